@@ -1,0 +1,45 @@
+"""The error for a caller's mistake, and the checks and wording that many modules share."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+
+class InputError(ValueError):
+    """Something given to csframe is wrong. The message names the cause and the remedy."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """The first few names, quoted."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more
+
+
+def unknown(what: str, name: object, choices: Iterable[object], heading: str = "Known") -> str:
+    """Say that `name` is none of `choices`, and which of them is closest."""
+    choices = list(choices)
+    spelt = {str(choice).casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(str(name).casefold(), spelt, n=1, cutoff=0.5)
+    hint = f"; did you mean {spelt[close[0]]!r}?" if close else "."
+    return f"unknown {what} {name!r}{hint} {heading}: {listing(choices) or 'none'}"
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    """`value` as an int, if it is a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def amount(name: str, value: Any, *, zero: bool = True, infinite: bool = False) -> float:
+    """`value` as a float, if it is a number that is not negative."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (number >= 0 if zero else number > 0) or (math.isinf(number) and not infinite):
+        kind = "a number" if infinite else "a finite number"
+        raise InputError(
+            f"{name} must be {kind} {'of 0 or more' if zero else 'above 0'}, not {value!r}"
+        )
+    return number

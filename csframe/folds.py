@@ -1,0 +1,67 @@
+"""Splits for held-out estimates, sound however few rows a class has."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from csframe.core.jit import Ints
+from csframe.errors import InputError, whole_number
+
+Fold = tuple[Ints, Ints]
+
+
+def stratified(y: Ints, n_folds: int, seed: int) -> list[Fold]:
+    """Deal each class round the folds. A class's only row is never held out."""
+    shuffled = np.random.default_rng(seed).permutation(len(y))
+    fold = np.empty(len(y), np.int64)
+    fold[shuffled[np.argsort(y[shuffled], kind="stable")]] = np.arange(len(y)) % n_folds
+    fold[np.bincount(y)[y] == 1] = -1
+    splits = [(np.flatnonzero(fold != f), np.flatnonzero(fold == f)) for f in range(n_folds)]
+    return [(train, test) for train, test in splits if len(test)]
+
+
+def at_most(count: int, rows: Ints, y: Ints, seed: int) -> Ints:
+    """About `count` of `rows` in the classes' own shares, with a few of every class."""
+    if len(rows) <= count:
+        return rows
+    labels = y[rows]
+    chance = np.maximum(count / len(rows), 5 / np.bincount(labels)[labels])
+    kept: Ints = rows[np.random.default_rng(seed).random(len(rows)) < chance]
+    return kept
+
+
+def from_cv(cv: Any, X: Any, y: Ints, groups: Any, seed: int) -> list[Fold]:
+    """The folds that scikit-learn's `cv` and `groups` stand for."""
+    from sklearn.model_selection import GroupKFold, check_cv
+
+    if groups is not None and len(groups) != len(y):
+        raise InputError(f"groups has {len(groups):,} entries, and there are {len(y):,} rows")
+    if isinstance(cv, Integral):
+        count = whole_number("cv", cv, least=2)
+        if groups is None:
+            return stratified(y, count, seed)
+        cv = GroupKFold(max(2, min(count, len(set(groups)))))
+    try:
+        splits = check_cv(cv).split(X, y, None if groups is None else np.asarray(groups))
+        positions = np.arange(len(y))
+        folds = [(np.sort(positions[train]), np.sort(positions[test])) for train, test in splits]
+    except (ValueError, TypeError, IndexError) as error:
+        raise InputError(f"cv cannot split these rows: {error}") from None
+    if not folds or not all(len(train) and len(test) for train, test in folds):
+        raise InputError("cv must give at least one split, with rows on both sides of each")
+    return folds
+
+
+def seed_from(random_state: Any) -> int:
+    """The one integer from which all of a fit's randomness follows."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31 - 1))
+    return whole_number("random_state", random_state, least=0) % (2**31 - 1)
+
+
+def child_seed(seed: int, *path: int) -> int:
+    """A seed that depends on what a task is, never on when or where it runs."""
+    return int(np.random.SeedSequence([seed, *path]).generate_state(1)[0] >> 1)

@@ -1,0 +1,36 @@
+"""The hooks. Each only calls `register(name, factory)`; see `csframe.protocols` for the rest."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pluggy
+
+Register = Callable[[str, Callable[..., Any]], None]
+
+hookspec = pluggy.HookspecMarker("csframe")
+hookimpl = pluggy.HookimplMarker("csframe")
+
+
+@hookspec
+def register_backends(register: Register) -> None:
+    """Offer learners of weighted problems."""
+
+
+@hookspec
+def register_estimators(register: Register) -> None:
+    """Offer estimators of class probabilities."""
+
+
+@hookspec
+def register_labeling_costs(register: Register) -> None:
+    """Offer models of what a label costs."""
+
+
+@hookspec
+def register_methods(register: Register) -> None:
+    """Offer cost-sensitive classifiers."""
+
+
+@hookspec
+def register_rules(register: Register) -> None:
+    """Offer ways to choose the next row to label."""

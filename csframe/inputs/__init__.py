@@ -1,0 +1,1 @@
+"""The door: labels, frames and cost forms become plain arrays here, once."""

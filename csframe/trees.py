@@ -1,0 +1,219 @@
+"""Trees from any library as flat arrays, which one kernel walks and one format saves."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from csframe.core import predictor
+from csframe.core.jit import Floats, Ints
+
+Matrix: TypeAlias = Any
+"""A 2-D float array or a SciPy CSR matrix."""
+
+BLOCK_CELLS = 2**21
+
+
+def dense(X: Matrix) -> Floats:
+    """X as a writeable float64 array in C order: the one layout that kernels are compiled for."""
+    array = X if isinstance(X, np.ndarray) else X.toarray()
+    if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.writeable:
+        return array
+    return np.array(array, dtype=np.float64, order="C")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trees:
+    """A sum of decision trees, and a backend's `Model`. Make one with `Trees.pack`."""
+
+    nodes: Ints
+    thresholds: Floats
+    sets: Ints
+    roots: Ints
+    values: Floats
+    outputs: Ints
+    bias: Floats
+
+    @classmethod
+    def pack(
+        cls,
+        *,
+        sizes: ArrayLike,
+        feature: ArrayLike,
+        threshold: ArrayLike,
+        left: ArrayLike,
+        right: ArrayLike,
+        missing_left: ArrayLike,
+        value: ArrayLike,
+        categories: Mapping[int, ArrayLike] | None = None,
+        outputs: ArrayLike | None = None,
+        bias: ArrayLike = 0.0,
+        float32: bool = False,
+    ) -> "Trees":
+        """Pack trees whose nodes, `sizes` of them in each, are listed one tree after another.
+
+        `left` and `right` count from the tree's root, which comes first; a child comes after its
+        parent, and a leaf has a `left` of -1. A row goes left if `x[feature] <= threshold`, with
+        x rounded first if `float32`. At a node whose position is in `categories`, it goes left if
+        its code is listed there. A leaf adds its `value`, a number or a vector, to the scores from
+        column `outputs[tree]` on. Scores start from `bias`, which has one entry for each.
+        """
+        counts, lefts = np.asarray(sizes, dtype=np.int64), np.asarray(left)
+        firsts = np.cumsum(counts) - counts
+        leaf = lefts < 0
+        place = np.where(leaf, -np.cumsum(leaf), np.cumsum(~leaf) - 1)
+        first = np.repeat(firsts, counts)[~leaf]
+
+        flags = np.asarray(missing_left).astype(np.int32)
+        members = np.zeros((len(categories or {}), predictor.MAX_CATEGORY + 1), bool)
+        for number, (node, codes) in enumerate((categories or {}).items()):
+            members[number, np.asarray(codes, dtype=np.int64)] = True
+            flags[node] |= (number + 1) << 1
+
+        children = [place[first + np.asarray(side)[~leaf]] for side in (left, right)]
+        nodes = np.column_stack([np.asarray(feature)[~leaf], *children, flags[~leaf]])
+        thresholds = np.asarray(threshold, dtype=np.float64)[~leaf]
+        return cls(
+            nodes.astype(np.int32),
+            _before_rounding(thresholds) if float32 else thresholds,
+            np.packbits(members, axis=1, bitorder="little"),
+            place[firsts].astype(np.int32),
+            np.asarray(value, dtype=np.float64).reshape(len(leaf), -1)[leaf],
+            np.zeros(len(counts), np.int32) if outputs is None else np.array(outputs, np.int32),
+            np.array(bias, dtype=np.float64, ndmin=1),
+        )
+
+    @classmethod
+    def constant(cls, scores: ArrayLike) -> "Trees":
+        """No trees at all: the same scores for every row."""
+        none = np.empty(0, np.int32)
+        return cls(
+            np.empty((0, 4), np.int32),
+            np.empty(0),
+            np.empty((0, 32), np.uint8),
+            none,
+            np.empty((0, 1)),
+            none,
+            np.array(scores, dtype=np.float64, ndmin=1),
+        )
+
+    @classmethod
+    def side_by_side(cls, models: Sequence["Trees"]) -> "Trees":
+        """One model whose scores are those of `models`, in their order."""
+        nodes = np.concatenate([model.nodes for model in models])
+        roots, outputs = [], []
+        n_nodes = n_leaves = n_sets = n_outputs = 0
+        for model in models:
+            own = nodes[n_nodes : n_nodes + len(model.nodes)]
+            own[:, 1:3] += np.where(own[:, 1:3] < 0, -n_leaves, n_nodes)
+            own[own[:, 3] > 1, 3] += n_sets << 1
+            roots.append(model.roots + np.where(model.roots < 0, -n_leaves, n_nodes))
+            outputs.append(model.outputs + n_outputs)
+            n_nodes += len(model.nodes)
+            n_leaves += len(model.values)
+            n_sets += len(model.sets)
+            n_outputs += len(model.bias)
+        return cls(
+            nodes,
+            np.concatenate([model.thresholds for model in models]),
+            np.concatenate([model.sets for model in models]),
+            np.concatenate(roots).astype(np.int32),
+            np.concatenate([model.values for model in models]),
+            np.concatenate(outputs).astype(np.int32),
+            np.concatenate([model.bias for model in models]),
+        )
+
+    def predict(self, X: Matrix) -> Floats:
+        """The scores: (n,) if there is one for each row, or else (n, outputs)."""
+        scores = np.concatenate(
+            [
+                predictor.tree_scores(*walk, self.values, self.outputs, self.bias)
+                for walk in self._walks(X)
+            ]
+        )
+        return scores[:, 0] if len(self.bias) == 1 else scores
+
+    def leaves(self, X: Matrix) -> Ints:
+        """The row of `values` that each row of X reaches in each tree."""
+        return np.concatenate([predictor.tree_leaves(*walk) for walk in self._walks(X)])
+
+    def _lazy_scores(self, X: Matrix, first: Ints, second: Ints) -> Floats:
+        """Taking each output for a pair: the scores that the vote needs, and NaN for the rest."""
+        return np.concatenate(
+            [
+                predictor.lazy_tree_scores(
+                    *walk, self.values, self._starts, self.bias, first, second
+                )
+                for walk in self._walks(X)
+            ]
+        )
+
+    def _walks(self, X: Matrix) -> Iterator[tuple[Floats, Ints, Floats, Ints, Ints]]:
+        """The kernels' first arguments, for each dense block of X."""
+        if X.shape[1] < self._width:
+            raise ValueError(f"the trees read {self._width} columns, and X has {X.shape[1]}")
+        nodes = self.nodes
+        if not isinstance(X, np.ndarray):
+            used, nodes = self._narrowed
+            X = X[:, used]
+        step = max(1, BLOCK_CELLS // max(1, X.shape[1]))
+        for start in range(0, max(1, X.shape[0]), step):
+            yield dense(X[start : start + step]), nodes, self.thresholds, self.sets, self.roots
+
+    @cached_property
+    def _width(self) -> int:
+        """The number of columns read. Every walk asks first, so no kernel sees unsound trees."""
+        self._check()
+        return int(self.nodes[:, 0].max(initial=-1)) + 1
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.searchsorted(self.outputs, np.arange(len(self.bias) + 1))
+
+    @cached_property
+    def _narrowed(self) -> tuple[Ints, Ints]:
+        """The columns in use and the nodes renumbered for them, to densify no more of sparse X."""
+        nodes = self.nodes.copy()
+        used, nodes[:, 0] = np.unique(nodes[:, 0], return_inverse=True)
+        return used, nodes
+
+    def _check(self) -> None:
+        """Kernels check no index: make sure that every walk stays in bounds and ends."""
+        n_nodes, n_trees = len(self.nodes), len(self.roots)
+        layout = [
+            (self.nodes, np.int32, (n_nodes, 4)),
+            (self.thresholds, np.float64, (n_nodes,)),
+            (self.sets, np.uint8, (len(self.sets), 32)),
+            (self.roots, np.int32, (n_trees,)),
+            (self.values, np.float64, (len(self.values), max(1, self.values.shape[-1]))),
+            (self.outputs, np.int32, (n_trees,)),
+            (self.bias, np.float64, (len(self.bias),)),
+        ]
+        if any(array.dtype != dtype or array.shape != shape for array, dtype, shape in layout):
+            raise ValueError("the trees' arrays have the wrong types or shapes")
+        feature, left, right, flags = self.nodes.T
+        own = np.arange(n_nodes, dtype=np.int32)
+        bounds = [
+            (feature, 0, np.inf),
+            *((links, -len(self.values), n_nodes - 1) for links in (left, right, self.roots)),
+            (flags, 0, 2 * len(self.sets) + 1),
+            (self.outputs, 0, len(self.bias) - self.values.shape[1]),
+        ]
+        if (
+            any(len(a) and (a.min() < low or a.max() > high) for a, low, high in bounds)
+            or any(((child >= 0) & (child <= own)).any() for child in (left, right))
+            or not (np.isfinite(self.values).all() and np.isfinite(self.bias).all())
+        ):
+            raise ValueError("the trees hold a link or a value that is out of range")
+
+
+def _before_rounding(thresholds: Floats) -> Floats:
+    """For each threshold, the largest float64 that is at most it once rounded to float32."""
+    with np.errstate(over="ignore"):
+        below = thresholds.astype(np.float32)
+        below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
+        middle = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
+        return np.where(middle.astype(np.float32) > below, np.nextafter(middle, -np.inf), middle)

@@ -1,0 +1,96 @@
+"""Train LightGBM on subsets of one binned data set."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+
+from csframe import InputError
+from csframe.protocols import Model, State, Task, check_settings, whole_number
+from csframe_lightgbm.export import export
+
+# The scikit-learn names, then those of LightGBM's own that have none. Aliases are left out, so
+# that a setting of the user's can never be shadowed by one of ours under another name.
+_BINNING = {"max_bin", "min_data_in_bin", "subsample_for_bin", "linear_tree", "zero_as_missing"}
+_SETTINGS = _BINNING | {
+    *("boosting_type", "colsample_bytree", "learning_rate", "max_depth", "min_child_samples"),
+    *("min_child_weight", "min_split_gain", "n_estimators", "n_jobs", "num_leaves"),
+    *("random_state", "reg_alpha", "reg_lambda", "subsample", "subsample_freq", "verbose"),
+    *("cat_l2", "cat_smooth", "data_sample_strategy", "drop_rate", "extra_trees"),
+    *("feature_fraction_bynode", "interaction_constraints", "linear_lambda", "max_cat_threshold"),
+    *("max_cat_to_onehot", "max_delta_step", "min_data_per_group", "path_smooth", "verbosity"),
+}
+_FIXED = {"verbose": -1, "deterministic": True, "force_col_wise": True, "metric": "None"}
+
+
+class LightGBM:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        check_settings("lightgbm", settings, _SETTINGS)
+        self.settings = {key: value for key, value in settings.items() if value is not None}
+        self.rounds = whole_number("n_estimators", self.settings.pop("n_estimators", 100))
+        for ours in ("n_jobs", "verbose", "verbosity"):
+            self.settings.pop(ours, None)
+
+    def candidates(self, kind: str) -> list[dict[str, Any]]:
+        return [{}]
+
+    def fit(self, task: Task) -> Model:
+        params = self._params(task)
+        try:
+            booster = lgb.Booster(params, self._subset(task, params))
+            for _ in range(self.rounds):
+                booster.update()
+        except (lgb.basic.LightGBMError, TypeError) as error:
+            raise InputError(f"LightGBM refused the settings {self.settings}: {error}") from None
+        text = booster.model_to_string()
+        return export(text) or Native(lgb.Booster(model_str=text))
+
+    def restore(self, state: State) -> "Native":
+        return Native(lgb.Booster(model_str=state["text"].decode()))
+
+    def _params(self, task: Task) -> dict[str, Any]:
+        return {
+            "objective": task.kind,
+            "num_class": task.n_classes if task.kind == "multiclass" else 1,
+            "min_child_samples": task.leaf_rows,
+            "min_data_per_group": 5 * task.leaf_rows,
+            "min_data_in_bin": 3 if task.data.X.shape[0] > 200 else 1,
+            "feature_pre_filter": False,  # or the shared bins would fix min_child_samples
+            "random_state": task.seed,
+            "num_threads": task.threads,
+            **_FIXED,
+            **self.settings,
+        }
+
+    def _subset(self, task: Task, params: dict[str, Any]) -> lgb.Dataset:
+        binning = {key: params[key] for key in sorted(_BINNING & params.keys())}
+        # The bins must not depend on which task comes first, so they get a seed of their own.
+        shared = _FIXED | binning | {"feature_pre_filter": False, "data_random_seed": 0}
+        params["data_random_seed"] = 0
+
+        def bin_all_rows() -> lgb.Dataset:
+            return lgb.Dataset(
+                task.data.X,
+                categorical_feature=list(task.data.categorical),
+                params=shared | {"num_threads": task.threads},
+            ).construct()
+
+        parent = task.data.share(("lightgbm", *binning.items()), bin_all_rows)
+        subset = parent.subset(task.rows.tolist(), params).construct()
+        subset.used_indices = None  # a Python list the size of the data, needed no more
+        # Only now: a label or a weight set before `construct` is lost.
+        return subset.set_label(task.y).set_weight(task.weights)
+
+
+@dataclass(frozen=True)
+class Native:
+    """A booster that flat trees cannot stand for, such as one with linear leaves."""
+
+    booster: lgb.Booster
+
+    def predict(self, X: Any) -> Any:
+        return np.asarray(self.booster.predict(X, raw_score=True, num_threads=1))
+
+    def state(self) -> State:
+        return {"text": self.booster.model_to_string().encode()}

@@ -1,0 +1,70 @@
+"""Read LightGBM's text format into flat trees. It is several times quicker than its JSON."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from csframe.protocols import Trees
+
+_CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of decision_type; the next two are the missing type
+_MISSING_NONE, _MISSING_ZERO = 0, 1
+_ZERO = float(np.float32(1e-35))  # LightGBM reads anything up to this size as zero
+
+
+def export(text: str) -> Trees | None:
+    """The model's trees, or None if it uses something that they cannot express."""
+    if "\nis_linear=1" in text or "\naverage_output" in text:
+        return None
+
+    def field(name: str, dtype: type = np.int64) -> Any:
+        return np.fromstring(" ".join(re.findall(f"\n{name}=(.*)", text)), dtype, sep=" ")
+
+    decision = field("decision_type")
+    missing = decision >> 2
+    if (missing == _MISSING_ZERO).any():
+        return None
+    categorical = (decision & _CATEGORICAL) > 0
+    threshold = field("threshold", float)
+    near_zero = (-_ZERO <= threshold) & (threshold < _ZERO)
+    moved = np.where(threshold < 0, np.nextafter(-_ZERO, -1), _ZERO)
+    missing_left = np.where(missing == _MISSING_NONE, threshold >= 0, decision & _DEFAULT_LEFT > 0)
+
+    # Each tree's splits come first, then its leaves, to which LightGBM links as ~leaf.
+    leaves = field("num_leaves")
+    splits, sizes = leaves - 1, 2 * leaves - 1
+    position = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    is_split = position < np.repeat(splits, sizes)
+
+    def spread(values: Any, where: Any = is_split) -> Any:
+        nodes = np.full(len(where), -1, np.result_type(values, np.int8))
+        nodes[where] = values
+        return nodes
+
+    def children(name: str) -> Any:
+        child = field(name)
+        return spread(np.where(child < 0, np.repeat(splits, splits) + ~child, child))
+
+    width = int(field("num_tree_per_iteration")[0])
+    return Trees.pack(
+        sizes=sizes,
+        feature=spread(field("split_feature")),
+        threshold=spread(np.where(near_zero, moved, threshold)),
+        left=children("left_child"),
+        right=children("right_child"),
+        missing_left=spread(missing_left & ~categorical),
+        value=spread(field("leaf_value", float), ~is_split),
+        categories=dict(zip(np.flatnonzero(is_split)[categorical], _sets(text), strict=True)),
+        outputs=np.arange(len(sizes)) % width,
+        bias=np.zeros(width),
+    )
+
+
+def _sets(text: str) -> list[Any]:
+    """The categories that go left at each categorical split, in the order of the splits."""
+    sets = []
+    for bounds, words in re.findall(r"\ncat_boundaries=(.*)\ncat_threshold=(.*)", text):
+        bits = np.unpackbits(np.array(words.split(), "<u4").view(np.uint8), bitorder="little")
+        cuts = 32 * np.array(bounds.split(), np.int64)[1:-1]
+        sets += [np.flatnonzero(part) for part in np.split(bits, cuts)]
+    return sets

@@ -1,0 +1,86 @@
+"""Histogram gradient boosting."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+from csframe.protocols import Model, State, Task, Trees, check_settings
+from csframe_sklearn.own import Fitted, restore_fitted, scores_of
+from csframe_sklearn.shared import densified, fitting
+
+_SETTINGS = {
+    *("early_stopping", "interaction_cst", "l2_regularization", "learning_rate", "max_bins"),
+    *("max_depth", "max_features", "max_iter", "max_leaf_nodes", "min_samples_leaf"),
+    *("n_estimators", "n_iter_no_change", "random_state", "tol", "validation_fraction"),
+}
+
+
+class HistogramBoosting:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        check_settings("sklearn", settings, _SETTINGS)
+        self.settings = {"max_iter" if k == "n_estimators" else k: v for k, v in settings.items()}
+
+    def candidates(self, kind: str) -> list[dict[str, Any]]:
+        return [
+            {"max_leaf_nodes": 15, "max_features": 0.3, "l2_regularization": 1.0},
+            {"max_leaf_nodes": 6, "max_features": 0.3, "l2_regularization": 10.0, "learning_rate": 0.05},
+        ]
+
+    def fit(self, task: Task) -> Model:
+        regression = task.kind == "regression"
+        defaults = {
+            "categorical_features": list(task.data.categorical) or None,
+            "early_stopping": False,  # its own split fails on a class of one row
+            "min_samples_leaf": task.leaf_rows,
+            "random_state": task.seed,
+        }
+        kind = HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier
+        booster = kind(**defaults | self.settings)
+        X = densified(task.X, "histogram boosting")
+        X[:, np.isnan(X).all(axis=0)] = 0.0  # it cannot bin a column without values
+        with fitting(task, "histogram boosting"):
+            booster.fit(X, task.y, sample_weight=task.weights)
+            sample = X[:: max(1, len(X) // 50)]
+            expected = scores_of(booster, sample, prefer="decision_function")
+        try:
+            trees = _export(booster, task.data.categorical, X)
+            if np.allclose(trees.predict(sample), expected, atol=1e-9):
+                return trees
+        except (AttributeError, KeyError, ValueError, IndexError):
+            pass  # a scikit-learn that keeps its trees another way
+        return Fitted([booster], None, takes_sparse=False)
+
+    def restore(self, state: State) -> Fitted:
+        return restore_fitted(state)
+
+
+def _export(booster: Any, categorical: tuple[int, ...], X: Any) -> Trees:
+    """Read the booster's private trees. It puts categories first, and numbers them anew."""
+    column = np.array([*categorical, *(at for at in range(X.shape[1]) if at not in categorical)])
+    seen = [np.unique(X[:, at][~np.isnan(X[:, at])]).astype(np.int64) for at in categorical]
+    predictors = [predictor for step in booster._predictors for predictor in step]
+    categories, first = {}, 0
+    for predictor in predictors:
+        for at in np.flatnonzero(predictor.nodes["is_categorical"] > predictor.nodes["is_leaf"]):
+            node = predictor.nodes[at]
+            words = predictor.raw_left_cat_bitsets[node["bitset_idx"]].astype("<u4")
+            codes = seen[node["feature_idx"]]
+            goes_left = np.full(256, bool(node["missing_go_to_left"]))  # unseen counts as missing
+            goes_left[codes] = np.unpackbits(words.view(np.uint8), bitorder="little")[: len(codes)]
+            categories[first + int(at)] = np.flatnonzero(goes_left)
+        first += len(predictor.nodes)
+
+    nodes = np.concatenate([predictor.nodes for predictor in predictors])
+    return Trees.pack(
+        sizes=[len(predictor.nodes) for predictor in predictors],
+        feature=column[nodes["feature_idx"]],
+        threshold=nodes["num_threshold"],
+        left=np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64)),
+        right=nodes["right"].astype(np.int64),
+        missing_left=nodes["missing_go_to_left"],
+        value=nodes["value"],
+        categories=categories,
+        outputs=np.arange(len(predictors)) % booster.n_trees_per_iteration_,
+        bias=np.ravel(booster._baseline_prediction),
+    )

@@ -1,0 +1,122 @@
+"""A user's own scikit-learn estimator as a backend."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from csframe import InputError
+from csframe.protocols import State, Task, check_settings
+from csframe_sklearn.design import Design
+from csframe_sklearn.shared import densified, fitting, log_scores
+
+_SAMPLES = 10
+_FEWEST_SAMPLED = 100
+
+
+class OwnEstimator:
+    def __init__(self, estimator: Any, settings: dict[str, Any]) -> None:
+        needed = ("fit", "predict", "get_params", "__sklearn_tags__")
+        if isinstance(estimator, type) or not all(hasattr(estimator, name) for name in needed):
+            raise InputError(
+                "backend must be a name or a scikit-learn estimator object, such as"
+                f" LogisticRegression(), not {estimator!r}"
+            )
+        check_settings(type(estimator).__name__, settings, estimator.get_params())
+        self.estimator = clone(estimator).set_params(**settings)
+        self.kinds = ("regression",) if is_regressor(estimator) else ("binary", "multiclass")
+
+    def fit(self, task: Task) -> "Fitted":
+        name, takes = type(self.estimator).__name__, get_tags(self.estimator).input_tags
+        # A pipeline may have an imputer of its own.
+        fill = not takes.allow_nan and not isinstance(self.estimator, Pipeline)
+        design = Design.of(task.data, "none", fill=fill)
+        X = design(task.X if takes.sparse else densified(task.X, name))
+        keyword = _weight_keyword(self.estimator)
+        with fitting(task, name), config_context(enable_metadata_routing=False):
+            if keyword:
+                members = [self._new(task).fit(X, task.y, **{keyword: task.weights})]
+            else:
+                members = [self._new(task).fit(X[at], task.y[at]) for at in _samples(task)]
+        return Fitted(members, design, takes.sparse)
+
+    def restore(self, state: State) -> "Fitted":
+        return restore_fitted(state)
+
+    def _new(self, task: Task) -> Any:
+        """A fresh copy, with any seed and thread count that the user left open filled in."""
+        estimator = clone(self.estimator)
+        ours = {"random_state": task.seed}
+        if type(estimator).__module__.partition(".")[0] != "sklearn":  # where None means all cores
+            ours["n_jobs"] = task.threads
+        unset = (key for key, value in estimator.get_params().items() if value is None)
+        last = {key: key.rpartition("__")[2] for key in unset}
+        return estimator.set_params(**{key: ours[end] for key, end in last.items() if end in ours})
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Fitted scikit-learn objects, whose scores are averaged."""
+
+    members: list[Any]
+    design: Design | None
+    takes_sparse: bool
+
+    def predict(self, X: Any) -> Any:
+        X = X if self.takes_sparse else densified(X, type(self.members[0]).__name__)
+        X = X if self.design is None else self.design(X)
+        if len(self.members) == 1:
+            binary = len(getattr(self.members[0], "classes_", ())) == 2
+            return scores_of(self.members[0], X, "decision_function" if binary else "predict_proba")
+        if hasattr(self.members[0], "predict_proba"):
+            return log_scores(np.mean([m.predict_proba(X) for m in self.members], axis=0), 1e-6)
+        return np.mean([scores_of(m, X, "decision_function") for m in self.members], axis=0)
+
+    def state(self) -> State:
+        return vars(self) | {"design": self.design and vars(self.design)}
+
+
+def restore_fitted(state: State) -> Fitted:
+    design = state["design"] and Design(**state["design"])
+    return Fitted(state["members"], design, state["takes_sparse"])
+
+
+def scores_of(estimator: Any, X: Any, prefer: str) -> Any:
+    """A backend's scores, from the best output that the estimator has."""
+    if is_regressor(estimator):
+        return estimator.predict(X)
+    for method in (prefer, "predict_proba", "decision_function"):
+        if hasattr(estimator, method):
+            output = getattr(estimator, method)(X)
+            return log_scores(output, 1e-6) if method == "predict_proba" else output
+    return log_scores(np.ravel(estimator.predict(X))[:, None] == estimator.classes_, 0.1)
+
+
+def _weight_keyword(estimator: Any) -> str | None:
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        keyword = _weight_keyword(last)
+        return keyword and f"{name}__{keyword}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+def _samples(task: Task) -> list[Any]:
+    """Zadrozny's cost-proportionate rejection sampling, repeated only where too few would stay."""
+    weights, positions = task.weights, np.arange(len(task.y))
+    if np.allclose(weights, 1):
+        return [positions]
+    copies = weights / min(weights.max(), len(weights) / min(len(weights), _FEWEST_SAMPLED))
+    rng = np.random.default_rng(task.seed)
+    samples = []
+    for _ in range(_SAMPLES):
+        counts = (copies + rng.random(len(copies))).astype(np.int64)
+        if task.kind != "regression":  # every class keeps a row
+            for label in np.setdiff1d(task.y, task.y[counts > 0]):
+                counts[np.argmax(weights * (task.y == label))] = 1
+        samples.append(np.repeat(positions, counts))
+    return samples

@@ -1,0 +1,51 @@
+"""What this plugin's backends have in common."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import ThreadpoolController
+
+from csframe import InputError
+from csframe.protocols import Task
+
+_MOST_DENSE_CELLS = 500_000_000
+
+
+@cache
+def _pools() -> Any:
+    import sklearn.ensemble  # noqa: F401  (loads the OpenMP library that is to be limited)
+
+    return ThreadpoolController().select(user_api="openmp")
+
+
+@contextmanager
+def fitting(task: Task, what: str) -> Iterator[None]:
+    """Hold OpenMP to the task's threads, and report a refusal as the user's to mend."""
+    try:
+        with _pools().limit(limits=task.threads):
+            yield
+    except InputError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{what} could not be fitted: {error}") from None
+
+
+def densified(X: Any, what: str) -> Any:
+    if not sparse.issparse(X):
+        return X
+    if X.shape[0] * X.shape[1] > _MOST_DENSE_CELLS:
+        raise InputError(
+            f"{what} needs dense rows, and {X.shape[0]:,} x {X.shape[1]:,} is too large for that;"
+            " use the backend 'lightgbm' or 'logistic'"
+        )
+    return X.toarray()
+
+
+def log_scores(shares: Any, floor: float) -> Any:
+    """A backend's scores from class probabilities, which `floor` keeps finite."""
+    logs = np.log(shares + floor)
+    return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs

@@ -1,0 +1,140 @@
+"""A support vector machine with the perceptron kernel -||x - x'||, on features in [-1, 1].
+
+That kernel has no width to tune, so C is the only setting that matters.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp
+
+from csframe import InputError
+from csframe.protocols import State, Task, amount, check_settings
+from csframe_sklearn.design import Design
+from csframe_sklearn.shared import fitting
+
+_MOST_ROWS = 20_000  # in one kernel matrix, which then takes 3.2 GB
+_MOST_SHARED_ROWS = 8_000
+_BLOCK_CELLS = 2**22
+_STEEPNESS = 4.0  # log-odds at the edge of the margin
+
+
+class SVM:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        check_settings("svm", settings, {"C", "epsilon", "max_iter", "tol"})
+        self.settings = {"C": 1.0} | settings
+        self.epsilon = self.settings.pop("epsilon", 0.1)
+        amount("C", self.settings["C"], zero=False)
+
+    def candidates(self, kind: str) -> list[dict[str, Any]]:
+        return [{"C": C} for C in (2.0, 0.5, 8.0, 2.0**-3, 2.0**-5, 2.0**-7)]
+
+    def fit(self, task: Task) -> "Machine":
+        from sklearn.svm import SVC, SVR
+
+        design = Design.of(task.data, "range")
+        X = design(task.X)
+        if task.kind == "multiclass":
+            pairs = combinations(range(task.n_classes), 2)
+            parts = [(np.flatnonzero((task.y == i) | (task.y == j)), task.y) for i, j in pairs]
+        else:
+            parts = [(np.arange(len(task.y)), task.y)]
+
+        machines, supports = [], []
+        for at, y in parts:
+            machine = (
+                SVR(kernel="precomputed", epsilon=self.epsilon, **self.settings)
+                if task.kind == "regression"
+                else SVC(kernel="precomputed", **self.settings)
+            )
+            with fitting(task, "the SVM"):
+                machine.fit(_gram(task, design, X, at), y[at], sample_weight=task.weights[at])
+            machines.append((machine.dual_coef_[0], machine.intercept_[0]))
+            supports.append(at[machine.support_])
+
+        used, place = np.unique(np.concatenate(supports), return_inverse=True)
+        duals, intercepts = zip(*machines, strict=True)
+        return Machine(
+            design,
+            X[used],
+            np.concatenate(duals),
+            place,
+            np.cumsum([0, *map(len, supports)]),
+            np.array(intercepts),
+            task.n_classes,
+        )
+
+    def restore(self, state: State) -> "Machine":
+        vectors = state["vectors"]
+        if isinstance(vectors, list):
+            vectors = sparse.csr_matrix(tuple(vectors[:3]), shape=vectors[3])
+            vectors.check_format()
+        return Machine(**state | {"design": Design(**state["design"]), "vectors": vectors})
+
+
+@dataclass(frozen=True)
+class Machine:
+    """One machine, or one for each pair of classes, over shared support `vectors`.
+
+    Machine m weights the vectors `places[s]` by `duals[s]`, for s from `starts[m]` to the next.
+    """
+
+    design: Design
+    vectors: Any
+    duals: Any
+    places: Any
+    starts: Any
+    intercepts: Any
+    n_classes: int
+
+    def predict(self, X: Any) -> Any:
+        shape = (len(self.intercepts), self.vectors.shape[0])
+        weights = sparse.csr_matrix((self.duals, self.places, self.starts), shape)
+        weights.check_format()
+        step = max(1, _BLOCK_CELLS // max(1, *shape))
+        blocks = (self.design(X[at : at + step]) for at in range(0, max(1, X.shape[0]), step))
+        margins = np.hstack([weights @ _kernel(self.vectors, block) for block in blocks]).T
+        margins += self.intercepts
+        return margins[:, 0] if self.n_classes == 2 else self._couple(margins)
+
+    def _couple(self, margins: Any) -> Any:
+        """Log-probabilities from the pairs: 1/p_i is the sum over j of the odds of j against i."""
+        odds = np.zeros((len(margins), self.n_classes, self.n_classes))
+        first, second = np.triu_indices(self.n_classes, 1)
+        odds[:, first, second], odds[:, second, first] = margins, -margins
+        return -logsumexp(_STEEPNESS * odds, axis=2)
+
+    def state(self) -> State:
+        vectors = self.vectors
+        if sparse.issparse(vectors):
+            vectors = [vectors.data, vectors.indices, vectors.indptr, vectors.shape]
+        return vars(self) | {"design": vars(self.design), "vectors": vectors}
+
+
+def _gram(task: Task, design: Design, X: Any, at: Any) -> Any:
+    """The kernel among some of a task's rows, cut from that of all rows if there are few."""
+    if task.data.X.shape[0] <= _MOST_SHARED_ROWS and len(at) <= _MOST_ROWS:
+        whole = task.data.share("perceptron kernel", lambda: _kernel(*[design(task.data.X)] * 2))
+        return whole[np.ix_(task.rows[at], task.rows[at])]
+    if len(at) > _MOST_ROWS:
+        raise InputError(
+            f"the backend 'svm' takes at most {_MOST_ROWS:,} rows in one problem, and this has"
+            f" {len(at):,}; use a sample, or the backend 'lightgbm'"
+        )
+    return _kernel(X[at], X[at])
+
+
+def _kernel(A: Any, B: Any) -> Any:
+    def squares(M: Any) -> Any:
+        return np.asarray((M.multiply(M) if sparse.issparse(M) else M * M).sum(axis=1)).ravel()
+
+    kernel = A @ B.T
+    kernel = kernel.toarray() if sparse.issparse(kernel) else np.asarray(kernel)
+    kernel *= -2
+    kernel += squares(A)[:, None]
+    kernel += squares(B)
+    np.maximum(kernel, 1e-9, out=kernel)  # the root would magnify rounding errors about zero
+    return np.negative(np.sqrt(kernel, out=kernel), out=kernel)

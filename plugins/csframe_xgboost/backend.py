@@ -1,0 +1,110 @@
+"""Train XGBoost on bins that all tasks share."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xgboost as xgb
+from scipy import sparse
+
+from csframe import InputError
+from csframe.protocols import Data, Model, State, Task, check_settings, whole_number
+from csframe_xgboost.export import export
+
+_SETTINGS = {
+    *("booster", "colsample_bylevel", "colsample_bynode", "colsample_bytree", "device", "gamma"),
+    *("grow_policy", "interaction_constraints", "learning_rate", "max_bin", "max_cat_threshold"),
+    *("max_cat_to_onehot", "max_delta_step", "max_depth", "max_leaves", "min_child_weight"),
+    *("n_estimators", "n_jobs", "num_parallel_tree", "random_state", "rate_drop", "reg_alpha"),
+    *("reg_lambda", "sampling_method", "subsample", "tree_method", "verbosity"),
+}
+_OBJECTIVES = {
+    "binary": "binary:logistic",
+    "multiclass": "multi:softprob",
+    "regression": "reg:squarederror",
+}
+_LARGEST = float(np.finfo(np.float32).max) / 4
+
+
+class XGBoost:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        check_settings("xgboost", settings, _SETTINGS)
+        self.settings = {key: value for key, value in settings.items() if value is not None}
+        self.rounds = whole_number("n_estimators", self.settings.pop("n_estimators", 100))
+        self.settings.pop("n_jobs", None)
+
+    def candidates(self, kind: str) -> list[dict[str, Any]]:
+        return [
+            {"learning_rate": 0.15, "max_depth": 5, "colsample_bynode": 0.3, "subsample": 0.8},
+            {"learning_rate": 0.05, "max_depth": 3, "colsample_bynode": 0.3, "reg_lambda": 10.0},
+            {"min_child_weight": 0.01, "colsample_bynode": 0.3},
+        ]
+
+    def fit(self, task: Task) -> Model:
+        params = {
+            "objective": _OBJECTIVES[task.kind],
+            "num_class": task.n_classes if task.kind == "multiclass" else 0,
+            "min_child_weight": 1.0 if task.leaf_rows >= 10 else 0.0,
+            "random_state": task.seed,
+            "nthread": task.threads,
+            "verbosity": 0,
+            **self.settings,
+        }
+        try:
+            booster = xgb.train(params, self._matrix(task), self.rounds)
+        except xgb.core.XGBoostError as error:
+            reason = re.sub(r"^\[.*?\] \S+ ", "", str(error).splitlines()[0])
+            raise InputError(f"XGBoost refused the settings {self.settings}: {reason}") from None
+        # XGBoost takes a sparse matrix's zeros for missing values, which flat trees do not.
+        from_sparse = sparse.issparse(task.data.X)
+        trees = None if from_sparse else export(booster, _within_range(task.data.X[task.rows[:1]]))
+        return trees or self.restore({"ubj": bytes(booster.save_raw("ubj")), "sparse": from_sparse})
+
+    def restore(self, state: State) -> "Native":
+        booster = xgb.Booster({"nthread": 1}, model_file=bytearray(state["ubj"]))
+        return Native(booster, state["sparse"])
+
+    def _matrix(self, task: Task) -> xgb.DMatrix:
+        X, options = _within_range(task.X), _options(task.data) | {"nthread": task.threads}
+        if self.settings.get("tree_method", "hist") != "hist" or "booster" in self.settings:
+            return xgb.DMatrix(X, task.y, weight=task.weights, **options)
+        options["max_bin"] = self.settings.get("max_bin", 256)
+        parent = task.data.share(
+            ("xgboost", options["max_bin"]),
+            # One thread, since the quantile sketch depends on how many there are.
+            lambda: xgb.QuantileDMatrix(_within_range(task.data.X), **options | {"nthread": 1}),
+        )
+        return xgb.QuantileDMatrix(X, task.y, weight=task.weights, ref=parent, **options)
+
+
+@dataclass(frozen=True)
+class Native:
+    """A booster that flat trees cannot stand for."""
+
+    booster: xgb.Booster
+    from_sparse: bool
+
+    def predict(self, X: Any) -> Any:
+        if self.from_sparse != sparse.issparse(X):
+            X = sparse.csr_matrix(X) if self.from_sparse else X.toarray()
+        matrix = xgb.DMatrix(_within_range(X), nthread=1)
+        return self.booster.predict(matrix, output_margin=True, validate_features=False)
+
+    def state(self) -> State:
+        return {"ubj": bytes(self.booster.save_raw("ubj")), "sparse": self.from_sparse}
+
+
+def _options(data: Data) -> dict[str, Any]:
+    types = ["c" if at in data.categorical else "q" for at in range(data.X.shape[1])]
+    return {"feature_types": types, "enable_categorical": True} if data.categorical else {}
+
+
+def _within_range(X: Any) -> Any:
+    """X in float32's range, and without the stored zeros that XGBoost would tell from others."""
+    if not sparse.issparse(X):
+        return np.clip(X, -_LARGEST, _LARGEST, dtype=X.dtype).astype(np.float32, copy=False)
+    X = X.copy()
+    X.data = _within_range(X.data)
+    X.eliminate_zeros()
+    return X

@@ -37,7 +37,9 @@ class Plugged:
     def _checked(self, output: Any, X: Matrix) -> Floats:
         values = np.require(output, np.float64, "CW")
         if len(values) != X.shape[0] or not np.isfinite(values).all():
-            raise RuntimeError(f"the {self.kind} {self.name!r} must give finite values for each row")
+            raise RuntimeError(
+                f"the {self.kind} {self.name!r} must give finite values for each row"
+            )
         return values
 
 
@@ -174,6 +176,18 @@ class Prober(Configured):
                 " or choose the estimator 'bagged' or 'calibrated'"
             )
         return cls(name, factory, settings)
+
+    def candidates(self, kind: str) -> list[dict[str, Any]]:
+        """Its own suggestions, or those of its backend if it takes one."""
+        learner = self.settings.get("backend")
+        return learner.candidates(kind) if learner else super().candidates(kind)
+
+    def using(self, candidate: dict[str, Any]) -> Any:
+        if learner := self.settings.get("backend"):
+            return Prober(
+                self.name, self.factory, self.settings | {"backend": learner.using(candidate)}
+            )
+        return super().using(candidate)
 
     def fit(self, task: Task) -> Plugged:
         model: ProbabilityModel = self.plugin.fit(task)

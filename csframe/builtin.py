@@ -1,1 +1,34 @@
-"""x"""
+"""csframe's own methods, rules and backend-based estimators, registered as any plugin's are."""
+
+from csframe.hookspecs import Register, hookimpl
+from csframe.registry import Deferred
+
+
+@hookimpl
+def register_methods(register: Register) -> None:
+    register("csovo", Deferred("csframe.methods.classifiers:CSOVO"))
+    register("wap", Deferred("csframe.methods.classifiers:WAP"))
+    register("ovo", Deferred("csframe.methods.classifiers:OVO"))
+    register("csova", Deferred("csframe.methods.classifiers:CSOVA"))
+    register("filter-tree", Deferred("csframe.methods.classifiers:FilterTree"))
+    register("mixture", Deferred("csframe.methods.classifiers:Mixture"))
+    register("regression", Deferred("csframe.methods.classifiers:Regression"))
+    register("bayes", Deferred("csframe.methods.bayes:Bayes"))
+    register("auto", Deferred("csframe.methods.auto:Auto"))
+    register("active-csl", Deferred("csframe.active.learner:ActiveLearner"))
+
+
+@hookimpl
+def register_estimators(register: Register) -> None:
+    register("bagged", Deferred("csframe.estimators.bagged:Bagged"))
+    register("calibrated", Deferred("csframe.estimators.calibrated:Calibrated"))
+
+
+@hookimpl
+def register_rules(register: Register) -> None:
+    register("value", Deferred("csframe.active.value:Value"))
+    register("retrain", Deferred("csframe.active.rules:Retrain"))
+    register("margin", Deferred("csframe.active.rules:Margin"))
+    register("expected-cost", Deferred("csframe.active.rules:ExpectedCost"))
+    register("random", Deferred("csframe.active.rules:Random"))
+    register("cheapest", Deferred("csframe.active.rules:Cheapest"))

@@ -2,13 +2,21 @@
 
 import difflib
 import math
+import re
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
 
 class InputError(ValueError):
     """Something given to csframe is wrong. The message names the cause and the remedy."""
+
+
+def visible(text: object) -> str:
+    """Text with the characters that could steer a terminal spelt out."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -1,20 +1,30 @@
 """Spread tasks that share one large input over threads, or over the caller's joblib backend."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 import joblib
+import numpy as np
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
+from csframe.core.jit import Floats
 from csframe.errors import InputError
 
 S = TypeVar("S")
 I = TypeVar("I")  # noqa: E741
 R = TypeVar("R")
+
+_FEW_ROWS = 256  # not worth starting a thread for
+_BLOCK_ROWS = 4096
+_BLOCK_CELLS = 2**20
+
+_thread = threading.local()
 
 
 @cache
@@ -39,25 +49,27 @@ class Workers(Generic[S]):
     short-lived pool threads, which keeps a later fork safe.
     """
 
-    def __init__(self, shared: S, n_jobs: int | None = 1, verbose: bool = False) -> None:
+    def __init__(
+        self, shared: S, n_jobs: int | None = 1, verbose: bool = False, prefer: str = "threads"
+    ) -> None:
         self.shared = shared
         self.cores = cores_for(n_jobs)
         self.verbose = verbose
-        self._nested = False
+        self.prefer = prefer
         self._on_cluster: Any = None
 
     def map(
         self, function: Callable[["Workers[S]", I], R], items: Sequence[I], doing: str = ""
     ) -> list[R]:
         """Run `function` on every item, and give the results in order."""
-        with nullcontext() if self._nested else _one_blas_thread():
+        with nullcontext() if _inside_task() else _one_blas_thread():
             results = self._results(function, items)
             if self.verbose and doing and len(items) > 1:
                 results = _with_progress(results, len(items), doing)
             return list(results)
 
     def _results(self, function: Callable[..., R], items: Sequence[I]) -> Iterable[R]:
-        client = None if self._nested else getattr(get_active_backend()[0], "client", None)
+        client = None if _inside_task() else getattr(get_active_backend()[0], "client", None)
         if not items or (client is None and self.cores == 1):
             return (_run(function, self.shared, 1, item) for item in items)
 
@@ -72,7 +84,7 @@ class Workers(Generic[S]):
         parallel = joblib.Parallel(
             n_jobs,
             return_as="generator" if self.verbose and _streams() else "list",
-            **({"backend": "threading"} if self._nested else {"prefer": "threads"}),
+            **({"backend": "threading"} if _inside_task() else {"prefer": self.prefer}),
         )
         results: Iterable[R] = parallel(
             joblib.delayed(_run)(function, shared, share, item) for item in items
@@ -91,9 +103,16 @@ class _Parcel:
 
 
 def _run(function: Callable[[Workers[S], I], R], shared: S, cores: int, item: I) -> R:
-    workers = Workers(shared, cores)
-    workers._nested = True
-    return function(workers, item)
+    before, _thread.in_task = _inside_task(), True
+    try:
+        return function(Workers(shared, cores), item)
+    finally:
+        _thread.in_task = before
+
+
+def _inside_task() -> bool:
+    """Nested work stays in this process, whatever joblib backend the caller chose."""
+    return getattr(_thread, "in_task", False)
 
 
 def _streams() -> bool:
@@ -123,3 +142,17 @@ def _with_progress(results: Iterable[R], total: int, doing: str) -> Iterator[R]:
     else:
         console.print(f"{doing}: {total} tasks", markup=False, highlight=False)
         yield from results
+
+
+def in_blocks(function: Callable[[slice], Floats], n_rows: int, width: int, n_jobs: Any) -> Floats:
+    """Stack `function` over blocks of rows, in threads. A row takes `width` cells of memory.
+
+    The blocks do not depend on `n_jobs`, so neither does any rounding within them.
+    """
+    step = min(max(_BLOCK_CELLS // max(1, width), 64), _BLOCK_ROWS)
+    if n_rows <= _FEW_ROWS:
+        return function(slice(0, n_rows))
+    count = 2 * -(-n_rows // (2 * step))
+    blocks = [slice(n_rows * k // count, n_rows * (k + 1) // count) for k in range(count)]
+    with ThreadPoolExecutor(cores_for(n_jobs)) as pool:
+        return np.concatenate(list(pool.map(function, blocks)))

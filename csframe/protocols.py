@@ -44,7 +44,7 @@ __all__ = [
 T = TypeVar("T")
 
 State: TypeAlias = dict[str, Any]
-"""What a fitted object saves: arrays, bytes, `Trees`, JSON values, and lists and dicts of them."""
+"""What a fitted object saves: arrays, CSR matrices, bytes, `Trees`, JSON values, lists and dicts."""
 
 
 class Data:
@@ -120,6 +120,7 @@ class Backend(Protocol):
 
     - `kinds`: the kinds of task that it serves. All three by default.
     - `candidates(kind) -> list[dict]`: settings for `tune=True` to try, the likeliest first.
+    - `comfortable_rows`: the size of problem past which `auto`, choosing freely, leaves it out.
     - `restore(state) -> Model`: the inverse of the model's `state`.
     """
 
@@ -214,8 +215,7 @@ class Appraisal:
     """A rule's verdict on each candidate.
 
     The highest `merit`, which is zero or more, is asked first. `gains` is the money that a label
-    would save on each future decision; a rule without it never stops for lack of value. With
-    `spread`, a row loses merit as it resembles one that is already asked.
+    would save on each future decision. With `spread`, a row loses merit as it resembles one that is already asked.
     """
 
     merit: Floats
@@ -226,7 +226,10 @@ class Appraisal:
 class Rule(Protocol):
     """A way to choose rows to label. Its factory takes `rule_params` as keywords.
 
-    Optional: `blind = True` if it needs no model, and so can serve before two classes are seen.
+    Optional:
+
+    - `stops = True`: ask a row only if its gain over the horizon covers its price, free rows first.
+    - `blind = True`: it needs no model, and so can serve before two classes are seen.
     """
 
     def appraise(self, situation: Situation) -> Appraisal:

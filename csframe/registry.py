@@ -171,6 +171,15 @@ def create(kind: str, name: Any, settings: Mapping[str, Any] | None = None) -> A
     return make(kind, name, installed().factory(kind, name), as_settings(kind, settings))
 
 
+def probe(plugin: Plugin) -> None:
+    """Make each of a plugin's backends, since only then does a missing library show."""
+    for name, factory in plugin.offers.get("backend", {}).items():
+        try:
+            make("backend", name, factory, {})
+        except Exception as error:
+            plugin.errors.append(str(error))
+
+
 def as_settings(kind: str, settings: object) -> dict[str, Any]:
     """A `*_params` argument as a dict of its own."""
     if settings is not None and not isinstance(settings, Mapping):

@@ -83,7 +83,9 @@ def as_matrix(cost_matrix: Any, costs: Any = None) -> CostMatrix | None:
     return CostMatrix(cost_matrix)
 
 
-def settle_classes(labels: NDArray[Any], matrix: CostMatrix | None, costs: Any = None) -> NDArray[Any]:
+def settle_classes(
+    labels: NDArray[Any], matrix: CostMatrix | None, costs: Any = None
+) -> NDArray[Any]:
     """The sorted classes: those that the costs name if they do, or else those in `labels`."""
     seen = sorted_classes(labels[~unlabeled(labels)])
     named = matrix.labels if matrix is not None else _headings(costs, seen)
@@ -95,7 +97,11 @@ def settle_classes(labels: NDArray[Any], matrix: CostMatrix | None, costs: Any =
             )
         return seen
     classes = sorted_classes(named)
-    if len(seen) and {seen.dtype.kind, classes.dtype.kind} <= set("biuf") and seen.dtype.kind != "f":
+    if (
+        len(seen)
+        and {seen.dtype.kind, classes.dtype.kind} <= set("biuf")
+        and seen.dtype.kind != "f"
+    ):
         in_own_type = classes.astype(seen.dtype)
         return in_own_type if np.array_equal(in_own_type, classes) else classes
     return classes
@@ -113,6 +119,11 @@ def _headings(costs: Any, seen: NDArray[Any]) -> list[Any] | None:
         return [spelt[name] if name in spelt else int(name) for name in names]
     except ValueError:
         return names
+
+
+def is_per_row(costs: Any) -> bool:
+    """Whether `costs` is a matrix for each row, as against one matrix."""
+    return not isinstance(costs, CostMatrix) and np.array(costs, copy=None).ndim == 3
 
 
 def per_row(costs: Any, classes: NDArray[Any], n_rows: int) -> Floats:

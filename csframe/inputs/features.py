@@ -78,7 +78,9 @@ class Encoder:
         if X is None:
             X = np.empty((table.n_rows, len(keys)))
             for place, (at, key) in enumerate(zip(self.features, keys, strict=True)):
-                X[:, place] = self._codes(table, key, at) if at in self.categories else table.numbers(key)
+                X[:, place] = (
+                    self._codes(table, key, at) if at in self.categories else table.numbers(key)
+                )
         elif X.dtype not in (np.float32, np.float64):
             X = X.astype(np.float64)
         if sparse.issparse(X) and not X.has_canonical_format:

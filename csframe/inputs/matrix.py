@@ -145,7 +145,11 @@ class CostMatrix:
     def _cell(self, i: int, j: int) -> float | str:
         linear = {name: float(term[i, j]) for name, term in self._terms.items() if term[i, j]}
         constant = float(self._constant[i, j])
-        return expressions.spell({**dict(sorted(linear.items())), None: constant}) if linear else constant
+        return (
+            expressions.spell({**dict(sorted(linear.items())), None: constant})
+            if linear
+            else constant
+        )
 
     def _cells(self) -> Any:
         grid = [[self._cell(i, j) for j in range(len(self))] for i in range(len(self))]

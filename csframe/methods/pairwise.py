@@ -1,6 +1,6 @@
 """One model for each pair of classes, and their vote: CSOVO, WAP and OVO."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
@@ -9,41 +9,43 @@ import numpy as np
 
 from csframe import limits
 from csframe.backends import Learner, Panel, panel
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.pairs import pair_weights, thin
 from csframe.core.predictor import next_pairs
 from csframe.core.votes import votes
 from csframe.errors import InputError
 from csframe.methods.problem import Problem
 from csframe.parallel import Workers
-from csframe.protocols import Model
+from csframe.protocols import Model, Task
 from csframe.trees import Matrix, Trees
 
-# Thinning leaves a pair this many rows of other classes for each of its own, or at least FEWEST.
-OTHERS = 1.5
-FEWEST = 1_000
+# Thinning leaves a pair this many rows of other classes for each of its own, or at least _FEWEST.
+_OTHERS = 1.5
+_FEWEST = 1_000
+_DISCOUNT = 0.15  # the weight, beside 1, at which tuning tries the other classes' rows
+_LEAN = 0.35
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """The recipe.
+    """The recipe. With its defaults it is the textbook algorithm.
 
-    With `sample`, a pair sees a sample of the rows for which neither of its classes is cheapest,
-    weighted to stand for them all. `others` then scales their weight: below 1 it is biased, but
-    spends the learner on the boundary between the pair's own classes. `among` limits the vote to
-    some classes, for a cheap trial.
+    A pair's own rows are those for which one of its classes is the cheapest. With `sample` it sees
+    only some of the other rows, weighted to stand for them all. `others` scales their weight: below
+    1 that is biased, but spends the learner on the pair's own boundary. With `lean`, boosted trees
+    that separate their rows, and so ignore their weights, are shifted towards the dearer side.
+    `among` limits the vote to some classes, for a cheap trial.
     """
 
     learner: Learner
-    sample: bool
+    sample: bool = False
     others: float = 1.0
+    lean: bool = False
     among: tuple[int, ...] | None = None
     settings: dict[str, Any] = field(default_factory=dict)
 
     def train(self, workers: Workers[Problem], rows: Ints) -> "Vote":
         classes = self.among or range(workers.shared.n_classes)
-        check_pair_count(len(classes))
-        # A mask is what every task would make of the rows, and an eighth of their size.
         wanted = np.zeros(len(workers.shared.y), bool)
         wanted[rows] = True
         fit = partial(self._fit_pair, None if wanted.all() else wanted)
@@ -51,19 +53,55 @@ class Pairs:
 
     def _fit_pair(self, wanted: Any, workers: Workers[Problem], pair: tuple[int, int]) -> Model:
         problem, (i, j) = workers.shared, pair
-        rows, labels, weights = pair_weights(problem.regrets, i, j)
+        values = problem.regrets if problem.values is None else problem.values
+        rows, labels, weights = pair_weights(values, i, j)
         if wanted is not None:
             rows, labels, weights = (array[wanted[rows]] for array in (rows, labels, weights))
         task = problem.task("binary", rows, labels, weights, workers.cores, i, j)
-        if self.sample:
-            other = np.minimum(problem.regrets[rows, i], problem.regrets[rows, j]) > 0
-            count = np.count_nonzero(other)
-            share = task.weights[other]
-            target = max(FEWEST, int(OTHERS * (len(rows) - count)))
-            if count > target and share.any():
-                share = thin(share, target, np.random.default_rng(task.seed).random(count))
-            task.weights[other] = share * self.others
-        return self.learner.fit(task)
+        own = np.minimum(values[rows, i], values[rows, j]) == 0
+        share = task.weights[~own]
+        target = max(_FEWEST, int(_OTHERS * np.count_nonzero(own)))
+        if self.sample and len(share) > target:
+            share = thin(share, target, np.random.default_rng(task.seed).random(len(share)))
+        task.weights[~own] = share * self.others
+
+        model = self.learner.fit(task)
+        if self.lean and isinstance(model, Trees):
+            return replace(model, bias=model.bias + _lean(model, task, own))
+        return model
+
+
+def _lean(model: Trees, task: Task, own: Bools) -> float:
+    """Part of the log-ratio of the two sides' weights: the more, the better `model` separates."""
+    sides = [np.flatnonzero(own & (task.y == label)) for label in (0, 1)]
+    if not all(map(len, sides)):
+        return 0.0
+    errors = 0.0
+    for label, side in enumerate(sides):
+        rows = task.rows[side[:: 1 + len(side) // 100]]
+        errors += np.mean((model.predict(task.data.X[rows]) > 0) != label)
+    ratio = task.weights[sides[1]].mean() / task.weights[sides[0]].mean()
+    return float(_LEAN * max(0.0, 1 - errors) ** 8 * np.clip(np.log(ratio), -5, 5))
+
+
+def recipes(problem: Problem, learner: Learner, *, tune: bool, sample: bool) -> list[Pairs]:
+    """What tuning may choose from, the likeliest first."""
+    if not tune:
+        return [Pairs(learner, sample)]
+    values = problem.regrets if problem.values is None else problem.values
+    # Other classes' rows reach a pair only if some row has two different costs above its lowest.
+    graded = sample and ((values > 0) & (values < values.max(axis=1, keepdims=True))).any()
+    return [
+        Pairs(
+            learner.using(c),
+            sample,
+            others,
+            sample,
+            settings=c | {"others": others} if graded else c,
+        )
+        for others in ((_DISCOUNT, 1.0) if graded else (1.0,))
+        for c in learner.candidates("binary")
+    ]
 
 
 def check_pair_count(n_classes: int) -> None:

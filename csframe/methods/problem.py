@@ -1,6 +1,6 @@
 """A training set as plain arrays, and what every method makes of one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -18,7 +18,8 @@ class Problem:
 
     `regrets` is (n, K): each cost less its row's lowest, over `unit`. Rounding it to float32 is
     what makes a model the same, bit for bit, in cents as in dollars. `matrices` is (1, K, K) or
-    (n, K, K) for the methods that decide by expected cost, if the costs allow that.
+    (n, K, K) for the methods that decide by expected cost, if the costs allow that. `values` is what
+    pairs learn from, where that is not the regrets.
     """
 
     data: Data
@@ -29,6 +30,7 @@ class Problem:
     weights: Floats
     matrices: Floats | None
     seed: int
+    values: Floats | None = None
 
     @classmethod
     def of(
@@ -48,9 +50,23 @@ class Problem:
     def rows(self) -> Ints:
         return np.flatnonzero(self.weights)
 
+    @property
+    def labels(self) -> Task:
+        """The plain task of telling the classes apart, on every row."""
+        rows = np.arange(len(self.y))
+        return Task("multiclass", self.data, rows, self.y, self.weights, self.n_classes, self.seed)
+
     def matrices_of(self, rows: Ints) -> Floats | None:
         shared = self.matrices is None or len(self.matrices) == 1
         return self.matrices if shared or self.matrices is None else self.matrices[rows]
+
+    def with_mean_matrix(self) -> tuple["Problem", Floats]:
+        """With one matrix for all rows, in which each class has the mean costs of its own rows."""
+        assert self.matrices is not None
+        mean = self.matrices.mean(axis=0, keepdims=True)
+        for k in np.unique(self.y):
+            mean[0, k] = self.matrices[self.y == k, k].mean(axis=0)
+        return replace(self, matrices=mean), mean
 
     def losses(self, rows: Ints, decisions: Ints) -> Floats:
         """The weighted regret of each decision."""
@@ -73,7 +89,9 @@ class Problem:
     ) -> Task:
         n_classes = self.n_classes if kind == "multiclass" else 2
         seed = child_seed(self.seed, *path)
-        return Task(kind, self.data, rows, y, weights * self.weights[rows], n_classes, seed, threads)
+        return Task(
+            kind, self.data, rows, y, weights * self.weights[rows], n_classes, seed, threads
+        )
 
 
 class Decider(Protocol):

@@ -11,7 +11,7 @@ from csframe.backends import Learner, panel
 from csframe.core.jit import Floats, Ints
 from csframe.core.pairs import csova_margins
 from csframe.core.transform import mixture_weights
-from csframe.methods.problem import Decider, Highest, Problem
+from csframe.methods.problem import Decider, Highest, Problem, Recipe
 from csframe.parallel import Workers
 from csframe.protocols import Model
 from csframe.trees import Matrix
@@ -40,6 +40,26 @@ class Ranking(Highest):
 
     def scores(self, X: Matrix, matrices: Floats | None) -> Floats:
         return self.model.predict(X) * self.scale
+
+
+@dataclass(frozen=True)
+class Averaged:
+    """The recipe that averages the scores of several others, which must be on one scale."""
+
+    recipes: list[Recipe]
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def train(self, workers: Workers[Problem], rows: Ints) -> "Committee":
+        return Committee([recipe.train(workers, rows) for recipe in self.recipes])
+
+
+@dataclass(frozen=True)
+class Committee(Highest):
+    deciders: list[Decider]
+
+    def scores(self, X: Matrix, matrices: Floats | None) -> Floats:
+        mean: Floats = np.mean([decider.scores(X, matrices) for decider in self.deciders], axis=0)
+        return mean
 
 
 def mixture(learner: Learner, workers: Workers[Problem], rows: Ints) -> Ranking:
@@ -120,7 +140,9 @@ def filter_tree(learner: Learner, workers: Workers[Problem], rows: Ints) -> Knoc
     winners: dict[int, Any] = {k: k for k in range(n_classes)}
     models = []
     for matches in _rounds(n_classes):
-        entrants = [(right.start, winners[left.start], winners[right.start]) for left, right in matches]
+        entrants = [
+            (right.start, winners[left.start], winners[right.start]) for left, right in matches
+        ]
         played = workers.map(partial(_fit_match, learner, rows), entrants, "Matches")
         for (left, _), (model, winner) in zip(matches, played, strict=True):
             models.append(model)

@@ -33,7 +33,19 @@ class LightGBM:
             self.settings.pop(ours, None)
 
     def candidates(self, kind: str) -> list[dict[str, Any]]:
-        return [{}]
+        """Random thresholds smooth a boundary, which is most of what a weighted problem needs."""
+        smooth = {"extra_trees": True, "min_child_samples": 2, "num_leaves": 12}
+        return [
+            smooth
+            | {
+                "n_estimators": 150,
+                "learning_rate": 0.2,
+                "colsample_bytree": 0.7,
+                "reg_lambda": 0.1,
+            },
+            smooth | {"min_child_samples": 5, "colsample_bytree": 0.5, "reg_lambda": 1.0},
+            {"colsample_bytree": 0.7},
+        ]
 
     def fit(self, task: Task) -> Model:
         params = self._params(task)

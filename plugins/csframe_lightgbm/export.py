@@ -26,7 +26,7 @@ def export(text: str) -> Trees | None:
         return None
     categorical = (decision & _CATEGORICAL) > 0
     threshold = field("threshold", float)
-    near_zero = (-_ZERO <= threshold) & (threshold < _ZERO)
+    near_zero = (threshold >= -_ZERO) & (threshold < _ZERO)
     moved = np.where(threshold < 0, np.nextafter(-_ZERO, -1), _ZERO)
     missing_left = np.where(missing == _MISSING_NONE, threshold >= 0, decision & _DEFAULT_LEFT > 0)
 

@@ -24,7 +24,12 @@ class HistogramBoosting:
     def candidates(self, kind: str) -> list[dict[str, Any]]:
         return [
             {"max_leaf_nodes": 15, "max_features": 0.3, "l2_regularization": 1.0},
-            {"max_leaf_nodes": 6, "max_features": 0.3, "l2_regularization": 10.0, "learning_rate": 0.05},
+            {
+                "max_leaf_nodes": 6,
+                "max_features": 0.3,
+                "l2_regularization": 10.0,
+                "learning_rate": 0.05,
+            },
         ]
 
     def fit(self, task: Task) -> Model:

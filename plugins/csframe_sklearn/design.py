@@ -55,7 +55,9 @@ class Design:
         if sparse.issparse(X):
             if not len(self.categorical) and not self.center.any():
                 values = np.where(np.isnan(X.data), self.fill[X.indices], X.data)
-                return sparse.csr_matrix((values / self.scale[X.indices], X.indices, X.indptr), X.shape)
+                return sparse.csr_matrix(
+                    (values / self.scale[X.indices], X.indices, X.indptr), X.shape
+                )
             X = X.toarray()
         numbers = np.delete(X, self.categorical, axis=1)
         numbers = (np.where(np.isnan(numbers), self.fill, numbers) - self.center) / self.scale

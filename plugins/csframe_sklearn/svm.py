@@ -23,6 +23,8 @@ _STEEPNESS = 4.0  # log-odds at the edge of the margin
 
 
 class SVM:
+    comfortable_rows = 5_000
+
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("svm", settings, {"C", "epsilon", "max_iter", "tol"})
         self.settings = {"C": 1.0} | settings
@@ -68,11 +70,7 @@ class SVM:
         )
 
     def restore(self, state: State) -> "Machine":
-        vectors = state["vectors"]
-        if isinstance(vectors, list):
-            vectors = sparse.csr_matrix(tuple(vectors[:3]), shape=vectors[3])
-            vectors.check_format()
-        return Machine(**state | {"design": Design(**state["design"]), "vectors": vectors})
+        return Machine(**state | {"design": Design(**state["design"])})
 
 
 @dataclass(frozen=True)
@@ -108,10 +106,7 @@ class Machine:
         return -logsumexp(_STEEPNESS * odds, axis=2)
 
     def state(self) -> State:
-        vectors = self.vectors
-        if sparse.issparse(vectors):
-            vectors = [vectors.data, vectors.indices, vectors.indptr, vectors.shape]
-        return vars(self) | {"design": vars(self.design), "vectors": vectors}
+        return vars(self) | {"design": vars(self.design)}
 
 
 def _gram(task: Task, design: Design, X: Any, at: Any) -> Any:

@@ -1,0 +1,55 @@
+# Every target does its own set-up, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+BENCH := $(BIN)/pytest benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
+
+.PHONY: demo test lint install-test oldest-test bench bench-compare bench-smoke docs-api clean
+
+demo: .venv/base
+	$(BIN)/csframe demo
+
+test: .venv/dev
+	$(BIN)/pytest -n auto $(ARGS)
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest tests/test_core.py tests/test_grower.py
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install-test: .venv/dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/install-test
+
+oldest-test: .venv/dev
+	$(BIN)/uv venv --clear --python $(BIN)/python .venv/oldest
+	$(BIN)/uv pip install --python .venv/oldest --resolution lowest-direct -e ".[xgboost,dask]" --group test
+	.venv/oldest/bin/pytest -n auto $(ARGS)
+
+bench: .venv/peers
+	$(BENCH) --benchmark-autosave
+
+bench-compare: .venv/peers
+	$(BENCH) --benchmark-compare --benchmark-compare-fail=min:25%
+
+bench-smoke: .venv/peers
+	$(BENCH) --benchmark-disable --small
+
+docs-api: .venv/dev
+	$(BIN)/python docs/make_api.py > docs/api.md
+
+clean:
+	rm -rf .venv build dist
+
+.venv/base: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+.venv/dev: .venv/base
+	$(BIN)/python -m pip install --quiet -e ".[xgboost,dask]" --group dev
+	touch $@
+
+.venv/peers: .venv/dev
+	$(BIN)/python -m pip install --quiet --group peers
+	touch $@

@@ -1,0 +1,3 @@
+from csframe.cli import main
+
+main()

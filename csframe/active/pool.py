@@ -1,0 +1,54 @@
+"""The rows that could be labeled, as plain arrays."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from csframe.core.jit import Floats, Ints
+from csframe.core.transform import regrets
+from csframe.inputs.costs import Tariff
+from csframe.inputs.features import Encoder
+from csframe.inputs.table import Table
+from csframe.protocols import Data
+from csframe.trees import Matrix, dense
+
+
+@dataclass(frozen=True)
+class Pool:
+    """`amounts` holds the known cost columns, and `prices` is None under an adaptive model."""
+
+    encoder: Encoder
+    X: Matrix
+    tariff: Tariff
+    amounts: Floats
+    prices: Floats | None = None
+
+    @classmethod
+    def of(cls, table: Table, encoder: Encoder, tariff: Tariff) -> "Pool":
+        return cls(encoder, encoder.transform(table, "the pool"), tariff, tariff.amounts(table))
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    @cached_property
+    def data(self) -> Data:
+        return self.encoder.data(self.X)
+
+    def regrets(self, rows: Ints) -> Floats:
+        """The rows' cost matrices, less the lowest of each cost row."""
+        return regrets(self.tariff.matrices(self.amounts[rows]))
+
+    def joined(self, more: "Pool") -> "Pool":
+        if sparse.issparse(self.X):
+            X = sparse.vstack([self.X, sparse.csr_matrix(more.X)], format="csr")
+        else:
+            X = np.vstack([self.X, dense(more.X)])
+        fixed = [pool.prices for pool in (self, more) if pool.prices is not None]
+        return replace(
+            more,
+            X=X,
+            amounts=np.vstack([self.amounts, more.amounts]),
+            prices=np.concatenate(fixed) if fixed else None,
+        )

@@ -1,0 +1,96 @@
+"""The paper's rule and the baselines. The default rule is in `value`."""
+
+import numpy as np
+
+from csframe.active import geometry
+from csframe.core.decisions import expected_cost, margin_ratio
+from csframe.core.jit import Floats, Ints
+from csframe.parallel import Workers
+from csframe.protocols import Appraisal, ProbabilityModel, Situation
+
+
+def per_price(worth: Floats, prices: Floats) -> Floats:
+    """`worth` over price, with free rows far ahead of the rest and in their own order."""
+    paid = prices[prices > 0]
+    ratio: Floats = worth / np.where(prices > 0, prices, 1e-12 * paid.min(initial=1.0))
+    return ratio
+
+
+def expected_regret(situation: Situation, rows: Ints) -> Floats:
+    """(n, K): what each decision on `rows` is expected to cost over the right one."""
+    probabilities = situation.model.predict_proba(situation.data.X[rows])
+    return expected_cost(np.require(probabilities, float, "CW"), situation.matrices(rows))
+
+
+class Retrain:
+    """Margineantu's Table 1: the least price plus expected loss once the label is known.
+
+    Each candidate is tried with each label, and the model refitted. The loss is summed over the
+    labeled rows or the hold-out set; with a horizon it is their mean times the horizon.
+    """
+
+    def appraise(self, situation: Situation) -> Appraisal:
+        X, y, matrices = situation.holdout or (
+            situation.data.X[situation.labeled],
+            situation.y,
+            situation.matrices(situation.labeled),
+        )
+        costs = matrices[np.arange(len(y)) if len(matrices) > 1 else 0, y]
+
+        def loss(model: ProbabilityModel) -> float:
+            return float((model.predict_proba(X) * costs).sum() / len(y))
+
+        def look_ahead(workers: Workers[None], row: int) -> list[float]:
+            return [loss(situation.refit(row, k)) for k in range(costs.shape[1])]
+
+        after = Workers(None, situation.threads).map(look_ahead, situation.candidates.tolist())
+        chances = situation.model.predict_proba(situation.data.X[situation.candidates])
+        expected = (chances * np.array(after)).sum(axis=1)
+        total = situation.prices + expected * (situation.horizon or len(y))
+        return Appraisal(total.max() - total, gains=loss(situation.model) - expected)
+
+
+class Margin:
+    """The closest call per price: the lowest expected cost over the second lowest."""
+
+    def appraise(self, situation: Situation) -> Appraisal:
+        closeness = margin_ratio(expected_regret(situation, situation.candidates))
+        return Appraisal(per_price(closeness, situation.prices))
+
+
+class ExpectedCost:
+    """The dearest decision per price."""
+
+    def appraise(self, situation: Situation) -> Appraisal:
+        risk = expected_regret(situation, situation.candidates).min(axis=1)
+        return Appraisal(per_price(risk, situation.prices))
+
+
+class Random:
+    """Any row that the budget allows."""
+
+    blind = True
+
+    def appraise(self, situation: Situation) -> Appraisal:
+        return Appraisal(situation.rng.random(len(situation.candidates)), spread=False)
+
+
+class Cheapest:
+    """The lowest price, with ties broken at random."""
+
+    blind = True
+
+    def appraise(self, situation: Situation) -> Appraisal:
+        order = np.lexsort((situation.rng.random(len(situation.prices)), -situation.prices))
+        return Appraisal(np.argsort(order).astype(float), spread=False)
+
+
+class Explore:
+    """Until two classes are seen: cheap rows unlike those labeled, drawn as k-means++ would."""
+
+    def appraise(self, situation: Situation) -> Appraisal:
+        count = len(situation.candidates)
+        rows = np.concatenate([situation.candidates, situation.labeled])
+        points = geometry.embed(situation.data, rows)
+        far = geometry.novelty(points[:count], points[count:], 4 * geometry.typical_reach(points))
+        return Appraisal(per_price(far * situation.rng.uniform(0.8, 1, count), situation.prices))

@@ -1,0 +1,65 @@
+"""The command line: a thin layer over the library.
+
+Commands import what they need when they run, so that `--help` answers at once.
+"""
+
+import io
+import os
+import signal
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from csframe.cli import labeling, models, studies
+from csframe.cli.options import make_app, say
+from csframe.errors import InputError
+
+app = make_app()
+for _command in (studies.demo, models.fit, models.predict, models.evaluate):
+    app.command()(_command)
+for _command in (studies.compare, studies.simulate, studies.plugins):
+    app.command()(_command)
+app.add_typer(labeling.app, name="label")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"csframe {version('csframe')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _csframe(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Decide at the lowest cost, and buy only the labels worth their price.
+
+    \b
+    Example:
+      csframe demo
+      csframe fit loans.csv --target outcome --costs costs.csv -o loans.model
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A user's mistake ends in one message and exit status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"note: {message}")
+        try:
+            app(arguments, prog_name="csframe")
+        except BrokenPipeError:  # the reader has seen enough, as `head` has
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (InputError, OSError) as error:
+            named = isinstance(error, OSError) and error.filename
+            say(f"error: {error.filename}: {error.strerror}" if named else f"error: {error}")  # type: ignore[union-attr]
+            sys.exit(2)

@@ -1,0 +1,61 @@
+"""`csframe demo`: both of csframe's jobs, computed on the spot."""
+
+from collections.abc import Iterator
+
+from sklearn.datasets import load_breast_cancer, load_digits
+
+import csframe
+
+
+def story() -> Iterator[str]:
+    """The demo's paragraphs, each as soon as it is ready."""
+    yield from _decisions()
+    yield from _labels()
+
+
+def _decisions() -> Iterator[str]:
+    X, y = load_digits(return_X_y=True)
+    X = X.reshape(-1, 4, 2, 4, 2).mean(axis=(2, 4)).reshape(-1, 16)
+    yield (
+        f"1. Decide at the lowest cost\n\n{len(y):,} handwritten digits on cheques, scanned badly"
+        " (4 x 4 pixels). Reading a digit\ntoo high overpays, and costs 10 for each step. Reading"
+        " it too low costs 1 to put right."
+    )
+    costs = [
+        [10 * (read - true) if read >= true else 1 for read in range(10)] for true in range(10)
+    ]
+    result = csframe.compare(
+        X, y, ["ovo", "csovo"], cost_matrix=costs, cv=3, tune=False, random_state=0
+    )
+    cost = {row["method"]: row["mean_cost"] for row in result.rows}
+    yield (
+        f"   cost-blind (ovo)  {cost['ovo']:.3f} a digit, on digits that it had not seen\n"
+        f"   CSOVO             {cost['csovo']:.3f}, which saves {1 - cost['csovo'] / cost['ovo']:.0%}"
+    )
+
+
+def _labels() -> Iterator[str]:
+    data = load_breast_cancer()
+    budget, horizon = 600, 2_000
+    yield (
+        f"2. Buy only the labels worth their price\n\n{len(data.target)} breast tumours, of which 6"
+        " are diagnosed. Another diagnosis costs 10, a missed cancer\n50 and a false alarm 10. The"
+        f" model will be used {horizon:,} times."
+    )
+    result = csframe.simulate(
+        data.data,
+        data.target_names[data.target],
+        ["value"],
+        cost_matrix={"malignant": {"benign": 50}, "benign": {"malignant": 10}},
+        labeling_cost=10,
+        budget=budget,
+        horizon=horizon,
+        n_repeats=10,
+        random_state=0,
+    )
+    loss = {row["rule"]: row["final_loss"] for row in result.rows}
+    yield (
+        f"   random labels     {loss['random']:.3f} a decision, after spending {budget} (mean of 10 runs)\n"
+        f"   ACTIVE-CSL        {loss['value']:.3f}, which saves {1 - loss['value'] / loss['random']:.0%},"
+        f" or {(loss['random'] - loss['value']) * horizon:,.0f} in all"
+    )

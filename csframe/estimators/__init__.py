@@ -1,0 +1,1 @@
+"""The probability estimators that work on any backend."""

@@ -1,0 +1,53 @@
+"""A bag of any backend."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from csframe.backends import Learner
+from csframe.core.jit import Floats
+from csframe.errors import whole_number
+from csframe.estimators.pooling import log_softmax
+from csframe.folds import child_seed
+from csframe.parallel import Workers
+from csframe.protocols import Model, Task
+from csframe.trees import Matrix
+
+
+class Bagged:
+    def __init__(self, backend: Learner, n_estimators: int = 10) -> None:
+        self.learner = backend
+        self.n_estimators = whole_number("n_estimators", n_estimators)
+
+    def fit(self, task: Task) -> "Bag":
+        self.learner.require("multiclass", task.n_classes, "the estimator 'bagged'")
+        models = Workers(task, task.threads).map(self._fit_member, range(self.n_estimators))
+        return Bag(models, doubt=1 / (len(task.y) + 2) ** 1.5)
+
+    def _fit_member(self, workers: Workers[Task], member: int) -> Model:
+        """The Bayesian bootstrap: every row keeps some weight, so no member loses a class.
+
+        A row's draw follows from its position, so one more label changes no other row's weight.
+        """
+        task = workers.shared
+        seed = child_seed(task.seed, member)
+        draws = np.random.default_rng(seed).exponential(size=task.rows.max(initial=0) + 1)
+        weights = task.weights * draws[task.rows]
+        return self.learner.fit(replace(task, weights=weights, seed=seed, threads=workers.cores))
+
+
+@dataclass(frozen=True)
+class Bag:
+    """The members' mean. A share `doubt` goes to all classes alike, so none is ruled out."""
+
+    models: list[Model]
+    doubt: float
+
+    def members(self, X: Matrix) -> Floats:
+        probabilities = np.exp(log_softmax(np.array([model.predict(X) for model in self.models])))
+        members: Floats = (1 - self.doubt) * probabilities + self.doubt / probabilities.shape[2]
+        return members
+
+    def predict_proba(self, X: Matrix) -> Floats:
+        mean: Floats = self.members(X).mean(axis=0)
+        return mean

@@ -1,0 +1,1 @@
+"""Results in words, for the terminal and as one self-contained HTML page."""

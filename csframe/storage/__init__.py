@@ -1,0 +1,1 @@
+"""Saved models. docs/formats.md describes the file."""

@@ -1,0 +1,1 @@
+"""Experiments that a user runs on their own data: `compare` and `simulate`."""

@@ -131,7 +131,6 @@ class Backend(Protocol):
 class ProbabilityModel(Protocol):
     """What an estimator fits. Optional:
 
-    - `members(X) -> (M, n, K)`: the probabilities of each member of an ensemble.
     - `leaves(X) -> (n, M)`, with `leaf_sizes`: the leaf that a row reaches in each tree, numbered
       across all trees, and the training weight in each leaf.
     - `decide(X, matrices) -> (n,)`: decisions, if they are not those of least expected cost.

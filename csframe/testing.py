@@ -89,8 +89,8 @@ def check_rule(rule: Offer, /, **settings: Any) -> None:
         _check_learner(_task("binary").X[:40], rule=name, rule_params=settings)
 
 
-def check_method(method: Offer, /, **settings: Any) -> None:
-    """Check that the classifier follows the costs, keeps labels, repeats itself and saves."""
+def check_method(method: Offer, /, *, cost_blind: bool = False, **settings: Any) -> None:
+    """Check that the classifier keeps labels, repeats itself, saves, and unless blind follows costs."""
     with _registered("method", method) as name:
         task, labels = _task("multiclass"), np.array(["a", "b", "c"])
         model = csframe.build(name, random_state=0, **settings)
@@ -108,7 +108,7 @@ def check_method(method: Offer, /, **settings: Any) -> None:
         blank = np.zeros((len(_SHARES), 2))
         decided = clone(model).set_params(cost_matrix=[[0, 1], [9, 0]]).fit(blank, _SHARES > 0)
         _require(
-            decided.predict(blank).all(), "it ignores the costs, or reads their rows as predictions"
+            cost_blind or decided.predict(blank).all(), "it ignores the costs, or reads their rows as predictions"
         )
 
 

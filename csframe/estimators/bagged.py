@@ -22,7 +22,7 @@ class Bagged:
     def fit(self, task: Task) -> "Bag":
         self.learner.require("multiclass", task.n_classes, "the estimator 'bagged'")
         models = Workers(task, task.threads).map(self._fit_member, range(self.n_estimators))
-        return Bag(models, doubt=1 / (len(task.y) + 2) ** 1.5)
+        return Bag(models, doubt=1 / (len(task.y) + 2))
 
     def _fit_member(self, workers: Workers[Task], member: int) -> Model:
         """The Bayesian bootstrap: every row keeps some weight, so no member loses a class.
@@ -43,11 +43,7 @@ class Bag:
     models: list[Model]
     doubt: float
 
-    def members(self, X: Matrix) -> Floats:
-        probabilities = np.exp(log_softmax(np.array([model.predict(X) for model in self.models])))
-        members: Floats = (1 - self.doubt) * probabilities + self.doubt / probabilities.shape[2]
-        return members
-
     def predict_proba(self, X: Matrix) -> Floats:
-        mean: Floats = self.members(X).mean(axis=0)
-        return mean
+        mean = np.mean([np.exp(log_softmax(model.predict(X))) for model in self.models], axis=0)
+        probabilities: Floats = (1 - self.doubt) * mean + self.doubt / mean.shape[1]
+        return probabilities

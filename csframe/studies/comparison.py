@@ -170,6 +170,8 @@ def _models(
         methods = {name: name for name in ([methods] if isinstance(methods, str) else methods)}
     if not methods:
         raise InputError("there are no methods to compare")
+    if "active-csl" in methods.values():
+        raise InputError("active-csl buys labels; judge it with simulate")
     models = {}
     for name, method in methods.items():
         model = registry.build(method, **settings) if isinstance(method, str) else clone(method)

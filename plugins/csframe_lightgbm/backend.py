@@ -21,6 +21,9 @@ _SETTINGS = _BINNING | {
     *("feature_fraction_bynode", "interaction_constraints", "linear_lambda", "max_cat_threshold"),
     *("max_cat_to_onehot", "max_delta_step", "min_data_per_group", "path_smooth", "verbosity"),
 }
+# So few rows are quick to bin, and their own bins put a threshold midway between two classes,
+# where shared ones would put it hard against one of them.
+_FEW_ROWS = 1_000
 _FIXED = {"verbose": -1, "deterministic": True, "force_col_wise": True, "metric": "None"}
 
 
@@ -50,7 +53,7 @@ class LightGBM:
     def fit(self, task: Task) -> Model:
         params = self._params(task)
         try:
-            booster = lgb.Booster(params, self._subset(task, params))
+            booster = lgb.Booster(params, self._dataset(task, params))
             for _ in range(self.rounds):
                 booster.update()
         except (lgb.basic.LightGBMError, TypeError) as error:
@@ -66,8 +69,10 @@ class LightGBM:
             "objective": task.kind,
             "num_class": task.n_classes if task.kind == "multiclass" else 1,
             "min_child_samples": task.leaf_rows,
+            "cat_smooth": task.leaf_rows / 2,  # rarer categories than this are never split off
+            "cat_l2": task.leaf_rows / 2,
             "min_data_per_group": 5 * task.leaf_rows,
-            "min_data_in_bin": 3 if task.data.X.shape[0] > 200 else 1,
+            "min_data_in_bin": 3 if len(task.rows) > 200 else 1,
             "feature_pre_filter": False,  # or the shared bins would fix min_child_samples
             "random_state": task.seed,
             "num_threads": task.threads,
@@ -75,20 +80,20 @@ class LightGBM:
             **self.settings,
         }
 
-    def _subset(self, task: Task, params: dict[str, Any]) -> lgb.Dataset:
+    def _dataset(self, task: Task, params: dict[str, Any]) -> lgb.Dataset:
         binning = {key: params[key] for key in sorted(_BINNING & params.keys())}
         # The bins must not depend on which task comes first, so they get a seed of their own.
         shared = _FIXED | binning | {"feature_pre_filter": False, "data_random_seed": 0}
         params["data_random_seed"] = 0
 
-        def bin_all_rows() -> lgb.Dataset:
-            return lgb.Dataset(
-                task.data.X,
-                categorical_feature=list(task.data.categorical),
-                params=shared | {"num_threads": task.threads},
-            ).construct()
+        def binned(X: Any, **target: Any) -> lgb.Dataset:
+            categorical, threads = list(task.data.categorical), {"num_threads": task.threads}
+            options = {"categorical_feature": categorical, "params": shared | threads}
+            return lgb.Dataset(X, **options | target).construct()
 
-        parent = task.data.share(("lightgbm", *binning.items()), bin_all_rows)
+        if len(task.rows) <= _FEW_ROWS:
+            return binned(task.X, label=task.y, weight=task.weights)
+        parent = task.data.share(("lightgbm", *binning.items()), lambda: binned(task.data.X))
         subset = parent.subset(task.rows.tolist(), params).construct()
         subset.used_indices = None  # a Python list the size of the data, needed no more
         # Only now: a label or a weight set before `construct` is lost.

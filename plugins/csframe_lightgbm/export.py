@@ -18,7 +18,8 @@ def export(text: str) -> Trees | None:
         return None
 
     def field(name: str, dtype: type = np.int64) -> Any:
-        return np.fromstring(" ".join(re.findall(f"\n{name}=(.*)", text)), dtype, sep=" ")
+        numbers = " ".join(re.findall(f"\n{name}=(.*)", text)).strip()  # blanks would parse as -1
+        return np.fromstring(numbers, dtype, sep=" ")
 
     decision = field("decision_type")
     missing = decision >> 2

@@ -34,8 +34,10 @@ class HistogramBoosting:
 
     def fit(self, task: Task) -> Model:
         regression = task.kind == "regression"
+        # It never splits off a category of under 10 rows, so on few rows codes count as numbers.
+        categorical = task.data.categorical if task.leaf_rows >= 10 else ()
         defaults = {
-            "categorical_features": list(task.data.categorical) or None,
+            "categorical_features": list(categorical) or None,
             "early_stopping": False,  # its own split fails on a class of one row
             "min_samples_leaf": task.leaf_rows,
             "random_state": task.seed,
@@ -49,7 +51,7 @@ class HistogramBoosting:
             sample = X[:: max(1, len(X) // 50)]
             expected = scores_of(booster, sample, prefer="decision_function")
         try:
-            trees = _export(booster, task.data.categorical, X)
+            trees = _export(booster, categorical, X)
             if np.allclose(trees.predict(sample), expected, atol=1e-9):
                 return trees
         except (AttributeError, KeyError, ValueError, IndexError):

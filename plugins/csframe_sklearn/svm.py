@@ -26,17 +26,14 @@ class SVM:
     comfortable_rows = 5_000
 
     def __init__(self, settings: dict[str, Any]) -> None:
-        check_settings("svm", settings, {"C", "epsilon", "max_iter", "tol"})
+        check_settings("svm", settings, {"C", "max_iter", "tol"})
         self.settings = {"C": 1.0} | settings
-        self.epsilon = self.settings.pop("epsilon", 0.1)
         amount("C", self.settings["C"], zero=False)
 
     def candidates(self, kind: str) -> list[dict[str, Any]]:
         return [{"C": C} for C in (2.0, 0.5, 8.0, 2.0**-3, 2.0**-5, 2.0**-7)]
 
     def fit(self, task: Task) -> "Machine":
-        from sklearn.svm import SVC, SVR
-
         design = Design.of(task.data, "range")
         X = design(task.X)
         if task.kind == "multiclass":
@@ -45,17 +42,14 @@ class SVM:
         else:
             parts = [(np.arange(len(task.y)), task.y)]
 
+        solve = self._least_squares if task.kind == "regression" else self._hinge
         machines, supports = [], []
         for at, y in parts:
-            machine = (
-                SVR(kernel="precomputed", epsilon=self.epsilon, **self.settings)
-                if task.kind == "regression"
-                else SVC(kernel="precomputed", **self.settings)
-            )
+            gram, weights = _gram(task, design, X, at), task.weights[at]
             with fitting(task, "the SVM"):
-                machine.fit(_gram(task, design, X, at), y[at], sample_weight=task.weights[at])
-            machines.append((machine.dual_coef_[0], machine.intercept_[0]))
-            supports.append(at[machine.support_])
+                support, dual, intercept = solve(gram, y[at], weights)
+            machines.append((dual, intercept))
+            supports.append(at[support])
 
         used, place = np.unique(np.concatenate(supports), return_inverse=True)
         duals, intercepts = zip(*machines, strict=True)
@@ -68,6 +62,22 @@ class SVM:
             np.array(intercepts),
             task.n_classes,
         )
+
+    def _hinge(self, gram: Any, y: Any, weights: Any) -> tuple[Any, Any, float]:
+        from sklearn.svm import SVC
+
+        machine = SVC(kernel="precomputed", **self.settings).fit(gram, y, sample_weight=weights)
+        return machine.support_, machine.dual_coef_[0], machine.intercept_[0]
+
+    def _least_squares(self, gram: Any, y: Any, weights: Any) -> tuple[Any, Any, float]:
+        """SVR would estimate a cost's median, and a decision needs its mean."""
+        # The kernel is definite only on duals that sum to zero, which the last row demands.
+        system = np.pad(gram, (0, 1), constant_values=1.0)
+        rows = np.arange(len(y))
+        system[rows, rows] += 1 / (self.settings["C"] * weights)
+        system[-1, -1] = 0.0
+        solution = np.linalg.solve(system, np.append(y, 0.0))
+        return rows, solution[:-1], solution[-1]
 
     def restore(self, state: State) -> "Machine":
         return Machine(**state | {"design": Design(**state["design"])})

@@ -12,14 +12,14 @@ def register_estimators(register: Any) -> None:
     register("confidence", _confidence)
 
 
-def _bagged_pet(n_estimators: int = 64, smoothing: float = 1.0) -> Any:
+def _bagged_pet(n_estimators: int = 150, smoothing: float = 1.0) -> Any:
     from csframe_trees.forest import Forester
 
     return Forester(n_estimators, smoothing, max_features=None)
 
 
 def _random_forest(
-    n_estimators: int = 64, smoothing: float = 0.01, max_features: int | str | None = "log2"
+    n_estimators: int = 150, smoothing: float = 0.01, max_features: int | str | None = "log2"
 ) -> Any:
     from csframe_trees.forest import Forester
 
@@ -27,7 +27,7 @@ def _random_forest(
 
 
 def _confidence(
-    n_estimators: int = 64,
+    n_estimators: int = 150,
     smoothing: float = 1.0,
     max_features: int | str | None = None,
     method: str = "counts",

@@ -1,0 +1,289 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import BACKENDS, METHODS, TIGHT, M, blobs, quick
+
+import csframe
+from csframe import CostMatrix, InputError
+
+AWARE = [method for method in METHODS if method != "ovo"]
+BLANK, SHARES = np.zeros((200, 2)), np.repeat([0, 1, 2], [140, 40, 20])
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("method", ["csovo", "mixture", "regression", "bayes", "auto"])
+def test_without_information_the_cheapest_class_wins(method, backend):
+    assert set(quick(method, backend, cost_matrix=M).fit(BLANK, SHARES).predict(BLANK)) == {1}
+    assert set(quick(method, backend, cost_matrix=M.T).fit(BLANK, SHARES).predict(BLANK)) == {0}
+
+
+@pytest.mark.parametrize("method", ["csovo", "mixture", "regression", "bayes", "auto"])
+def test_the_defaults_find_the_cheapest_class_too(method):
+    for matrix, cheapest in ((M, 1), (M.T, 0)):
+        model = csframe.build(method, cost_matrix=matrix, random_state=0).fit(BLANK, SHARES)
+        assert set(model.predict(BLANK)) == {cheapest}
+
+
+def test_expected_costs_follow_the_rows_of_the_matrix():
+    model = quick("bayes", cost_matrix=M).fit(BLANK, SHARES)
+    assert_allclose(model.expected_cost(BLANK[:1]), [[2.2, 0.9, 3.0]], atol=0.01)
+
+
+@pytest.mark.parametrize("backend", [*BACKENDS, KNeighborsClassifier(60)])
+@pytest.mark.parametrize("method", ["csovo", "wap", "csova", "filter-tree", "mixture"])
+def test_a_dear_minority_is_chosen(method, backend):
+    X, y = np.random.default_rng(0).integers(2, size=(400, 1)), np.arange(400) % 5 == 0
+    assert quick(method, backend, cost_matrix=[[0, 1], [19, 0]]).fit(X, y).predict(X).all()
+
+
+@pytest.mark.parametrize(
+    ("method", "backend"), [*((m, "lightgbm") for m in AWARE), *(("csovo", b) for b in BACKENDS[1:])]
+)
+def test_the_unit_and_offset_of_costs_change_nothing(method, backend):
+    X, y = blobs(90, spread=1.5)
+    new = blobs(seed=1, spread=1.5)[0]
+    first, *others = (
+        quick(method, backend, cost_matrix=matrix, tune=backend == "lightgbm").fit(X, y).predict(new)
+        for matrix in (M, M * 1e-6, M * 1e6, M + np.array([[0.1], [-300], [7]]))
+    )
+    for other in others:
+        assert_array_equal(other, first)
+
+
+@pytest.mark.parametrize("labels", [[-1, 0, 7], ["hid", "hId", "had"], [False, True]])
+@pytest.mark.parametrize("method", METHODS)
+def test_labels_come_back_in_their_own_type(method, labels):
+    X, y = blobs(n_classes=len(labels), spread=0.1)
+    y = [labels[k] for k in y]
+    model = quick(method).fit(X, y)
+    assert model.classes_.tolist() == sorted(labels)
+    assert [(type(p), p) for p in model.predict(X).tolist()] == [(type(t), t) for t in y]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("method", METHODS)
+def test_twenty_separable_rows(method, backend):
+    X, y = blobs(20, 2, spread=0.05)
+    model = quick(method, backend, backend_params=None, cost_matrix=[[0, 1], [3, 0]])
+    assert_array_equal(model.fit(X, y).predict(X), y)
+
+
+@pytest.mark.parametrize("matrix", [[[0, 1, 9], [1, 0, 9], [1, 1, 2]], [[0, 1, 1], [1, 0, 0], [1, 0, 0]]])
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("method", AWARE[:-1])
+def test_pairs_with_one_label_or_no_rows(method, backend, matrix):
+    X, y = blobs(60, spread=0.1)
+    model = quick(method, backend, cost_matrix=matrix).fit(X, y)
+    if method == "csova":  # it cannot rank two classes that are cheap on every row
+        assert -model.score(X, y) <= np.mean(matrix, axis=0).min() + TIGHT
+    else:
+        assert -model.score(X, y) == pytest.approx(np.min(matrix, axis=1).mean())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_tuning_with_classes_of_one_or_two_rows_or_none(method):
+    X, y = blobs(43, 2, spread=0.2)
+    y[-3:] = [2, 3, 3]
+    model = quick(method, tune=True, cost_matrix=CostMatrix(np.tri(5, k=-1) + 1 - np.eye(5), range(5))).fit(X, y)
+    assert model.classes_.tolist() == [0, 1, 2, 3, 4]
+    assert np.mean(model.predict(X) == y) > 0.8
+    assert quick(method, tune=True).fit([[0], [1]], [0, 1]).predict([[0]]).shape == (1,)
+
+
+@pytest.mark.parametrize("method", AWARE)
+def test_costs_lower_the_cost(method):
+    train, test = blobs(600, spread=2), blobs(2000, spread=2, seed=1)
+    model, blind = (quick(m, "logistic", cost_matrix=M).fit(*train) for m in (method, "ovo"))
+    assert model.score(*test) > blind.score(*test)
+    assert_array_equal(model.decision_function(test[0]).argmax(axis=1), model.predict(test[0]))
+
+
+def test_csovo_is_the_textbook_algorithm():
+    X, y = blobs(200, 4, spread=2)
+    costs = np.random.default_rng(0).uniform(size=(200, 4))
+    model = quick("csovo", LogisticRegression(tol=1e-10), sample=False).fit(X, y, costs=costs)
+    scores = model._fitted.decider.pair_scores(X)
+    for score, (i, j) in zip(scores.T, combinations(range(4), 2), strict=True):
+        weights = np.abs(costs[:, i] - costs[:, j])
+        pair = LogisticRegression(tol=1e-10).fit(X, costs[:, j] < costs[:, i], weights / weights.mean())
+        assert_allclose(score, pair.decision_function(X), atol=1e-5)
+
+
+def test_zero_one_costs_make_csovo_and_wap_one_versus_one():
+    X, y = blobs(spread=2)
+    expected = quick("ovo", cost_matrix=M, tune=True).fit(X, y).decision_function(X)
+    for method in ("csovo", "wap"):
+        assert_array_equal(quick(method, tune=True).fit(X, y).decision_function(X), expected)
+
+
+def test_sampling_thins_rows_and_keeps_the_cost():
+    train, test = blobs(4000, 8, spread=1.2), blobs(4000, 8, spread=1.2, seed=1)
+    costs = CostMatrix.random("uniform", train[1], random_state=0)
+    full, thinned = (quick("csovo", cost_matrix=costs, sample=s).fit(*train) for s in (False, "auto"))
+    assert not np.array_equal(full.predict(test[0]), thinned.predict(test[0]))
+    assert thinned.score(*test) == pytest.approx(full.score(*test), rel=0.05)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_sample_weights_count(method):
+    weights = np.where(SHARES == 2, 50.0, 1.0)
+    assert set(quick(method).fit(BLANK, SHARES, sample_weight=weights).predict(BLANK)) == {2}
+
+
+@pytest.mark.parametrize(
+    ("method", "backend"), [*((m, "lightgbm") for m in METHODS), *(("mixture", b) for b in BACKENDS[1:])]
+)
+def test_one_seed_gives_one_model_on_any_number_of_cores(method, backend):
+    X, y = blobs(400, spread=2)
+    first, second = (
+        quick(method, backend, cost_matrix=M, tune=True, n_jobs=n).fit(X, y) for n in (1, 4)
+    )
+    assert_array_equal(first.decision_function(X), second.decision_function(X))
+    assert_array_equal(pickle.loads(pickle.dumps(first)).predict(X), first.predict(X))
+
+
+def test_many_threads_predict_on_one_model():
+    X, y = blobs(600, 5)
+    model = quick("csovo").fit(X, y)
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda n: model.predict(X[n:]), range(32)))
+    for n, result in enumerate(results):
+        assert_array_equal(result, results[0][n:])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_failed_fit_leaves_the_model_as_it_was(method):
+    X, y = blobs()
+    model = quick(method).fit(X, y)
+    before = model.predict(X)
+    with pytest.raises(InputError, match="LightGBM refused"):
+        model.set_params(backend_params={"num_leaves": -3}).fit(X[:, :2], y + 10)
+    assert_array_equal(model.predict(X), before)
+    assert model.predict(X[:0]).shape == (0,)
+
+
+def test_tuning_chooses_by_held_out_cost_and_spares_the_users_settings():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 2))
+    y = X[:, 0] * X[:, 1] > 0
+    assert csframe.build("csovo", backend="svm", random_state=0).fit(X, y).best_params_["C"] >= 0.5
+    noise = rng.normal(size=(600, 150)), rng.random(600) < 0.2
+    tuned = csframe.build("csovo", backend="logistic", random_state=0).fit(*noise)
+    assert tuned.best_params_ == {"C": 0.01}
+    assert tuned.set_params(backend_params={"C": 5}).fit(*noise).best_params_ == {}
+
+
+def test_tuning_many_classes_tries_some_of_the_pairs():
+    X, y = blobs(700, 14, spread=0.2)
+    costs = CostMatrix.random("uniform", y, random_state=0)
+    assert np.mean(quick("csovo", cost_matrix=costs, tune=True).fit(X, y).predict(X) == y) > 0.9
+
+
+def test_the_pair_report_holds_lins_bound():
+    X, y = blobs(spread=2, seed=1)
+    model = quick("csovo", cost_matrix=M + 5).fit(*blobs(spread=2))
+    report = model.pair_report(X, y)
+    assert list(report.errors) == [(0, 1), (0, 2), (1, 2)]
+    second = model._fitted.decider.pair_scores(X)[:, 1] > 0
+    paid = np.where(second, M[y, 2], M[y, 0]) - np.minimum(M[y, 0], M[y, 2])
+    assert report.errors[0, 2] == pytest.approx(paid.mean())
+    assert 0 < report.regret == pytest.approx(-model.score(X, y) - 5)
+    assert report.regret <= report.bound == 2 * sum(report.errors.values())
+
+
+def test_bayes_takes_new_costs_without_refitting():
+    X, y = blobs(spread=2)
+    model = quick("bayes").fit(X, y)
+    expected = (model.predict_proba(X) @ M).argmin(axis=1)
+    for costs in (M, CostMatrix(M[::-1, ::-1], [2, 1, 0]), np.tile(M, (150, 1, 1))):
+        assert_array_equal(model.predict(X, costs=costs), expected)
+    with pytest.raises(InputError, match=r"predict\(X, costs="):
+        model.fit(X, y, costs=np.tile(M, (150, 1, 1))).predict(X)
+
+
+def test_bayes_calibrates_an_overconfident_booster():
+    (X, y), (new, truth) = blobs(600, spread=3), blobs(3000, spread=3, seed=1)
+    p = csframe.build("bayes", tune=False, random_state=0).fit(X, y).predict_proba(new)
+    assert p.max(axis=1).mean() == pytest.approx(np.mean(p.argmax(axis=1) == truth), abs=0.06)
+
+
+@pytest.mark.parametrize("estimator", ["bagged-pet", "random-forest", "confidence", "bagged"])
+def test_bayes_takes_any_estimator(estimator):
+    model = quick("bayes", None, estimator=estimator, cost_matrix=M, tune=estimator != "bagged")
+    assert set(model.fit(BLANK, SHARES).predict(BLANK)) == {1}
+
+
+def test_auto_looks_across_backends_and_drops_the_hopeless():
+    X = np.random.default_rng(0).normal(size=(900, 6))
+    y = np.digitize(X.sum(axis=1), [-1, 1])
+    model = csframe.build("auto", cost_matrix=M, random_state=0, cv=3).fit(X, y)
+    chosen, *others = model.leaderboard_
+    assert (chosen["status"], chosen["method"]) == ("chosen", "bayes")
+    assert "logistic" in chosen["backend"]
+    assert any(line["status"] == "dropped" and line["folds"] < 3 for line in others)
+
+
+def test_auto_leaves_bayes_out_without_full_matrices():
+    X, y = blobs()
+    model = quick("auto").fit(X, y, costs=M[y])
+    assert "bayes" not in {line["method"] for line in model.leaderboard_}
+    assert not hasattr(model, "predict_proba")
+    with pytest.raises(InputError, match="cannot take new costs"):
+        model.predict(X, costs=M)
+    cubes = quick("auto").fit(X, y, costs=np.tile(M, (150, 1, 1)))
+    assert_array_equal(cubes.predict(X), quick("auto", cost_matrix=M).fit(X, y).predict(X))
+
+
+def test_auto_gives_a_model_however_short_the_time():
+    X, y = blobs(spread=0.2)
+    model = csframe.build("auto", time_limit=1e-6, random_state=0).fit(X, y)
+    assert {line["status"] for line in model.leaderboard_[1:]} == {"out of time"}
+    assert_array_equal(model.predict(X), y)
+
+
+@pytest.mark.parametrize("cv", [3, GroupKFold(3)])
+def test_groups_stop_auto_from_rewarding_memory(cv):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(60), 5)
+    X, y = rng.normal(size=(60, 4))[groups], rng.integers(2, size=60)[groups]
+    assert quick("auto", "extra-trees").fit(X, y).leaderboard_[0]["cost"] < 0.1
+    assert quick("auto", "extra-trees", cv=cv).fit(X, y, groups=groups).leaderboard_[0]["cost"] > 0.3
+
+
+def test_auto_takes_splits_in_time_order():
+    assert quick("auto", cv=TimeSeriesSplit(3)).fit(*blobs()).leaderboard_[0]["folds"] == 3
+
+
+def test_a_pipeline_as_backend_gets_the_weights():
+    backend = make_pipeline(StandardScaler(), LogisticRegression())
+    X, y = blobs(spread=2)
+    piped = quick("mixture", backend, cost_matrix=M).fit(X, y)
+    assert np.mean(piped.predict(X) == quick("mixture", "logistic", cost_matrix=M).fit(X, y).predict(X)) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"backend": "lgbm"}, "unknown backend 'lgbm'; did you mean 'lightgbm'\\? Installed"),
+        *(({"backend": b, "backend_params": {"n_estimater": 5}}, "setting 'n_estimater'") for b in BACKENDS),
+        ({"backend": "xgboost", "backend_params": {"max_depth": -4}}, "XGBoost refused"),
+        ({"backend": "sklearn", "backend_params": {"max_depth": -4}}, "max_depth"),
+        ({"backend": LogisticRegression}, "estimator object"),
+        ({"backend": LinearRegression()}, "serves only 'regression'"),
+        ({"cost_matrx": M}, "did you mean 'cost_matrix'"),
+        ({"sample": 0.5}, "sample must be"),
+        ({"n_jobs": 0}, "n_jobs"),
+    ],
+)
+def test_bad_settings_name_the_cause(settings, message):
+    with pytest.raises(InputError, match=message):
+        csframe.build("csovo", **settings).fit(*blobs())

@@ -1,0 +1,232 @@
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import TimeSeriesSplit
+from support import BACKENDS, METHODS, M, blobs, loans, quick, seeded
+
+import csframe
+from csframe import CostMatrix, InputError, limits
+from csframe.storage import codec
+
+FIXTURES = Path(__file__).parent / "fixtures" / "v1"
+
+
+class Mine(LogisticRegression):
+    pass
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model"
+
+
+def reloaded(model, path):
+    csframe.save(model, path)
+    return csframe.load(path)
+
+
+def rewritten(source, target, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            new.writestr(name, change(content.decode()) if name == "manifest.json" else content)
+    return target
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("method", METHODS)
+def test_a_loaded_model_predicts_exactly_as_before(method, backend, path):
+    X, y = loans(60)
+    y = np.where(X["amount"] > 4000, "odd", y)
+    matrix = {"bad": {"good": "amount / 500", "odd": 1}, "good": {"bad": 2, "odd": 1}, "odd": {"bad": 1, "good": 3}}
+    model = quick(method, backend, cost_matrix=CostMatrix(matrix, known=["amount"])).fit(X, y)
+    loaded = reloaded(model, path)
+    assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+    assert_array_equal(loaded.predict(X), model.predict(X), strict=True)
+    assert (loaded.get_params(), loaded.score(X, y)) == (model.get_params(), model.score(X, y))
+    assert b"skops" not in zipfile.ZipFile(path).read("manifest.json")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_model_of_sparse_rows(backend, path):
+    X, y = blobs()
+    X = sparse.csr_matrix(X.clip(0))
+    model = quick("csovo", backend).fit(X, y)
+    assert_array_equal(reloaded(model, path).decision_function(X), model.decision_function(X))
+
+
+def test_settings_that_are_objects(path):
+    X, y = blobs()
+    settings = {"cv": TimeSeriesSplit(2, gap=3), "random_state": np.random.RandomState(0)}
+    model = quick("auto", cost_matrix=pd.DataFrame(M), **settings).fit(X, y)
+    loaded = reloaded(model, path)
+    assert (loaded.leaderboard_, loaded.cv.gap) == (model.leaderboard_, 3)
+    assert loaded.cost_matrix == CostMatrix(M, [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"labeling_cost": lambda X: 1 + np.abs(X[:, 0])},
+        {"labeling_cost": "learned", "rule": "random"},
+        {"labeling_cost": "boundary", "estimator": "confidence"},
+        {"backend": "logistic"},
+        {"estimator": "calibrated", "backend": "svm"},
+    ],
+)
+def test_three_queries_a_save_and_three_more_are_six_in_a_row(settings, path):
+    X, y = blobs(60)
+
+    def steps(active):
+        asked = []
+        for _ in range(3):
+            rows = active.query(2).rows
+            active.teach(rows[:1], y[rows[:1]], paid=rows[:1] % 4)  # the other stays pending
+            asked += rows.tolist()
+        return asked
+
+    active = csframe.build("active-csl", cost_matrix=M, horizon=np.inf, **settings).fit(X, seeded(y))
+    steps(active)
+    loaded = reloaded(active, path)
+    assert steps(loaded) == steps(active)
+    assert loaded.history_ == active.history_
+    assert_array_equal(loaded.predict_proba(X), active.predict_proba(X))
+
+
+def test_a_learner_without_labels(path):
+    active = csframe.build("active-csl").fit(blobs()[0])
+    assert_array_equal(reloaded(active, path).query(3).rows, active.query(3).rows)
+
+
+@pytest.mark.parametrize("estimator", [Mine(), LogisticRegression()])
+def test_an_own_estimator_needs_trust(estimator, path):
+    X, y = blobs()
+    model = quick("csovo", estimator).fit(X, y)
+    with pytest.warns(UserWarning, match="another version of scikit-learn"):
+        csframe.save(model, path)
+    with pytest.raises(InputError, match=f"trusted=.*{type(estimator).__name__}"):
+        csframe.load(path)
+    assert_array_equal(csframe.load(path, trusted=[type(estimator)]).predict(X), model.predict(X))
+
+
+def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
+    model = quick("csovo").fit(*blobs())
+    csframe.save(model, path)
+    before = path.read_bytes()
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(InputError, match="not fitted"):
+        csframe.save(quick("csovo"), path)
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        csframe.save(model, path)
+    assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version": 1', '"version": 2', "newer than .* upgrade"),
+        ('"vote"', '"os.system"', "unreadable entry"),
+        ('"<i4"', '"|O8"', "damaged"),
+        ('"n_classes": 3', '"n_classes": 40', "damaged"),
+    ],
+)
+def test_an_altered_manifest_is_refused(old, new, message, path):
+    with pytest.raises(InputError, match=message):
+        csframe.load(rewritten(FIXTURES / "csovo-lightgbm.model", path, lambda text: text.replace(old, new)))
+
+
+def test_a_missing_plugin_is_named(path):
+    rewritten(FIXTURES / "wap-svm.model", path, lambda text: text.replace('"name": "svm"', '"name": "gone"'))
+    with pytest.raises(InputError, match="needs the backend 'gone'"):
+        csframe.load(path)
+
+
+def test_trees_that_would_loop_or_stray_are_refused(path):
+    for column, value in ((1, 0), (2, 10**6), (0, -1), (3, 99)):
+        model = quick("csovo").fit(*blobs())
+        model._fitted.decider.pairs.nodes[0, column] = value
+        with pytest.raises(InputError, match="out of range"):
+            reloaded(model, path)
+
+
+def test_the_unpacked_size_is_limited(monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
+    with pytest.raises(InputError, match="the limit is 1,000"):
+        csframe.load(FIXTURES / "csovo-lightgbm.model")
+
+
+@settings(max_examples=150)
+@given(st.floats(0, 1, exclude_max=True), st.integers(0, 255))
+def test_a_damaged_byte_is_refused_or_harmless(tmp_path_factory, place, flip):
+    source, path = FIXTURES / "csovo-lightgbm.model", tmp_path_factory.getbasetemp() / "damaged"
+    content = bytearray(source.read_bytes())
+    at = int(place * len(content))
+    content[at] ^= flip
+    path.write_bytes(content if flip else content[:at])
+    try:
+        model = csframe.load(path)
+    except InputError:
+        return
+    X = pd.read_csv(FIXTURES / "rows.csv")
+    assert_array_equal(model.decision_function(X), csframe.load(source).decision_function(X))
+
+
+def slots(node):
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from slots(child)
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(sorted(FIXTURES.glob("*.model"))),
+    st.floats(0, 1, exclude_max=True),
+    st.sampled_from([None, -1, 0, 2, 10**9, "x", "blobs/1", "<f8", [], {}, True]),
+)
+def test_any_edit_of_a_manifest_loads_or_is_refused(tmp_path_factory, source, place, value):
+    def edit(text):
+        manifest = json.loads(text)
+        everywhere = list(slots(manifest))
+        node, key = everywhere[int(place * len(everywhere))]
+        node[key] = value
+        return json.dumps(manifest)
+
+    try:
+        model = csframe.load(rewritten(source, tmp_path_factory.getbasetemp() / "edited", edit))
+        predicted = model.predict(pd.read_csv(FIXTURES / "rows.csv"))
+    except InputError:
+        return
+    assert len(predicted) == 30
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.glob("*.model")))
+def test_version_1_files_open_whole(name):
+    expected = json.loads((FIXTURES / "expected.json").read_text())[name]
+    model, X = csframe.load(FIXTURES / name), pd.read_csv(FIXTURES / "rows.csv")
+    assert model.predict(X).tolist() == expected["predictions"]
+    if name.startswith("active"):
+        assert (model.spent_, model.pending_.tolist()) == (expected["spent"], expected["pending"])
+        assert model.labels_.tolist() == expected["labels"]
+        assert model.query()
+    else:
+        assert_allclose(model.decision_function(X), expected["scores"], atol=1e-6)
+
+
+def test_the_fixtures_cover_every_record_of_the_format():
+    manifests = b"".join(zipfile.ZipFile(path).read("manifest.json") for path in FIXTURES.glob("*.model"))
+    assert [tag for tag in codec.RECORDS if f'{{"{tag}": '.encode() not in manifests] == []

@@ -24,7 +24,9 @@ from csframe.trees import Trees
 AGES = np.array([[0, 1, 4, 5], [1, 0, 1, 3], [3, 1, 0, 2], [5, 4, 1, 0]], float)
 
 cost_rows = arrays(
-    float, st.tuples(st.integers(1, 6), st.integers(2, 6)), elements=st.integers(-40, 40).map(lambda n: n / 4)
+    float,
+    st.tuples(st.integers(1, 6), st.integers(2, 6)),
+    elements=st.integers(-40, 40).map(lambda n: n / 4),
 )
 seeds = st.integers(0, 2**16)
 
@@ -55,7 +57,12 @@ def test_optimal_shift_on_the_slides():
 
 
 def test_age_groups_on_the_slides():
-    assert decompose(shift(AGES)).tolist() == [[5, 4, 1, 0], [2, 3, 2, 0], [0, 2, 3, 1], [0, 1, 4, 5]]
+    assert decompose(shift(AGES)).tolist() == [
+        [5, 4, 1, 0],
+        [2, 3, 2, 0],
+        [0, 2, 3, 1],
+        [0, 1, 4, 5],
+    ]
     _, labels, weights = pair_weights(AGES, 1, 2)
     assert (labels.tolist(), weights.tolist()) == ([0, 0, 1, 1], [3, 1, 1, 3])
     assert_allclose(wap_values(AGES)[0], [0, 1, 2.5, 2.5 + 1 / 3])
@@ -141,7 +148,7 @@ def stumps(values):
     )
 
 
-@given(st.integers(2, 7), st.sampled_from([0, 1, 9]), seeds)
+@given(st.integers(2, 12), st.sampled_from([0, 1, 9]), seeds)
 def test_the_lazy_vote_is_the_full_vote_ties_included(n_classes, decimals, seed):
     n_pairs = n_classes * (n_classes - 1) // 2
     scores = np.random.default_rng(seed).normal(size=(12, n_pairs)).round(decimals)
@@ -176,8 +183,9 @@ def test_the_tree_kernel_matches_its_twin(seed):
         outputs=[0, 1, 1],
         bias=rng.normal(size=3),
     )
-    X = rng.choice([0, 1, 2, 3, 999, -1, np.nan], size=(20, 3))
+    X = rng.choice([0, 1, 2, 3, 999, -1, np.nan], size=(45, 3))
     assert_allclose(trees.predict(X), naive.tree_scores(trees, X))
+    assert_array_equal(trees.predict(X[:3]), trees.predict(X)[:3])  # walked, against swept
     assert_array_equal(trees.predict(sparse.csr_matrix(X)), trees.predict(X))
     assert trees.leaves(X).tolist() == [[naive.leaf(trees, r, x) for r in trees.roots] for x in X]
 

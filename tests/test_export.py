@@ -54,14 +54,18 @@ def test_lightgbm(seed, n_classes):
     trees = from_lightgbm(booster.model_to_string())
     rows = awkward_rows(trees, X, seed)
     assert len(trees.sets)
-    assert_allclose(trees.predict(rows), booster.predict(rows, raw_score=True, num_threads=1), atol=1e-12)
+    expected = booster.predict(rows, raw_score=True, num_threads=1)
+    assert_allclose(trees.predict(rows), expected, atol=1e-12)
+    assert_allclose([trees.predict(row[None])[0] for row in rows], expected, atol=1e-12)
 
 
 @settings(max_examples=10)
 @problems
 def test_xgboost(seed, n_classes):
     X, y = training_rows(seed, n_classes)
-    model = xgb.XGBClassifier(n_estimators=15, feature_types=list("qcqq"), enable_categorical=True, n_jobs=1)
+    model = xgb.XGBClassifier(
+        n_estimators=15, feature_types=list("qcqq"), enable_categorical=True, n_jobs=1
+    )
     trees = from_xgboost(model.fit(X, y).get_booster(), X[:1])
     rows = awkward_rows(trees, X, seed)
     assert len(trees.sets)
@@ -110,11 +114,17 @@ def test_shared_bins_give_the_model_that_lightgbm_would():
 
 @pytest.mark.parametrize(
     ("backend", "params"),
-    [("lightgbm", {"linear_tree": True}), ("lightgbm", {"zero_as_missing": True}), ("xgboost", {"booster": "gblinear"})],
+    [
+        ("lightgbm", {"linear_tree": True}),
+        ("lightgbm", {"zero_as_missing": True}),
+        ("xgboost", {"booster": "gblinear"}),
+    ],
 )
 def test_what_cannot_be_exported_is_kept_in_the_boosters_own_form(backend, params, tmp_path):
     X, y = blobs(spread=0.3)
     model = quick("csovo", backend, backend_params=params).fit(X, y)
     csframe.save(model, tmp_path / "model")
     assert np.mean(model.predict(X) == y) > 0.9
-    assert_allclose(csframe.load(tmp_path / "model").decision_function(X), model.decision_function(X), rtol=0)
+    assert_allclose(
+        csframe.load(tmp_path / "model").decision_function(X), model.decision_function(X), rtol=0
+    )

@@ -15,6 +15,21 @@ from csframe.core.jit import Floats, Ints, kernel
 
 MAX_CATEGORY = 255
 
+_LANES = 32  # rows in one sweep; with fewer, LLVM unrolls the loop and does not vectorise it
+_FEWEST_SWEPT = 6  # rows; fewer are quicker to walk one by one
+_MOST_SWEPT = 100  # splits in an average tree
+_WIDEST_SWEPT = 8  # columns for each tree, since all of them are copied
+
+_BOTH, _LEADER, _EITHER = range(3)
+STAGES = (_BOTH, _LEADER, _LEADER, _BOTH, _EITHER)
+"""The lazy vote goes through the pairs once for each stage, which says who must still contend.
+
+A knockout among the undefeated finds a leader, which plays all its pairs; so does the runner-up.
+That bounds the winner's defeats. Contenders then knock each other out, and those left finish. So
+every class that could win or tie has played all its pairs, and `votes` gives the full vote's
+winner. Choosing each row's next pair singly would ask a few fewer, but could not batch the rows.
+"""
+
 
 @kernel
 def _descend(
@@ -53,14 +68,76 @@ def _descend(
 
 
 @kernel
+def _sweep(
+    tile: Floats, nodes: Ints, thresholds: Floats, sets: Ints, roots: Ints, at: Ints
+) -> None:
+    """As `_descend`, for the rows that are the columns of `tile`; `at` is (trees, _LANES).
+
+    Every node is shown to every row. That is more steps than a walk takes, but on small trees
+    they are vector instructions without a branch or a wait, and several times quicker.
+    """
+    lanes = np.empty(_LANES, np.int64)
+    for tree in range(len(roots)):
+        node = last = np.int64(roots[tree])
+        for lane in range(_LANES):
+            lanes[lane] = node
+        while 0 <= node <= last:
+            here = np.uint32(node)
+            feature, flags = np.uint32(nodes[here, 0]), nodes[here, 3]
+            left, right = np.int64(nodes[here, 1]), np.int64(nodes[here, 2])
+            threshold, if_missing = thresholds[here], left if flags & 1 else right
+            if flags > 1:
+                for lane in range(_LANES):
+                    if lanes[lane] == node:
+                        value = tile[feature, lane]
+                        lanes[lane] = if_missing if math.isnan(value) else right
+                        if 0 <= value <= MAX_CATEGORY:
+                            code = int(value)
+                            if (sets[(flags >> 1) - 1, code >> 3] >> (code & 7)) & 1:
+                                lanes[lane] = left
+            else:
+                for lane in range(_LANES):
+                    value, was = tile[feature, lane], lanes[lane]
+                    child = left if value <= threshold else if_missing
+                    child = right if value > threshold else child
+                    lanes[lane] = was + (child - node) * (was == node)  # a masked store is slow
+            node, last = node + 1, max(last, left, right)
+        for lane in range(_LANES):
+            at[tree, lane] = lanes[lane]
+
+
+@kernel
+def _walk(
+    X: Floats, rows: Ints, nodes: Ints, thresholds: Floats, sets: Ints, roots: Ints, small: bool
+) -> Ints:
+    """(trees, _LANES): the ~leaf that each of at most _LANES `rows` reaches, the quicker way."""
+    reached = np.empty((len(roots), _LANES), np.int32)
+    if small and len(rows) >= _FEWEST_SWEPT and X.shape[1] <= _WIDEST_SWEPT * len(roots):
+        tile = np.zeros((X.shape[1], _LANES))
+        for lane in range(len(rows)):
+            for feature in range(X.shape[1]):
+                tile[feature, lane] = X[rows[lane], feature]
+        _sweep(tile, nodes, thresholds, sets, roots, reached)
+    else:
+        at, live = np.empty(len(roots), np.int32), np.empty(len(roots), np.int32)
+        for lane in range(len(rows)):
+            _descend(X[rows[lane]], nodes, thresholds, sets, roots, at, live)
+            for tree in range(len(roots)):
+                reached[tree, lane] = at[tree]
+    return reached
+
+
+@kernel
 def tree_leaves(X: Floats, nodes: Ints, thresholds: Floats, sets: Ints, roots: Ints) -> Ints:
     """The leaf that each row reaches in each tree."""
     leaves = np.empty((len(X), len(roots)), np.int32)
-    at, live = np.empty(len(roots), np.int32), np.empty(len(roots), np.int32)
-    for n in range(len(X)):
-        _descend(X[n], nodes, thresholds, sets, roots, at, live)
-        for tree in range(len(roots)):
-            leaves[n, tree] = ~at[tree]
+    small = len(nodes) <= _MOST_SWEPT * len(roots)
+    for start in range(0, len(X), _LANES):
+        rows = np.arange(start, min(start + _LANES, len(X)))
+        reached = _walk(X, rows, nodes, thresholds, sets, roots, small)
+        for lane in range(len(rows)):
+            for tree in range(len(roots)):
+                leaves[start + lane, tree] = ~reached[tree, lane]
     return leaves
 
 
@@ -80,70 +157,69 @@ def tree_scores(
     for n in range(len(X)):
         for k in range(len(bias)):
             scores[n, k] = bias[k]
+    small = len(nodes) <= _MOST_SWEPT * len(roots)
     group = 128  # this many trees stay in the cache while the rows pass
-    at, live = np.empty(group, np.int32), np.empty(group, np.int32)
     for first in range(0, len(roots), group):
         some = roots[first : first + group]
-        for n in range(len(X)):
-            _descend(X[n], nodes, thresholds, sets, some, at, live)
+        for start in range(0, len(X), _LANES):
+            rows = np.arange(start, min(start + _LANES, len(X)))
+            reached = _walk(X, rows, nodes, thresholds, sets, some, small)
             for tree in range(len(some)):
-                leaf, output = np.uint32(~at[tree]), outputs[first + tree]
                 for k in range(values.shape[1]):
-                    scores[n, np.uint32(output + k)] += values[leaf, k]
+                    column = np.uint32(outputs[first + tree] + k)
+                    for lane in range(len(rows)):
+                        leaf = np.uint32(~reached[tree, lane])
+                        scores[np.uint32(start + lane), column] += values[leaf, k]
     return scores
 
 
 @kernel
-def _pair_index(a: int, b: int, n_classes: int) -> int:
-    i, j = min(a, b), max(a, b)
-    return i * (2 * n_classes - i - 3) // 2 + j - 1
+def standings(stage: int, defeats: Floats, played: Ints) -> tuple[Floats, Ints]:
+    """As a stage opens: the most defeats that a contender may have in each row, and its leader.
+
+    `defeats` and `played` are (K, n). The leader is the best class with pairs still to play.
+    """
+    n_classes, n_rows = defeats.shape
+    bound = np.full(n_rows, np.inf if stage else 0.0)
+    leader, fewest = np.full(n_rows, -1, np.int64), np.full(n_rows, np.inf)
+    for k in range(n_classes):
+        for n in range(n_rows):
+            if played[k, n] == n_classes - 1:
+                bound[n] = min(bound[n], defeats[k, n])
+            elif defeats[k, n] < fewest[n]:
+                leader[n], fewest[n] = k, defeats[k, n]
+    return bound, leader
 
 
 @kernel
-def next_pairs(
-    scores: Floats, defeats: Floats, played: Ints, asked: Ints, first: Ints, second: Ints
-) -> int:
-    """Book the answers to `asked`, overwrite it with each row's next pair, and count those.
+def askers(
+    stage: int, i: int, j: int, scores: Floats, defeats: Floats, bound: Floats, leader: Ints
+) -> Ints:
+    """The rows that ask the pair (i, j) in this stage; its `scores` are NaN where it is unasked."""
+    rows, count, who = np.empty(len(scores), np.int64), 0, STAGES[stage]
+    for n in range(len(scores)):
+        i_contends, j_contends = defeats[i, n] <= bound[n], defeats[j, n] <= bound[n]
+        if who == _BOTH:
+            wanted = i_contends & j_contends
+        elif who == _EITHER:
+            wanted = i_contends | j_contends
+        else:
+            wanted = (i_contends & (leader[n] == i)) | (j_contends & (leader[n] == j))
+        if wanted and math.isnan(scores[n]):
+            rows[count] = n
+            count += 1
+    return rows[:count]
 
-    The class with the fewest defeats plays its strongest unplayed rival. A row is done (-1) when
-    every class that could still win or tie has played all its pairs, so `votes` gives the winner
-    of the full vote. Start with NaN scores, no defeats, none played, and `asked` all -2.
-    """
-    n_classes = defeats.shape[1]
-    open_rows = 0
-    for n in range(len(asked)):
-        pair = asked[n]
-        if pair == -1:
-            continue
-        if pair >= 0:
-            score = scores[n, pair]
-            if math.isnan(score):  # not answered yet
-                open_rows += 1
-                continue
-            for_second = 1.0 if score > 0 else 0.0 if score < 0 else 0.5
-            defeats[n, first[pair]] += for_second
-            defeats[n, second[pair]] += 1.0 - for_second
-            played[n, first[pair]] += 1
-            played[n, second[pair]] += 1
 
-        leader, fewest, to_beat = -1, np.inf, np.inf
-        for k in range(n_classes):
-            if played[n, k] == n_classes - 1:
-                to_beat = min(to_beat, defeats[n, k])
-            elif defeats[n, k] < fewest:
-                leader, fewest = k, defeats[n, k]
-        asked[n] = -1
-        if leader < 0 or fewest > to_beat:
-            continue
-
-        fewest = np.inf
-        for k in range(n_classes):
-            if k != leader and defeats[n, k] < fewest:
-                pair = _pair_index(leader, k, n_classes)
-                if math.isnan(scores[n, pair]):
-                    asked[n], fewest = pair, defeats[n, k]
-        open_rows += int(asked[n] >= 0)
-    return open_rows
+@kernel
+def book(rows: Ints, i: int, j: int, scores: Floats, defeats: Floats, played: Ints) -> None:
+    """Enter the results of the pair (i, j), whose `scores` are now known on `rows`."""
+    for n in rows:
+        for_j = 1.0 if scores[n] > 0 else 0.0 if scores[n] < 0 else 0.5
+        defeats[i, n] += for_j
+        defeats[j, n] += 1.0 - for_j
+        played[i, n] += 1
+        played[j, n] += 1
 
 
 @kernel
@@ -161,33 +237,25 @@ def lazy_tree_scores(
 ) -> Floats:
     """The scores of the pairs that the vote needs, and NaN for the rest.
 
-    Pair p owns the trees from `starts[p]` to `starts[p + 1]`. Rows advance in rounds, grouped by
-    the pair they ask, so that its trees are fetched from memory once a round.
+    Pair p is between `first[p]` and `second[p]`, and owns the trees from `starts[p]` to the next.
     """
-    n_rows, n_pairs, n_classes = len(X), len(bias), second[-1] + 1
-    scores = np.full((n_rows, n_pairs), np.nan)
-    defeats = np.zeros((n_rows, n_classes))
-    played = np.zeros((n_rows, n_classes), np.int64)
-    asked = np.full(n_rows, -2, np.int64)
-    most = 0
-    for pair in range(n_pairs):
-        most = max(most, starts[pair + 1] - starts[pair])
-    at, live = np.empty(most, np.int32), np.empty(most, np.int32)
-    queue, behind = np.full(n_pairs, -1, np.int64), np.empty(n_rows, np.int64)
-
-    while next_pairs(scores, defeats, played, asked, first, second):
-        for n in range(n_rows):
-            if asked[n] >= 0:
-                behind[n], queue[asked[n]] = queue[asked[n]], n
-        for head in range(n_rows):
-            pair = asked[head]
-            while pair >= 0 and queue[pair] >= 0:
-                row = queue[pair]
-                queue[pair] = behind[row]
-                trees = roots[starts[pair] : starts[pair + 1]]
-                _descend(X[row], nodes, thresholds, sets, trees, at, live)
-                total = bias[pair]
+    scores = np.full((len(X), len(bias)), np.nan)
+    defeats = np.zeros((second[-1] + 1, len(X)))
+    played = np.zeros(defeats.shape, np.int64)
+    small = len(nodes) <= _MOST_SWEPT * len(roots)
+    for stage in range(len(STAGES)):
+        bound, leader = standings(stage, defeats, played)
+        for pair in range(len(bias)):
+            i, j, own = first[pair], second[pair], scores[:, pair]
+            asking = askers(stage, i, j, own, defeats, bound, leader)
+            for start in range(0, len(asking), _LANES):
+                rows, trees = asking[start : start + _LANES], roots[starts[pair] : starts[pair + 1]]
+                reached = _walk(X, rows, nodes, thresholds, sets, trees, small)
+                totals = np.full(len(rows), bias[pair])
                 for tree in range(len(trees)):
-                    total += values[np.uint32(~at[tree]), 0]
-                scores[row, pair] = total
+                    for lane in range(len(rows)):
+                        totals[lane] += values[np.uint32(~reached[tree, lane]), 0]
+                for lane in range(len(rows)):
+                    own[rows[lane]] = totals[lane]
+            book(asking, i, j, own, defeats, played)
     return scores

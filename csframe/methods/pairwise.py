@@ -11,7 +11,7 @@ from csframe import limits
 from csframe.backends import Learner, Panel, panel
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.pairs import pair_weights, thin
-from csframe.core.predictor import next_pairs
+from csframe.core.predictor import STAGES, askers, book, standings
 from csframe.core.votes import votes
 from csframe.errors import InputError
 from csframe.methods.problem import Problem
@@ -20,8 +20,8 @@ from csframe.protocols import Model, Task
 from csframe.trees import Matrix, Trees
 
 # Thinning leaves a pair this many rows of other classes for each of its own, or at least _FEWEST.
-_OTHERS = 1.5
-_FEWEST = 1_000
+_OTHERS = 0.8
+_FEWEST = 500
 _DISCOUNT = 0.15  # the weight, beside 1, at which tuning tries the other classes' rows
 _LEAN = 0.35
 
@@ -145,15 +145,13 @@ class Vote:
         return decisions
 
     def _ask_in_batches(self, models: list[Model], X: Matrix) -> Floats:
-        n_rows = X.shape[0]
-        scores = np.full((n_rows, len(models)), np.nan)
-        defeats = np.zeros((n_rows, self.n_classes))
-        played = np.zeros((n_rows, self.n_classes), np.int64)
-        asked = np.full(n_rows, -2, np.int64)
-        while next_pairs(scores, defeats, played, asked, *self.sides):
-            # A call has a fixed price, so short queues wait until they have grown.
-            queues = np.bincount(asked[asked >= 0])
-            for pair in np.flatnonzero(2 * queues >= queues.max()):
-                rows = np.flatnonzero(asked == pair)
-                scores[rows, pair] = models[pair].predict(X[rows])
+        scores = np.full((X.shape[0], len(models)), np.nan)
+        defeats = np.zeros((self.n_classes, X.shape[0]))
+        played = np.zeros(defeats.shape, np.int64)
+        for stage in range(len(STAGES)):
+            bound, leader = standings(stage, defeats, played)
+            for model, i, j, own in zip(models, *self.sides, scores.T, strict=True):
+                if len(rows := askers(stage, i, j, own, defeats, bound, leader)):
+                    own[rows] = model.predict(X[rows])
+                    book(rows, i, j, own, defeats, played)
         return scores

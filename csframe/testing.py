@@ -108,7 +108,8 @@ def check_method(method: Offer, /, *, cost_blind: bool = False, **settings: Any)
         blank = np.zeros((len(_SHARES), 2))
         decided = clone(model).set_params(cost_matrix=[[0, 1], [9, 0]]).fit(blank, _SHARES > 0)
         _require(
-            cost_blind or decided.predict(blank).all(), "it ignores the costs, or reads their rows as predictions"
+            cost_blind or decided.predict(blank).all(),
+            "it ignores the costs, or reads their rows as predictions",
         )
 
 

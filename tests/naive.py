@@ -27,7 +27,9 @@ def wap_values(costs):
 
     def value(row, cost):
         levels = sorted({c for c in row if c <= cost})
-        return sum((b - a) / sum(c <= a for c in row) for a, b in zip(levels, levels[1:], strict=False))
+        return sum(
+            (b - a) / sum(c <= a for c in row) for a, b in zip(levels, levels[1:], strict=False)
+        )
 
     return np.array([[value(row, cost) for cost in row] for row in costs])
 
@@ -71,7 +73,10 @@ def tree_scores(trees, X):
 
 def leaf_influence(candidate_leaves, sample_leaves, sizes):
     return np.array(
-        [[np.mean((own == other) / (sizes[own] + 1)) for other in sample_leaves] for own in candidate_leaves]
+        [
+            [np.mean((own == other) / (sizes[own] + 1)) for other in sample_leaves]
+            for own in candidate_leaves
+        ]
     )
 
 
@@ -100,6 +105,10 @@ def least_entropy(X, categorical, y, counts):
     entropies = []
     for feature, column in enumerate(X.T):
         for value in column[~np.isnan(column)]:
-            sides = [column == value] if categorical[feature] else [column <= value, ~(column > value)]
-            entropies += [split_entropy(s, y, counts) for s in sides if 0 < counts[s].sum() < counts.sum()]
+            sides = (
+                [column == value] if categorical[feature] else [column <= value, ~(column > value)]
+            )
+            entropies += [
+                split_entropy(s, y, counts) for s in sides if 0 < counts[s].sum() < counts.sum()
+            ]
     return min(entropies)

@@ -30,7 +30,9 @@ def test_a_class_not_yet_seen_keeps_its_column_and_is_learned(estimator):
     X, y = blobs(60, spread=0.1)
     labels = np.array(list("abc"))[y]
     start = [label if at in (0, 2, 3, 5) else None for at, label in enumerate(labels)]
-    active = learner(cost_matrix=CostMatrix.named("zero-one", "abc"), estimator=estimator).fit(X, start)
+    active = learner(cost_matrix=CostMatrix.named("zero-one", "abc"), estimator=estimator).fit(
+        X, start
+    )
     p = active.predict_proba(X[[0, 2]])
     assert p.shape == (2, 3)
     assert p.argmax(axis=1).tolist() == [0, 2]
@@ -49,7 +51,10 @@ def test_no_labels_or_one_class_is_no_stop(rule, costs, count):
     assert len(query) == 3
     if rule not in ("random", "cheapest"):
         assert len({*y[query.rows], *y[:count]}) == 3
-    assert active.teach(query.rows, y[query.rows]).predict_proba(X).shape == (30, len(active.classes_))
+    assert active.teach(query.rows, y[query.rows]).predict_proba(X).shape == (
+        30,
+        len(active.classes_),
+    )
 
 
 def test_without_a_matrix_a_new_label_is_a_new_class():
@@ -88,7 +93,9 @@ def test_a_batch_takes_one_from_each_cluster_of_duplicates(rule, at_once):
 @pytest.mark.parametrize("rule", [rule for rule in RULES if rule != "random"])
 def test_of_twin_rows_the_cheap_one_is_asked(rule, prices):
     X = np.array([[0], [0.1], [1], [0.9], [0.5], [0.5]])
-    active = learner(rule=rule, labeling_cost=[1] * 4 + [*prices], horizon=1e9 if rule == "value" else None)
+    active = learner(
+        rule=rule, labeling_cost=[1] * 4 + [*prices], horizon=1e9 if rule == "value" else None
+    )
     assert active.fit(X, [0, 0, 1, 1, None, None]).query().rows[0] == 4 + np.argmin(prices)
 
 
@@ -130,7 +137,9 @@ def test_free_rows_come_first_and_are_always_worth_it():
 
 def test_value_beats_random_for_the_same_spending():
     X, y = load_breast_cancer(return_X_y=True)
-    result = csframe.simulate(X, y, ["value"], cost_matrix=[[0, 5], [1, 0]], budget=60, n_repeats=12, random_state=0)
+    result = csframe.simulate(
+        X, y, ["value"], cost_matrix=[[0, 5], [1, 0]], budget=60, n_repeats=12, random_state=0
+    )
     assert result.best == "value"
     assert result.rows[0]["gain_low"] > 0
 
@@ -140,7 +149,11 @@ def test_retrain_is_table_one(horizon, held):
     X, y = blobs(24, spread=2)
     X_test, y_test = blobs(30, spread=2, seed=1) if held else (X[:9], y[:9])
     prices = np.random.default_rng(0).uniform(0, 0.5, 24)
-    settings = {"cost_matrix": M, "estimator": "bagged-pet", "estimator_params": {"n_estimators": 9}}
+    settings = {
+        "cost_matrix": M,
+        "estimator": "bagged-pet",
+        "estimator_params": {"n_estimators": 9},
+    }
 
     def probabilities(labels, rows):
         return learner(**settings).fit(X, labels).predict_proba(rows)
@@ -149,7 +162,9 @@ def test_retrain_is_table_one(horizon, held):
     for row in range(9, 24):
         totals[row] = prices[row]
         for k, chance in enumerate(probabilities(seeded(y, 9), X[[row]])[0]):
-            after = probabilities([k if at == row else v for at, v in enumerate(seeded(y, 9))], X_test)
+            after = probabilities(
+                [k if at == row else v for at, v in enumerate(seeded(y, 9))], X_test
+            )
             loss = sum(after[i, j] * M[y_test[i], j] for i in range(len(y_test)) for j in range(3))
             totals[row] += chance * loss * (horizon / len(y_test) if horizon else 1)
 
@@ -164,7 +179,9 @@ def test_retrain_is_table_one(horizon, held):
 
 @pytest.mark.parametrize("rule", ["value", "margin", "expected-cost"])
 def test_profits_do_not_invert_a_rule(rule):
-    plain, shifted = (started(rule=rule, cost_matrix=c)[0] for c in (M, M - np.array([[50], [3], [9]])))
+    plain, shifted = (
+        started(rule=rule, cost_matrix=c)[0] for c in (M, M - np.array([[50], [3], [9]]))
+    )
     assert_array_equal(plain.query(4).rows, shifted.query(4).rows)
 
 
@@ -265,7 +282,9 @@ def test_a_failing_oracle_loses_no_label(fault):
             return fault
         raise fault
 
-    with pytest.raises((KeyError, KeyboardInterrupt, InputError), match="asking the oracle about row"):
+    with pytest.raises(
+        (KeyError, KeyboardInterrupt, InputError), match="asking the oracle about row"
+    ):
         active.run(oracle, batch_size=5)
     assert active.labels_[asked].tolist() == [*y[asked[:2]], None]
     assert (active.spent_, len(active.pending_)) == (2, 0)
@@ -293,7 +312,9 @@ def test_a_function_prices_the_rows():
 
 
 def test_the_boundary_price_is_the_papers_bell():
-    active, X, _ = started(labeling_cost="boundary", labeling_cost_params={"peak": 9}, rule="random")
+    active, X, _ = started(
+        labeling_cost="boundary", labeling_cost_params={"peak": 9}, rule="random"
+    )
     query = active.query(20)
     p = np.sort(active.predict_proba(X[query.rows]))
     assert_allclose(query.prices, 1 + 9 * np.exp(-(((p[:, 2] - p[:, 1]) / 0.3) ** 2) / 2))

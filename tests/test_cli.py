@@ -17,7 +17,10 @@ INPUTS = "data.csv --target label --costs costs.csv --drop id"
 FIT = f"fit {INPUTS} --method bayes --backend logistic -o model"
 COMMANDS = [
     *("demo", "fit", "predict", "evaluate", "compare", "simulate", "plugins", "label", ""),
-    *(f"label {name}" for name in ("init", "run", "ask", "tell", "status", "release", "set", "add", "export")),
+    *(
+        f"label {name}"
+        for name in ("init", "run", "ask", "tell", "status", "release", "set", "add", "export")
+    ),
 ]
 
 
@@ -38,7 +41,9 @@ def test_fit_predict_and_evaluate_agree_with_the_library(cli):
     X, y = loans()
     model = csframe.load("model")
     assert [row["prediction"] for row in decided] == model.predict(X).tolist()
-    assert float(decided[0]["expected_cost"]) == pytest.approx(model.expected_cost(X)[0].min(), rel=1e-5)
+    assert float(decided[0]["expected_cost"]) == pytest.approx(
+        model.expected_cost(X)[0].min(), rel=1e-5
+    )
     assert decided[7]["id"] == "007"
     result = json.loads(cli("evaluate model data.csv --json").out)
     assert result["low"] < result["mean_cost"] == -model.score(X, y) < result["high"]
@@ -46,8 +51,12 @@ def test_fit_predict_and_evaluate_agree_with_the_library(cli):
 
 def test_fit_warns_of_an_id_and_of_a_leak(cli):
     frame = pd.read_csv("data.csv", dtype=str)
-    frame.assign(written_off=(frame["label"] == "bad") * frame["amount"].astype(float)).to_csv("data.csv", index=False)
-    warnings = [line for line in cli(FIT.replace("--drop id", "")).err.splitlines() if "warning" in line]
+    frame.assign(written_off=(frame["label"] == "bad") * frame["amount"].astype(float)).to_csv(
+        "data.csv", index=False
+    )
+    warnings = [
+        line for line in cli(FIT.replace("--drop id", "")).err.splitlines() if "warning" in line
+    ]
     assert len(warnings) == 2
     assert "'id' looks like an id" in warnings[0]
     assert "'written_off' gives the label away" in warnings[1]
@@ -69,27 +78,42 @@ def test_a_model_saved_from_python(cli):
     model = quick("csovo").fit(X, y)
     csframe.save(model, "model")
     assert cli("predict model data.csv").out.split() == ["prediction", *model.predict(X)]
-    assert json.loads(cli("evaluate model data.csv --target label --json").out)["mean_cost"] == -model.score(X, y)
+    assert json.loads(cli("evaluate model data.csv --target label --json").out)[
+        "mean_cost"
+    ] == -model.score(X, y)
 
 
 @pytest.mark.parametrize("split", ["", "--time amount", "--group city"])
 def test_compare(cli, split):
     result = json.loads(cli(f"compare {INPUTS} --backend logistic --json {split}").out)
-    assert {row["method"] for row in result["methods"]} == {"ovo", "csovo", "regression", "bayes", "auto"}
+    assert {row["method"] for row in result["methods"]} == {
+        "ovo",
+        "csovo",
+        "regression",
+        "bayes",
+        "auto",
+    }
     assert result["best_in_detail"]["rows"] == (100 if "time" in split else 120)
 
 
 def test_simulate_with_a_price_column(cli):
-    result = json.loads(cli(f"simulate {INPUTS} --price amount --budget 9000 --repeats 2 --json").out)
+    result = json.loads(
+        cli(f"simulate {INPUTS} --price amount --budget 9000 --repeats 2 --json").out
+    )
     assert 5000 < result["curves"]["value"]["labeling_cost"][-1] <= 9000
 
 
 def test_users_text_stays_text(cli):
     nasty = ["<script>alert(1)</script>$x^$", "=cmd[red]\x1b[2J"]
     for name in ("data.csv", "costs.csv"):
-        Path(name).write_text(Path(name).read_text().replace("good", nasty[0]).replace("bad", nasty[1]))
+        Path(name).write_text(
+            Path(name).read_text().replace("good", nasty[0]).replace("bad", nasty[1])
+        )
     cli(FIT)
-    assert {row["prediction"] for row in rows(cli("predict model data.csv").out)} == {nasty[0], f"'{nasty[1]}"}
+    assert {row["prediction"] for row in rows(cli("predict model data.csv").out)} == {
+        nasty[0],
+        f"'{nasty[1]}",
+    }
     cli("label init project data.csv --target label --costs costs.csv --id id")
     for command in (
         "evaluate model data.csv",
@@ -101,7 +125,9 @@ def test_users_text_stays_text(cli):
         assert "\x1b" not in printed + html
         assert "<script" not in html
         assert "&lt;script&gt;" in html
-        assert html.index('class="verdict"') < html.index('src="data:image/png') < html.index("<table")
+        assert (
+            html.index('class="verdict"') < html.index('src="data:image/png') < html.index("<table")
+        )
     assert "=cmd[red]\\x1b[2J" in cli("evaluate model data.csv").out
 
 
@@ -139,7 +165,12 @@ def test_a_bad_line_or_ctrl_c_leaves_no_half_written_file(cli):
     assert set(Path().iterdir()) == before
 
     command = [sys.executable, "-m", "csframe", "predict", "model", "long.csv", "-o", "out.csv"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         while set(Path().iterdir()) == before and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)

@@ -19,7 +19,13 @@ SORTED_M = [[0, 20, 2], [4, 0, 1], [1, 1, 0]]  # high, low, mid
     [
         CostMatrix(M, labels=NAMES),
         CostMatrix(M.T, labels=NAMES, rows="predicted"),
-        CostMatrix({"low": {"mid": 1, "high": 4}, "mid": {"low": 1, "high": 1}, "high": {"low": 20, "mid": 2}}),
+        CostMatrix(
+            {
+                "low": {"mid": 1, "high": 4},
+                "mid": {"low": 1, "high": 1},
+                "high": {"low": 20, "mid": 2},
+            }
+        ),
         CostMatrix(pd.DataFrame(M, NAMES, NAMES)),
         CostMatrix(pd.DataFrame(M, NAMES, NAMES)[["mid", "high", "low"]]),
         CostMatrix(pd.DataFrame(M.T, pd.Index(NAMES, name="predicted"), NAMES)),
@@ -104,7 +110,9 @@ def test_random_families():
 @pytest.mark.parametrize("method", ["csovo", "regression", "csova"])
 def test_all_forms_of_the_same_costs_give_one_model(method):
     X, y = loans()
-    matrix = CostMatrix({"bad": {"good": "0.5 * amount", "bad": 3}, "good": {"bad": 90}}, known=["amount"])
+    matrix = CostMatrix(
+        {"bad": {"good": "0.5 * amount", "bad": 3}, "good": {"bad": 90}}, known=["amount"]
+    )
     cubes = np.array([[[3, amount / 2], [90, 0]] for amount in X["amount"]])
     rows = cubes[np.arange(len(y)), (y == "good").astype(int)]
     expected = quick(method, cost_matrix=matrix).fit(X, y).decision_function(X)

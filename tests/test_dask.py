@@ -33,8 +33,12 @@ def test_pairs_folds_candidates_and_repeats_match_a_local_run(client):
     jobs = [
         lambda: quick("csovo", cost_matrix=M, tune=True).fit(X, y).decision_function(X),
         lambda: quick("auto", cost_matrix=M).fit(X, y).decision_function(X),
-        lambda: csframe.compare(X, y, ["csovo"], tune=False, cv=3, random_state=0).rows[0]["mean_cost"],
-        lambda: csframe.simulate(X, y, budget=4, n_repeats=2, random_state=0).curves["value"]["total"],
+        lambda: csframe.compare(X, y, ["csovo"], tune=False, cv=3, random_state=0).rows[0][
+            "mean_cost"
+        ],
+        lambda: csframe.simulate(X, y, budget=4, n_repeats=2, random_state=0).curves["value"][
+            "total"
+        ],
     ]
     for job in jobs:
         before = tasks_run(client)

@@ -40,7 +40,9 @@ def workbook(text):
 
 
 def parquet(text):
-    pl.read_csv(text.encode(), schema_overrides={"code": pl.String}, try_parse_dates=True).write_parquet("made")
+    pl.read_csv(
+        text.encode(), schema_overrides={"code": pl.String}, try_parse_dates=True
+    ).write_parquet("made")
     return Path("made").read_bytes()
 
 
@@ -72,7 +74,11 @@ DATA_ONLY = {
     "spelt missing values": lambda t: t.replace("010,,", "010,n/a,").replace(",,NA", ",NULL,NA"),
     "labels in another case": lambda t: t.replace("None", "NONE"),
     "headings in another case": lambda t: t.replace("label", "Label"),
-    "days first": lambda t: t.replace("2024-01-15", "15/01/2024").replace("2024-02-03", "03/02/2024").replace("2024-03-25", "25/03/2024"),
+    "days first": lambda t: (
+        t.replace("2024-01-15", "15/01/2024")
+        .replace("2024-02-03", "03/02/2024")
+        .replace("2024-03-25", "25/03/2024")
+    ),
 }
 
 
@@ -100,7 +106,9 @@ def test_data_as_people_save_it(variant):
 @pytest.mark.filterwarnings("ignore:file")
 @pytest.mark.parametrize("variant", ANY_TABLE)
 def test_costs_as_people_save_them(variant):
-    assert read_costs(written(ANY_TABLE[variant](COSTS))) == CostMatrix([[0, 1.5], [1000, 0]], ["NA", "None"])
+    assert read_costs(written(ANY_TABLE[variant](COSTS))) == CostMatrix(
+        [[0, 1.5], [1000, 0]], ["NA", "None"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -140,7 +148,11 @@ def test_bad_cost_tables(text, message):
 
 
 @settings(max_examples=300)
-@given(st.integers(0, len(COSTS)), st.integers(0, 3), st.binary(max_size=3) | st.text(',;"\n\t -.0e*(`$', max_size=4).map(str.encode))
+@given(
+    st.integers(0, len(COSTS)),
+    st.integers(0, 3),
+    st.binary(max_size=3) | st.text(',;"\n\t -.0e*(`$', max_size=4).map(str.encode),
+)
 @pytest.mark.filterwarnings("ignore")
 def test_any_damage_to_a_cost_table_is_read_or_refused(tmp_path_factory, at, cut, junk):
     path = tmp_path_factory.getbasetemp() / "fuzzed"
@@ -162,7 +174,10 @@ MANY = "x,label\n" + "".join(f"{n}.5,NA\n" for n in range(30))
         ("x,label\n", "no rows"),
         ("x,x,label\n1,2,NA", "2 columns are called 'x'"),
         ("x,lable\n1,NA", "did you mean 'lable'"),
-        ("x,label\n1,NA\n2,Nome", "line 3, column 'label': unknown class 'Nome'; did you mean 'None'"),
+        (
+            "x,label\n1,NA\n2,Nome",
+            "line 3, column 'label': unknown class 'Nome'; did you mean 'None'",
+        ),
         ("x,label\n1,NA\n2,", "line 3, column 'label': the class is missing"),
         (MANY + "1,NA,3", "line 32 has 3 cells"),
         (MANY + '1,"NA\n2,NA', "line 32 has a quotation mark"),

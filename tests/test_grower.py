@@ -58,7 +58,9 @@ def test_ranks_are_dense_with_missing_values_last():
 def test_the_bootstrap_is_poisson_and_fixed_for_each_row():
     counts = grower.bootstrap(np.arange(300), np.full(300, 2.0), 1, 20)
     assert (counts.mean(), counts.var()) == pytest.approx((2, 2), abs=0.12)
-    assert_array_equal(grower.bootstrap(np.array([7, 99]), np.full(2, 2.0), 1, 20), counts[:, [7, 99]])
+    assert_array_equal(
+        grower.bootstrap(np.array([7, 99]), np.full(2, 2.0), 1, 20), counts[:, [7, 99]]
+    )
 
 
 def test_a_tree_that_does_not_draw_a_new_row_stays_as_it_was():

@@ -39,7 +39,9 @@ def test_sparse_matrices(backend, form):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_empty_constant_and_huge_columns(backend):
     X, y = blobs(spread=0.3)
-    X = np.column_stack([X, np.full(150, np.nan), np.ones(150), np.where(np.arange(150) == 3, 1e60, 0)])
+    X = np.column_stack(
+        [X, np.full(150, np.nan), np.ones(150), np.where(np.arange(150) == 3, 1e60, 0)]
+    )
     assert np.mean(quick("csovo", backend).fit(X, y).predict(X) == y) > 0.9
 
 

@@ -46,13 +46,16 @@ def test_a_dear_minority_is_chosen(method, backend):
 
 
 @pytest.mark.parametrize(
-    ("method", "backend"), [*((m, "lightgbm") for m in AWARE), *(("csovo", b) for b in BACKENDS[1:])]
+    ("method", "backend"),
+    [*((m, "lightgbm") for m in AWARE), *(("csovo", b) for b in BACKENDS[1:])],
 )
 def test_the_unit_and_offset_of_costs_change_nothing(method, backend):
     X, y = blobs(90, spread=1.5)
     new = blobs(seed=1, spread=1.5)[0]
     first, *others = (
-        quick(method, backend, cost_matrix=matrix, tune=backend == "lightgbm").fit(X, y).predict(new)
+        quick(method, backend, cost_matrix=matrix, tune=backend == "lightgbm")
+        .fit(X, y)
+        .predict(new)
         for matrix in (M, M * 1e-6, M * 1e6, M + np.array([[0.1], [-300], [7]]))
     )
     for other in others:
@@ -77,7 +80,9 @@ def test_twenty_separable_rows(method, backend):
     assert_array_equal(model.fit(X, y).predict(X), y)
 
 
-@pytest.mark.parametrize("matrix", [[[0, 1, 9], [1, 0, 9], [1, 1, 2]], [[0, 1, 1], [1, 0, 0], [1, 0, 0]]])
+@pytest.mark.parametrize(
+    "matrix", [[[0, 1, 9], [1, 0, 9], [1, 1, 2]], [[0, 1, 1], [1, 0, 0], [1, 0, 0]]]
+)
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("method", AWARE[:-1])
 def test_pairs_with_one_label_or_no_rows(method, backend, matrix):
@@ -93,7 +98,9 @@ def test_pairs_with_one_label_or_no_rows(method, backend, matrix):
 def test_tuning_with_classes_of_one_or_two_rows_or_none(method):
     X, y = blobs(43, 2, spread=0.2)
     y[-3:] = [2, 3, 3]
-    model = quick(method, tune=True, cost_matrix=CostMatrix(np.tri(5, k=-1) + 1 - np.eye(5), range(5))).fit(X, y)
+    model = quick(
+        method, tune=True, cost_matrix=CostMatrix(np.tri(5, k=-1) + 1 - np.eye(5), range(5))
+    ).fit(X, y)
     assert model.classes_.tolist() == [0, 1, 2, 3, 4]
     assert np.mean(model.predict(X) == y) > 0.8
     assert quick(method, tune=True).fit([[0], [1]], [0, 1]).predict([[0]]).shape == (1,)
@@ -114,7 +121,9 @@ def test_csovo_is_the_textbook_algorithm():
     scores = model._fitted.decider.pair_scores(X)
     for score, (i, j) in zip(scores.T, combinations(range(4), 2), strict=True):
         weights = np.abs(costs[:, i] - costs[:, j])
-        pair = LogisticRegression(tol=1e-10).fit(X, costs[:, j] < costs[:, i], weights / weights.mean())
+        pair = LogisticRegression(tol=1e-10).fit(
+            X, costs[:, j] < costs[:, i], weights / weights.mean()
+        )
         assert_allclose(score, pair.decision_function(X), atol=1e-5)
 
 
@@ -128,7 +137,9 @@ def test_zero_one_costs_make_csovo_and_wap_one_versus_one():
 def test_sampling_thins_rows_and_keeps_the_cost():
     train, test = blobs(4000, 8, spread=1.2), blobs(4000, 8, spread=1.2, seed=1)
     costs = CostMatrix.random("uniform", train[1], random_state=0)
-    full, thinned = (quick("csovo", cost_matrix=costs, sample=s).fit(*train) for s in (False, "auto"))
+    full, thinned = (
+        quick("csovo", cost_matrix=costs, sample=s).fit(*train) for s in (False, "auto")
+    )
     assert not np.array_equal(full.predict(test[0]), thinned.predict(test[0]))
     assert thinned.score(*test) == pytest.approx(full.score(*test), rel=0.05)
 
@@ -140,7 +151,8 @@ def test_sample_weights_count(method):
 
 
 @pytest.mark.parametrize(
-    ("method", "backend"), [*((m, "lightgbm") for m in METHODS), *(("mixture", b) for b in BACKENDS[1:])]
+    ("method", "backend"),
+    [*((m, "lightgbm") for m in METHODS), *(("mixture", b) for b in BACKENDS[1:])],
 )
 def test_one_seed_gives_one_model_on_any_number_of_cores(method, backend):
     X, y = blobs(400, spread=2)
@@ -256,7 +268,9 @@ def test_groups_stop_auto_from_rewarding_memory(cv):
     groups = np.repeat(np.arange(60), 5)
     X, y = rng.normal(size=(60, 4))[groups], rng.integers(2, size=60)[groups]
     assert quick("auto", "extra-trees").fit(X, y).leaderboard_[0]["cost"] < 0.1
-    assert quick("auto", "extra-trees", cv=cv).fit(X, y, groups=groups).leaderboard_[0]["cost"] > 0.3
+    assert (
+        quick("auto", "extra-trees", cv=cv).fit(X, y, groups=groups).leaderboard_[0]["cost"] > 0.3
+    )
 
 
 def test_auto_takes_splits_in_time_order():
@@ -267,14 +281,22 @@ def test_a_pipeline_as_backend_gets_the_weights():
     backend = make_pipeline(StandardScaler(), LogisticRegression())
     X, y = blobs(spread=2)
     piped = quick("mixture", backend, cost_matrix=M).fit(X, y)
-    assert np.mean(piped.predict(X) == quick("mixture", "logistic", cost_matrix=M).fit(X, y).predict(X)) > 0.95
+    assert (
+        np.mean(
+            piped.predict(X) == quick("mixture", "logistic", cost_matrix=M).fit(X, y).predict(X)
+        )
+        > 0.95
+    )
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"backend": "lgbm"}, "unknown backend 'lgbm'; did you mean 'lightgbm'\\? Installed"),
-        *(({"backend": b, "backend_params": {"n_estimater": 5}}, "setting 'n_estimater'") for b in BACKENDS),
+        *(
+            ({"backend": b, "backend_params": {"n_estimater": 5}}, "setting 'n_estimater'")
+            for b in BACKENDS
+        ),
         ({"backend": "xgboost", "backend_params": {"max_depth": -4}}, "XGBoost refused"),
         ({"backend": "sklearn", "backend_params": {"max_depth": -4}}, "max_depth"),
         ({"backend": LogisticRegression}, "estimator object"),

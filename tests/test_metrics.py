@@ -18,7 +18,10 @@ TRUE, MADE = np.array([0, 0, 1, 2, 2]), np.array([0, 2, 1, 0, 1])
         {"costs": M[TRUE][:, ::-1], "labels": [2, 1, 0]},
         {"costs": np.tile(M, (5, 1, 1))},
         {"costs": pd.DataFrame(M[TRUE][:, ::-1], columns=["2", "1", "0"])},
-        {"cost_matrix": [[0, 1, "x"], [1, 0, 1], ["5 * x", 2, 0]], "X": pd.DataFrame({"x": [4] * 5})},
+        {
+            "cost_matrix": [[0, 1, "x"], [1, 0, 1], ["5 * x", 2, 0]],
+            "X": pd.DataFrame({"x": [4] * 5}),
+        },
     ],
 )
 def test_mean_cost_and_savings_in_every_form(costs):
@@ -56,13 +59,17 @@ def test_a_dear_mistake_that_never_occurred_widens_the_interval():
 @pytest.mark.parametrize("per_row", [False, True])
 def test_intervals_cover_the_truth_as_often_as_they_claim(per_row):
     rng = np.random.default_rng(0)
-    joint = rng.dirichlet(np.ones(27) * 2).reshape(3, 3, 3) + 0.2 * np.eye(3)[:, :, None] * np.eye(3)
+    joint = rng.dirichlet(np.ones(27) * 2).reshape(3, 3, 3) + 0.2 * np.eye(3)[:, :, None] * np.eye(
+        3
+    )
     joint /= joint.sum()
     cost_a, cost_b = (joint.sum(axis=2) * M).sum(), (joint.sum(axis=1) * M).sum()
     covered = []
     for _ in range(300):
         y, a, b = np.unravel_index(rng.choice(27, 300, p=joint.ravel()), joint.shape)
-        costs = {"costs": M[y] * rng.choice([0.5, 1.5], (300, 1))} if per_row else {"cost_matrix": M}
+        costs = (
+            {"costs": M[y] * rng.choice([0.5, 1.5], (300, 1))} if per_row else {"cost_matrix": M}
+        )
         options = {"n_resamples": 200, "confidence": 0.9, "random_state": rng} | costs
         one, gap = cost_interval(y, a, **options), cost_difference(y, a, b, **options)
         covered.append([one.low <= cost_a <= one.high, gap.low <= cost_a - cost_b <= gap.high])

@@ -21,7 +21,10 @@ HOOK = "import csframe\n@csframe.hookimpl\ndef {}(register):\n    {}\n"
         (HOOK.format("register_backends", "1 / 0"), "register_backends: ZeroDivisionError"),
         (HOOK.format("register_backend", "pass"), "did you mean 'register_backends'"),
         (HOOK.format("register_backends", "register('svm', dict)"), "taken by plugin 'sklearn'"),
-        (HOOK.format("register_backends", "pass").replace("(register)", "(add)"), "PluginValidationError"),
+        (
+            HOOK.format("register_backends", "pass").replace("(register)", "(add)"),
+            "PluginValidationError",
+        ),
         ("def register_backends(register): pass", "marked @csframe.hookimpl"),
         ("CSFRAME_PROTOCOL = 2", "upgrade csframe"),
     ],
@@ -29,7 +32,9 @@ HOOK = "import csframe\n@csframe.hookimpl\ndef {}(register):\n    {}\n"
 def test_a_faulty_plugin_stops_no_other(source, error, tmp_path, monkeypatch):
     (tmp_path / f"{tmp_path.name}.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
-    found = registry.Registry([EntryPoint("a-faulty", tmp_path.name, "csframe"), *entry_points(group="csframe")])
+    found = registry.Registry(
+        [EntryPoint("a-faulty", tmp_path.name, "csframe"), *entry_points(group="csframe")]
+    )
     assert found.names("backend") == sorted(BACKENDS)
     assert [plugin.name for plugin in found.plugins if plugin.errors] == ["a-faulty"]
     with pytest.raises(InputError, match=error):
@@ -40,7 +45,11 @@ def test_a_backend_whose_library_is_missing_says_how_to_get_it():
     def factory():
         import no_such_library  # noqa: F401
 
-    csframe.register_plugin(SimpleNamespace(register_backends=csframe.hookimpl(lambda register: register("absent", factory))))
+    csframe.register_plugin(
+        SimpleNamespace(
+            register_backends=csframe.hookimpl(lambda register: register("absent", factory))
+        )
+    )
     with pytest.raises(InputError, match="pip install no_such_library"):
         csframe.build("csovo", backend="absent").fit(*blobs())
 
@@ -58,7 +67,9 @@ def test_a_notebook_cell_can_run_twice():
 
         csframe.register_plugin(Flat())
     X, y = blobs()
-    assert csframe.build("active-csl", labeling_cost="flat", horizon=1e9).fit(X, seeded(y)).query().prices == [3]
+    assert csframe.build("active-csl", labeling_cost="flat", horizon=1e9).fit(
+        X, seeded(y)
+    ).query().prices == [3]
     with pytest.raises(InputError, match="is taken"):
         csframe.register_plugin(Flat(), "another")
 
@@ -94,7 +105,11 @@ class Linear:
         scores = np.nan_to_num(X) @ self.slopes[1:] + self.slopes[0]
         if self.fault == "flipped":
             return -scores[:, 0]
-        return scores[:, 0] if scores.shape[1] == 1 else scores[:, ::-1 if self.fault == "order" else 1]
+        return (
+            scores[:, 0]
+            if scores.shape[1] == 1
+            else scores[:, :: -1 if self.fault == "order" else 1]
+        )
 
     def predict_proba(self, X):
         p = np.exp(self.predict(X))
@@ -115,7 +130,9 @@ class Faulty:
         fitted = LogisticRegression().fit(np.nan_to_num(task.X), task.y, weights)
         slopes = np.vstack([fitted.intercept_, fitted.coef_.T])
         seed = None if self.fault == "seed" else task.seed
-        return Linear(slopes + np.random.default_rng(seed).normal(0, 1e-3, slopes.shape), self.fault)
+        return Linear(
+            slopes + np.random.default_rng(seed).normal(0, 1e-3, slopes.shape), self.fault
+        )
 
     def restore(self, state):
         return Linear(state["slopes"], None)
@@ -155,4 +172,6 @@ def test_the_checks_catch_faulty_prices_and_rules(values, complaint):
     with pytest.raises(AssertionError, match=complaint):
         testing.check_labeling_cost(lambda: SimpleNamespace(prices=lambda m: values(len(m.data.X))))
     with pytest.raises(AssertionError, match=complaint):
-        testing.check_rule(lambda: SimpleNamespace(appraise=lambda s: Appraisal(values(len(s.candidates)))))
+        testing.check_rule(
+            lambda: SimpleNamespace(appraise=lambda s: Appraisal(values(len(s.candidates))))
+        )

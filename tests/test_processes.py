@@ -17,7 +17,13 @@ HEAVY = {"sklearn", "lightgbm", "xgboost", "pandas", "matplotlib", "polars"}
 
 
 def python(code, *arguments, **options):
-    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, timeout=240, **options)
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments],
+        capture_output=True,
+        text=True,
+        timeout=240,
+        **options,
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -49,9 +55,18 @@ def imports(folder):
 
 def test_imports_run_one_way():
     outside = {name for name in imports(PACKAGE / "core") if not name.startswith("csframe.core")}
-    assert {name.partition(".")[0] for name in outside} - sys.stdlib_module_names == {"numpy", "numba"}
-    assert not [name for name in imports(PACKAGE) if name.startswith(("csframe_", "lightgbm", "xgboost"))]
-    ours = {name for name in imports(Path(__file__).parents[1] / "plugins") if name.split(".")[0] == "csframe"}
+    assert {name.partition(".")[0] for name in outside} - sys.stdlib_module_names == {
+        "numpy",
+        "numba",
+    }
+    assert not [
+        name for name in imports(PACKAGE) if name.startswith(("csframe_", "lightgbm", "xgboost"))
+    ]
+    ours = {
+        name
+        for name in imports(Path(__file__).parents[1] / "plugins")
+        if name.split(".")[0] == "csframe"
+    }
     assert ours == {"csframe", "csframe.core", "csframe.protocols"}
 
 

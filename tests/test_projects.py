@@ -49,7 +49,9 @@ def test_a_round_trip_through_a_spreadsheet(cli, truth):
     assert status(cli, "labeled", "pending", "spent", "stop_reason") == (6, 10, 0, "budget")
 
     # As a spreadsheet gives it back: ids as numbers, its own order, case and decimal mark.
-    back = first.assign(id=first["id"].astype(int), label=first["label"].str.upper(), paid="1,5")[::-1]
+    back = first.assign(id=first["id"].astype(int), label=first["label"].str.upper(), paid="1,5")[
+        ::-1
+    ]
     tell(cli, back, sep=";", encoding="utf-16")
     before = Path("project").read_bytes()
     assert "5 unchanged" in tell(cli, back, sep=";").err
@@ -88,7 +90,10 @@ def test_one_bad_line_changes_nothing_and_is_named(cli, truth, change, message):
 def test_two_answers_for_one_row_are_refused(cli, truth):
     cli(f"{INIT} --id id")
     row = filled(cli, truth, 1)
-    assert "different answer" in tell(cli, pd.concat([row.assign(label="good"), row.assign(label="bad")]), 2).err
+    assert (
+        "different answer"
+        in tell(cli, pd.concat([row.assign(label="good"), row.assign(label="bad")]), 2).err
+    )
 
 
 def test_a_changed_data_file_moves_no_label(cli, truth):
@@ -127,7 +132,13 @@ def test_the_terminal_takes_labels_skip_and_undo(cli, truth, monkeypatch):
     cli(f"{INIT} --id id --budget 3")
     monkeypatch.setattr(sys, "stdin", io.StringIO("undo\nnonsense\nGOOD\n:undo\nbad\nskip\nbad\n"))
     screen = cli("label run project").err
-    for shown in ("Price 1.", "Expected gain:", "Budget left: 2", "nothing to undo", "unknown class"):
+    for shown in (
+        "Price 1.",
+        "Expected gain:",
+        "Budget left: 2",
+        "nothing to undo",
+        "unknown class",
+    ):
         assert shown in screen
     assert read(cli("label export project").out)["label"][6:].tolist() == ["bad", "bad"]
     assert status(cli, "pending", "skipped", "spent") == (0, 1, 2)
@@ -137,7 +148,12 @@ def test_the_terminal_takes_labels_skip_and_undo(cli, truth, monkeypatch):
 
 
 def labeler():
-    return subprocess.Popen([*CSFRAME, "label", "run", "project"], stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [*CSFRAME, "label", "run", "project"],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
 
 
 def test_an_acknowledged_answer_survives_kill_9(cli, truth):
@@ -170,7 +186,14 @@ def test_two_processes_lose_nothing_and_share_no_row(cli, truth):
 
 def test_a_version_1_project_opens_whole_and_a_newer_one_is_refused(cli):
     shutil.copy(Path(__file__).parent / "fixtures" / "v1" / "project.sqlite", "project")
-    assert status(cli, "labeled", "pending", "skipped", "spent", "budget", "horizon") == (8, 1, 1, 5.5, 50, 9000)
+    assert status(cli, "labeled", "pending", "skipped", "spent", "budget", "horizon") == (
+        8,
+        1,
+        1,
+        5.5,
+        50,
+        9000,
+    )
     assert len(read(cli("label ask project -n 2").out)) == 2
     with closing(sqlite3.connect("project")) as db:
         db.execute("PRAGMA user_version = 2")

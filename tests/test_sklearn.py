@@ -32,7 +32,9 @@ GRID = [{"n_estimators": 3}, {"n_estimators": 20}]
 def by_hand(method, X, y, costs):
     def score(params, train, test):
         model = quick(method, backend_params=params).fit(X[train], y[train], costs=costs[train])
-        predicted = model.predict(X[test], costs[test]) if method == "bayes" else model.predict(X[test])
+        predicted = (
+            model.predict(X[test], costs[test]) if method == "bayes" else model.predict(X[test])
+        )
         return -mean_cost(y[test], predicted, costs=costs[test])
 
     return [np.mean([score(params, *fold) for fold in KFold(3).split(X)]) for params in GRID]
@@ -73,5 +75,7 @@ def test_without_routing_a_search_is_told_to_turn_it_on():
 def test_the_scorer_serves_any_classifier():
     X, y = blobs(spread=2)
     fold = np.arange(100), np.arange(100, 150)
-    [score] = cross_val_score(LogisticRegression(), X, y, cv=[fold], scoring=cost_scorer(cost_matrix=M))
+    [score] = cross_val_score(
+        LogisticRegression(), X, y, cv=[fold], scoring=cost_scorer(cost_matrix=M)
+    )
     assert score == -M[y[100:], LogisticRegression().fit(X[:100], y[:100]).predict(X[100:])].mean()

@@ -47,7 +47,11 @@ def rewritten(source, target, change):
 def test_a_loaded_model_predicts_exactly_as_before(method, backend, path):
     X, y = loans(60)
     y = np.where(X["amount"] > 4000, "odd", y)
-    matrix = {"bad": {"good": "amount / 500", "odd": 1}, "good": {"bad": 2, "odd": 1}, "odd": {"bad": 1, "good": 3}}
+    matrix = {
+        "bad": {"good": "amount / 500", "odd": 1},
+        "good": {"bad": 2, "odd": 1},
+        "odd": {"bad": 1, "good": 3},
+    }
     model = quick(method, backend, cost_matrix=CostMatrix(matrix, known=["amount"])).fit(X, y)
     loaded = reloaded(model, path)
     assert_array_equal(loaded.decision_function(X), model.decision_function(X))
@@ -95,7 +99,9 @@ def test_three_queries_a_save_and_three_more_are_six_in_a_row(settings, path):
             asked += rows.tolist()
         return asked
 
-    active = csframe.build("active-csl", cost_matrix=M, horizon=np.inf, **settings).fit(X, seeded(y))
+    active = csframe.build("active-csl", cost_matrix=M, horizon=np.inf, **settings).fit(
+        X, seeded(y)
+    )
     steps(active)
     loaded = reloaded(active, path)
     assert steps(loaded) == steps(active)
@@ -146,11 +152,17 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
 )
 def test_an_altered_manifest_is_refused(old, new, message, path):
     with pytest.raises(InputError, match=message):
-        csframe.load(rewritten(FIXTURES / "csovo-lightgbm.model", path, lambda text: text.replace(old, new)))
+        csframe.load(
+            rewritten(FIXTURES / "csovo-lightgbm.model", path, lambda text: text.replace(old, new))
+        )
 
 
 def test_a_missing_plugin_is_named(path):
-    rewritten(FIXTURES / "wap-svm.model", path, lambda text: text.replace('"name": "svm"', '"name": "gone"'))
+    rewritten(
+        FIXTURES / "wap-svm.model",
+        path,
+        lambda text: text.replace('"name": "svm"', '"name": "gone"'),
+    )
     with pytest.raises(InputError, match="needs the backend 'gone'"):
         csframe.load(path)
 
@@ -228,5 +240,7 @@ def test_version_1_files_open_whole(name):
 
 
 def test_the_fixtures_cover_every_record_of_the_format():
-    manifests = b"".join(zipfile.ZipFile(path).read("manifest.json") for path in FIXTURES.glob("*.model"))
+    manifests = b"".join(
+        zipfile.ZipFile(path).read("manifest.json") for path in FIXTURES.glob("*.model")
+    )
     assert [tag for tag in codec.RECORDS if f'{{"{tag}": '.encode() not in manifests] == []

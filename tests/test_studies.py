@@ -13,7 +13,11 @@ from csframe.metrics import mean_cost
 
 def test_compare_is_cross_validation_on_shared_folds():
     X, y = blobs(300, spread=1.5)
-    methods = {"csovo": quick("csovo", "logistic"), "twin": quick("csovo", "logistic"), "dummy": DummyClassifier(strategy="constant", constant=0)}
+    methods = {
+        "csovo": quick("csovo", "logistic"),
+        "twin": quick("csovo", "logistic"),
+        "dummy": DummyClassifier(strategy="constant", constant=0),
+    }
     result = csframe.compare(X, y, methods, cost_matrix=M, cv=KFold(3))
     predicted = cross_val_predict(quick("csovo", "logistic", cost_matrix=M), X, y, cv=KFold(3))
     assert result.rows[0]["mean_cost"] == mean_cost(y, predicted, cost_matrix=M)
@@ -38,7 +42,10 @@ def test_simulate_gives_the_same_curves_on_any_number_of_cores():
     X, y = blobs(90, spread=1.5)
     settings = {"cost_matrix": M, "budget": 30, "horizon": 50, "n_repeats": 2, "random_state": 0}
     one, two = (
-        csframe.simulate(X, y, ["value", "cheapest"], labeling_cost="boundary", n_jobs=n, **settings) for n in (1, 2)
+        csframe.simulate(
+            X, y, ["value", "cheapest"], labeling_cost="boundary", n_jobs=n, **settings
+        )
+        for n in (1, 2)
     )
     assert one.to_json() == two.to_json()
     curves = one.curves["value"]
@@ -46,5 +53,7 @@ def test_simulate_gives_the_same_curves_on_any_number_of_cores():
     assert_allclose(curves["total"], curves["labeling_cost"] + 50 * curves["decision_loss"])
     assert_allclose(curves["decision_loss"][:, 0], one.curves["random"]["decision_loss"][:, 0])
     rows = {row["rule"]: row for row in one.rows}
-    assert rows["value"]["gain"] == pytest.approx(rows["random"]["mean_loss"] - rows["value"]["mean_loss"])
+    assert rows["value"]["gain"] == pytest.approx(
+        rows["random"]["mean_loss"] - rows["value"]["mean_loss"]
+    )
     assert [len(axes.lines) for axes in one.plot().axes] == [3, 3, 3]

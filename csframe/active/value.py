@@ -26,7 +26,9 @@ class Value:
 
     def appraise(self, situation: Situation) -> Appraisal:
         rows = np.union1d(situation.candidates, situation.sample)
-        own, sample = (np.searchsorted(rows, part) for part in (situation.candidates, situation.sample))
+        own, sample = (
+            np.searchsorted(rows, part) for part in (situation.candidates, situation.sample)
+        )
         chances = np.require(situation.model.predict_proba(situation.data.X[rows]), float, "CW")
         expected = expected_cost(chances, situation.matrices(rows))
         closeness = margin_ratio(expected)
@@ -35,14 +37,18 @@ class Value:
         short = np.union1d(by_price[:_SHORTLIST], np.argsort(-closeness[own], kind="stable")[:8])
         seen = situation.rng.permutation(sample)[:_LOOKED_AT]
         influence = _REGROWTH * _influence(situation, rows[own[short]], rows[seen])
-        ahead = expected_gain(influence, chances[own[short]], expected[seen], situation.matrices(rows[seen]))
+        ahead = expected_gain(
+            influence, chances[own[short]], expected[seen], situation.matrices(rows[seen])
+        )
         reach = np.full(len(own), np.median(ahead))
         reach[short] = ahead
 
         # The look-ahead is noisy, so it is tempered, and shares the say with the row's own margin.
         relative = np.sqrt(reach / ahead.max() + 1e-6) if ahead.any() else 1.0
         worth = relative * closeness[own] ** 2 + np.finfo(float).tiny ** 0.5
-        gains = worth / worth.max() * _best_gain(expected[sample], closeness[sample], len(situation.y))
+        gains = (
+            worth / worth.max() * _best_gain(expected[sample], closeness[sample], len(situation.y))
+        )
         return Appraisal(per_price(worth, situation.prices), gains)
 
 
@@ -58,7 +64,9 @@ def _influence(situation: Situation, candidates: Ints, sample: Ints) -> Floats:
     """(candidates, sample): the share of a sample row's estimate that a label would make up."""
     model, X = situation.model, situation.data.X
     if hasattr(model, "leaves") and hasattr(model, "leaf_sizes"):
-        leaves = [np.require(model.leaves(X[rows]), np.int32, "CW") for rows in (candidates, sample)]
+        leaves = [
+            np.require(model.leaves(X[rows]), np.int32, "CW") for rows in (candidates, sample)
+        ]
         sizes = np.array(model.leaf_sizes, float)
         if not all(0 <= own.min() <= own.max() < len(sizes) for own in leaves):
             raise RuntimeError("an estimator's leaves must be positions in its leaf_sizes")

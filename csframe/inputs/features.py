@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from numbers import Real
 from typing import Any
 
@@ -111,7 +112,8 @@ class Encoder:
         """A category that was not seen in training becomes missing."""
         code_of: dict[str | None, int] = {value: k for k, value in enumerate(self.categories[at])}
         cells = table.cells(key)
-        codes = np.array([code_of.get(_category(cell), np.nan) for cell in cells], dtype=float)
+        spelt = (cell if type(cell) is str else _category(cell) for cell in cells)
+        codes = np.fromiter(map(code_of.get, spelt, repeat(np.nan)), float, len(cells))
         for row in np.flatnonzero(np.isnan(codes))[:100]:
             cell = cells[row]
             number = isinstance(cell, Real) and not is_missing(cell)

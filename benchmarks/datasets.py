@@ -13,7 +13,7 @@ SHAPES = {"letter": (20_000, 16, 26), "satimage": (6_435, 36, 6)}
 
 
 def read(folder, name):
-    """NAME.csv or NAME.csv.gz, whose class is in the column `label`: the features and the labels."""
+    """The features and labels in NAME.csv or NAME.csv.gz, whose class is in the column `label`."""
     found = sorted(Path(folder).glob(f"{name}.csv*"))
     if not found:
         raise SystemExit(f"{folder} has no {name}.csv; docs/benchmarks.md lists the data sets")

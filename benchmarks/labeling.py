@@ -20,7 +20,7 @@ HORIZONS = (50, 200, 1000)
 
 @dataclass
 class Case:
-    """One draw of the protocol: a pool with three labels of each class, test rows, costs, prices."""
+    """One draw of the protocol: a pool with 3 labels of each class, test rows, costs, prices."""
 
     X: object
     y: object

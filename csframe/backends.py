@@ -10,7 +10,7 @@ from csframe import registry
 from csframe.core.jit import Floats, Ints
 from csframe.errors import InputError, listing
 from csframe.protocols import Model, ProbabilityModel, Task
-from csframe.trees import Matrix, Trees
+from csframe.trees import Matrix, Trees, dense
 
 DEFAULT_BACKEND = "lightgbm"
 OBJECT_BACKEND = "sklearn"  # takes a user's own estimator as its setting `estimator`
@@ -35,7 +35,7 @@ class Plugged:
         return self._checked(self.model.predict_proba(X), X)
 
     def _checked(self, output: Any, X: Matrix) -> Floats:
-        values = np.require(output, np.float64, "CW")
+        values = dense(np.asarray(output))
         if len(values) != X.shape[0] or not np.isfinite(values).all():
             raise RuntimeError(
                 f"the {self.kind} {self.name!r} must give finite values for each row"

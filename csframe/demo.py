@@ -28,9 +28,10 @@ def _decisions() -> Iterator[str]:
         X, y, ["ovo", "csovo"], cost_matrix=costs, cv=3, tune=False, random_state=0
     )
     cost = {row["method"]: row["mean_cost"] for row in result.rows}
+    blind, ours = cost["ovo"], cost["csovo"]
     yield (
-        f"   cost-blind (ovo)  {cost['ovo']:.3f} a digit, on digits that it had not seen\n"
-        f"   CSOVO             {cost['csovo']:.3f}, which saves {1 - cost['csovo'] / cost['ovo']:.0%}"
+        f"   cost-blind (ovo)  {blind:.3f} a digit, on digits that it had not seen\n"
+        f"   CSOVO             {ours:.3f}, which saves {1 - ours / blind:.0%}"
     )
 
 
@@ -54,8 +55,9 @@ def _labels() -> Iterator[str]:
         random_state=0,
     )
     loss = {row["rule"]: row["final_loss"] for row in result.rows}
+    blind, ours = loss["random"], loss["value"]
     yield (
-        f"   random labels     {loss['random']:.3f} a decision, after spending {budget} (mean of 10 runs)\n"
-        f"   ACTIVE-CSL        {loss['value']:.3f}, which saves {1 - loss['value'] / loss['random']:.0%},"
-        f" or {(loss['random'] - loss['value']) * horizon:,.0f} in all"
+        f"   random labels     {blind:.3f} a decision, after spending {budget} (mean of 10 runs)\n"
+        f"   ACTIVE-CSL        {ours:.3f}, which saves {1 - ours / blind:.0%},"
+        f" or {(blind - ours) * horizon:,.0f} in all"
     )

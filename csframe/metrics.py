@@ -85,14 +85,12 @@ def cost_interval(
     bill = _Bill.of(y_true, [y_pred], cost_matrix, costs, X, labels, sample_weight)
     if bill.matrix is None or np.ptp(bill.weights) > 0:
         return _bootstrap(bill.paid[0], bill.weights, confidence, n_resamples, random_state)
-    n_rows, n_cells = len(bill.y), bill.matrix.size
-    counts = np.bincount(bill.y * len(bill.matrix) + bill.decisions[0], minlength=n_cells)
-    shares = counts + min(0.1, 1 / n_cells)  # never more than one imagined row in all
+    n_rows, cells = len(bill.y), bill.matrix.ravel()
+    counts = np.bincount(bill.y * len(bill.matrix) + bill.decisions[0], minlength=len(cells))
+    shares = counts + min(0.1, 1 / len(cells))  # never more than one imagined row in all
 
     def resample(rng: np.random.Generator) -> float:
-        return float(
-            rng.multinomial(n_rows, shares / shares.sum()) @ np.ravel(bill.matrix) / n_rows
-        )
+        return float(rng.multinomial(n_rows, shares / shares.sum()) @ cells / n_rows)
 
     return _interval(bill.mean(bill.paid[0]), resample, confidence, n_resamples, random_state)
 

@@ -44,7 +44,7 @@ __all__ = [
 T = TypeVar("T")
 
 State: TypeAlias = dict[str, Any]
-"""What a fitted object saves: arrays, CSR matrices, bytes, `Trees`, JSON values, lists and dicts."""
+"""What a fitted object saves: arrays, CSR matrices, bytes, `Trees`, JSON values, lists, dicts."""
 
 
 class Data:
@@ -214,7 +214,8 @@ class Appraisal:
     """A rule's verdict on each candidate.
 
     The highest `merit`, which is zero or more, is asked first. `gains` is the money that a label
-    would save on each future decision. With `spread`, a row loses merit as it resembles one that is already asked.
+    would save on each future decision. With `spread`, a row loses merit as it resembles one that
+    is already asked.
     """
 
     merit: Floats

@@ -13,7 +13,7 @@ from csframe.metrics import mean_cost
 
 @dataclass(frozen=True)
 class CostScorer:
-    """Minus the mean cost. scikit-learn's `make_scorer` would not hand on X and its cost columns."""
+    """Minus the mean cost. scikit-learn's `make_scorer` would not hand on X's cost columns."""
 
     cost_matrix: Any
     labels: Any
@@ -22,12 +22,10 @@ class CostScorer:
         self, estimator: Any, X: Any, y: Any, costs: Any = None, sample_weight: Any = None
     ) -> float:
         final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        ours = isinstance(final, CostClassifier)
-        if self.cost_matrix is None and ours:
-            features = (
-                estimator[:-1].transform(X) if final is not estimator and len(estimator) > 1 else X
-            )
-            return float(final.score(features, y, costs, sample_weight))
+        if self.cost_matrix is None and isinstance(final, CostClassifier):
+            if final is not estimator and len(estimator) > 1:
+                X = estimator[:-1].transform(X)
+            return float(final.score(X, y, costs, sample_weight))
         if self.cost_matrix is None and costs is None:
             raise InputError(
                 "the scorer has no costs: give cost_scorer a cost_matrix, or route per-row costs to"

@@ -75,11 +75,8 @@ def check_labeling_cost(labeling_cost: Offer, X: Any = None, /, **settings: Any)
     Pass a frame `X` of 30 or more rows if the model reads columns of its own.
     """
     with _registered("labeling cost", labeling_cost) as name:
-        X = (
-            pl.DataFrame(_task("binary").X).with_columns(price=pl.int_range(pl.len()) % 3 + 1)
-            if X is None
-            else X
-        )
+        if X is None:
+            X = pl.DataFrame(_task("binary").X).with_columns(price=pl.int_range(pl.len()) % 3 + 1)
         _check_learner(X, labeling_cost=name, labeling_cost_params=settings)
 
 
@@ -90,7 +87,7 @@ def check_rule(rule: Offer, /, **settings: Any) -> None:
 
 
 def check_method(method: Offer, /, *, cost_blind: bool = False, **settings: Any) -> None:
-    """Check that the classifier keeps labels, repeats itself, saves, and unless blind follows costs."""
+    """Check that it keeps labels, repeats itself, saves and, unless `cost_blind`, heeds costs."""
     with _registered("method", method) as name:
         task, labels = _task("multiclass"), np.array(["a", "b", "c"])
         model = csframe.build(name, random_state=0, **settings)
@@ -140,23 +137,14 @@ def _task(kind: Any) -> Task:
     y = rng.integers(n_classes, size=600)
     X = 6 * np.eye(4)[y] + rng.normal(size=(600, 4))
     rows = np.arange(0, 600, 2)
-    return Task(
-        kind,
-        Data(X),
-        rows,
-        y[rows] * (1.0 if kind == "regression" else 1),
-        np.ones(300),
-        n_classes,
-        1,
-    )
+    targets = y[rows].astype(float) if kind == "regression" else y[rows]
+    return Task(kind, Data(X), rows, targets, np.ones(300), n_classes, seed=1)
 
 
 def _decisions(scores: Any, kind: str) -> Any:
-    return (
-        scores.argmax(axis=1)
-        if kind == "multiclass"
-        else scores > (0.5 if kind == "regression" else 0)
-    )
+    if kind == "multiclass":
+        return scores.argmax(axis=1)
+    return scores > (0.5 if kind == "regression" else 0)
 
 
 def _check_fits(part: Learner | Prober, task: Task, method: str) -> None:
@@ -169,7 +157,7 @@ def _check_fits(part: Learner | Prober, task: Task, method: str) -> None:
     _require(scores.shape == shape, f"{what} {method} must give shape {shape}, not {scores.shape}")
     _require(
         np.mean(_decisions(scores, task.kind) == task.y) > 0.9,
-        f"{what} clear classes came out wrong: is a score flipped, or are the columns out of order?",
+        f"{what} clear classes came out wrong: is a score flipped, or are columns out of order?",
     )
     _require(
         np.allclose(output(model, task.X[:1]), scores[:1], atol=1e-5),

@@ -64,7 +64,7 @@ class Trees:
         counts, lefts = np.asarray(sizes, dtype=np.int64), np.asarray(left)
         firsts = np.cumsum(counts) - counts
         leaf = lefts < 0
-        place = np.where(leaf, -np.cumsum(leaf), np.cumsum(~leaf) - 1)
+        place = np.where(leaf, -np.cumsum(leaf, dtype=np.int64), np.cumsum(~leaf) - 1)
         first = np.repeat(firsts, counts)[~leaf]
 
         flags = np.asarray(missing_left).astype(np.int32)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 from scipy.stats import norm
@@ -27,9 +27,7 @@ def wap_values(costs):
 
     def value(row, cost):
         levels = sorted({c for c in row if c <= cost})
-        return sum(
-            (b - a) / sum(c <= a for c in row) for a, b in zip(levels, levels[1:], strict=False)
-        )
+        return sum((b - a) / sum(c <= a for c in row) for a, b in pairwise(levels))
 
     return np.array([[value(row, cost) for cost in row] for row in costs])
 

@@ -157,6 +157,30 @@ def test_an_altered_manifest_is_refused(old, new, message, path):
         )
 
 
+@pytest.mark.parametrize(
+    ("name", "slot", "value"),
+    [
+        ("active-empty", "n_columns", None),
+        ("active-empty", "withheld", None),
+        ("active-forest", "encoder", 2),
+        ("active-empty", "classes", "<f8"),
+        ("auto-outcome", "classes", "<f8"),
+        ("auto-outcome", "fill", None),
+        ("bayes-logistic", "tariff", 0),
+        ("ovo-xgboost-linear", "ubj", []),
+    ],
+)
+def test_edits_that_fuzzing_found_are_refused(name, slot, value, path):
+    def edit(text):
+        manifest = json.loads(text)
+        node, key = next((n, k) for n, k in slots(manifest) if slot in (k, n[k]))
+        node[key if key == slot else 1] = value
+        return json.dumps(manifest)
+
+    with pytest.raises(InputError, match="damaged"):
+        csframe.load(rewritten(FIXTURES / f"{name}.model", path, edit))
+
+
 def test_a_missing_plugin_is_named(path):
     rewritten(
         FIXTURES / "wap-svm.model",

@@ -1,12 +1,48 @@
 """Turn a rule's appraisal into the rows of one query."""
 
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
 import numpy as np
 
 from csframe.active import geometry
-from csframe.core.jit import Ints
-from csframe.protocols import Appraisal, Situation
+from csframe.core.jit import Floats, Ints
+from csframe.protocols import Appraisal, Rule, Situation
 
 _LEAST_NOVELTY = 1e-6  # a copy is asked last, but can be asked
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """The rows to label next. It is false when there are none, and `stop_reason` then says why.
+
+    `rows` are positions in the pool. Beside them, `gains` is the money that each label is expected
+    to save on each future decision (NaN under a rule that does not estimate it), and `prices` what
+    it should cost. `horizon` is the number of decisions that was assumed.
+    """
+
+    horizon: float
+    rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    gains: Floats = field(default_factory=lambda: np.empty(0))
+    prices: Floats = field(default_factory=lambda: np.empty(0))
+    stop_reason: Literal["budget", "not-worth-it", "exhausted"] | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def appraise(rule: Rule, situation: Situation, name: str) -> Appraisal:
+    """The rule's verdict, checked, since the rule may be a stranger's."""
+    appraisal, shape = rule.appraise(situation), situation.candidates.shape
+    merit = np.asarray(appraisal.merit, float)
+    gains = None if appraisal.gains is None else np.asarray(appraisal.gains, float)
+    if (
+        merit.shape != shape
+        or not (merit >= 0).all()
+        or (gains is not None and gains.shape != shape)
+    ):
+        raise RuntimeError(f"the rule {name!r} must give each candidate a merit of 0 or more")
+    return replace(appraisal, merit=merit, gains=gains)
 
 
 def select(
@@ -19,7 +55,7 @@ def select(
 ) -> Ints:
     """Up to `size` places among the candidates: by merit, within `funds`.
 
-    With a `horizon`, free rows come first, and no row is asked whose gain would not cover its price.
+    With a `horizon`, free rows come first, and a row is asked only if its gain covers its price.
     """
     prices, merit = situation.prices, appraisal.merit
     open_ = np.ones(len(prices), bool)

@@ -49,14 +49,11 @@ class Campaign:
 
     def check(self) -> None:
         """Raise unless the parts fit together, as those read from a file might not."""
-        size, ledger, pool = len(self.classes), self.ledger, self.pool
-        columns = [
-            *vars(ledger).values(),
-            pool.amounts,
-            *([] if pool.prices is None else [pool.prices]),
-        ]
+        [size], ledger, pool = self.classes.shape, self.ledger, self.pool
+        columns = [*vars(ledger).values(), pool.amounts, pool.prices]
         if (
-            any(len(column) != len(pool) for column in columns)
+            any(len(column) != len(pool) for column in columns if column is not None)
+            or pool.X.shape[1] != len(pool.encoder.features)
             or pool.tariff.constant.shape != (size, size)
             or not np.array_equal(ledger.y >= 0, ledger.status == Status.LABELED)
             or ledger.y.max() >= size

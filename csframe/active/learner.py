@@ -3,8 +3,8 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,13 @@ from sklearn.exceptions import NotFittedError
 
 from csframe import metrics, registry
 from csframe.active import batch, pricing
+from csframe.active.batch import Query
 from csframe.active.campaign import Campaign
 from csframe.active.ledger import Ledger, Status
 from csframe.active.pool import Pool
 from csframe.active.rules import Explore
 from csframe.backends import Prober
 from csframe.core.jit import Floats, Ints
-from csframe.core.transform import regrets
 from csframe.errors import InputError, amount, listing, whole_number
 from csframe.folds import seed_from
 from csframe.inputs import costs as forms
@@ -30,29 +30,8 @@ from csframe.inputs.table import Table
 from csframe.methods.bayes import refuse_outcomes
 from csframe.methods.expected import BayesRule
 from csframe.parallel import cores_for, in_blocks
-from csframe.protocols import Appraisal
 
 DEFAULT_ESTIMATOR = "random-forest"
-StopReason = Literal["budget", "not-worth-it", "exhausted"]
-
-
-@dataclass(frozen=True, eq=False)
-class Query:
-    """The rows to label next. It is false when there are none, and `stop_reason` then says why.
-
-    `rows` are positions in the pool. Beside them, `gains` is the money that each label is expected
-    to save on each future decision (NaN under a rule that does not estimate it), and `prices` what
-    it should cost. `horizon` is the number of decisions that was assumed.
-    """
-
-    horizon: float
-    rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    gains: Floats = field(default_factory=lambda: np.empty(0))
-    prices: Floats = field(default_factory=lambda: np.empty(0))
-    stop_reason: StopReason | None = None
-
-    def __len__(self) -> int:
-        return len(self.rows)
 
 
 class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -134,16 +113,10 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         prices = self._fixed_prices(campaign, X, needed=ledger.status == Status.OPEN)
         campaign.pool = replace(pool, prices=prices)
         if holdout is not None:
-            held, held_labels = (
-                Pool.of(Table(holdout[0]), pool.encoder, tariff),
-                as_labels(holdout[1]),
-            )
-            forms.same_length(holdout_X=len(held), holdout_y=len(held_labels))
-            campaign.holdout = (
-                held.X,
-                encode(held_labels, classes),
-                regrets(tariff.matrices(held.amounts)),
-            )
+            held = Pool.of(Table(holdout[0]), pool.encoder, tariff)
+            held_y = encode(as_labels(holdout[1]), classes)
+            forms.same_length(holdout_X=len(held), holdout_y=len(held_y))
+            campaign.holdout = held.X, held_y, held.regrets(np.arange(len(held)))
         campaign.record(self._prober(), cores_for(self.n_jobs))
         self._state = campaign
         return self
@@ -176,9 +149,8 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         status, money = ledger.status[at], ledger.money[at]
         if paid is not None:
-            money = pricing.checked(paid, len(at), "amount paid") + money * (
-                status == Status.LABELED
-            )
+            earlier = money * (status == Status.LABELED)
+            money = earlier + pricing.checked(paid, len(at), "amount paid")
         elif (unquoted := np.isin(status, (Status.OPEN, Status.SKIPPED))).any():
             money[unquoted] = self._prices()[at[unquoted]]
         if len(at):
@@ -226,9 +198,8 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         campaign, table = self._campaign, Table(X)
         more = Pool.of(table, campaign.pool.encoder.extended(table), campaign.pool.tariff)
-        fresh = Campaign(
-            campaign.classes, more, Ledger.of(np.full(len(more), UNLABELED)), campaign.seed
-        )
+        unlabeled_rows = Ledger.of(np.full(len(more), UNLABELED))
+        fresh = Campaign(campaign.classes, more, unlabeled_rows, campaign.seed)
         if prices is not None:
             if campaign.pool.prices is None:
                 raise InputError(
@@ -276,10 +247,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def labels_(self) -> NDArray[Any]:
         """The label of each row of the pool, or None."""
-        labels: NDArray[Any] = np.array([*self.classes_.tolist(), None], object)[
-            self._campaign.ledger.y
-        ]
-        return labels
+        return np.array([*self.classes_.tolist(), None], object).take(self._campaign.ledger.y)
 
     @property
     def pending_(self) -> Ints:
@@ -324,7 +292,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rule = registry.create("rule", self.rule, self.rule_params)
         if len(np.unique(situation.y)) < 2 and not getattr(rule, "blind", False):
             rule = Explore()
-        appraisal = _checked(rule.appraise(situation), len(situation.candidates), self.rule)
+        appraisal = batch.appraise(rule, situation, self.rule)
         stopping = horizon if getattr(rule, "stops", False) else None
         at = batch.select(situation, appraisal, self.pending_, size, max(funds, 0), stopping)
         if len(at) == 0:
@@ -343,10 +311,8 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return budget, horizon
 
     def _prober(self) -> Prober:
-        default = (
-            DEFAULT_ESTIMATOR if self.backend is None and not self.backend_params else "bagged"
-        )
-        name = default if self.estimator is None else self.estimator
+        on_backend = self.backend is not None or self.backend_params
+        name = self.estimator or ("bagged" if on_backend else DEFAULT_ESTIMATOR)
         return Prober.of(name, self.estimator_params, self.backend, self.backend_params)
 
     def _rule(self) -> BayesRule:
@@ -362,7 +328,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return pricing.model_for(self.labeling_cost, self.labeling_cost_params)
 
     def _fixed_prices(self, campaign: Campaign, X: Any, needed: Any = True) -> Floats | None:
-        """The prices of the campaign's rows, X, unless an adaptive model sets them at each query."""
+        """The prices of the campaign's rows, X, unless a model sets them anew at each query."""
         model = self._price_model()
         if getattr(model, "adaptive", False):
             return None
@@ -400,14 +366,6 @@ def _classes(labels: NDArray[Any], matrix: CostMatrix | None) -> NDArray[Any]:
         stacklevel=3,
     )
     return numbers
-
-
-def _checked(appraisal: Appraisal, count: int, name: str) -> Appraisal:
-    merit = np.asarray(appraisal.merit, float)
-    gains = None if appraisal.gains is None else np.asarray(appraisal.gains, float)
-    if merit.shape != (count,) or not (merit >= 0).all() or np.shape(gains) not in ((), (count,)):
-        raise RuntimeError(f"the rule {name!r} must give each candidate a merit of 0 or more")
-    return replace(appraisal, merit=merit, gains=gains)
 
 
 def _report(step: dict[str, Any]) -> None:

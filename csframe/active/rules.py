@@ -6,7 +6,7 @@ from csframe.active import geometry
 from csframe.core.decisions import expected_cost, margin_ratio
 from csframe.core.jit import Floats, Ints
 from csframe.parallel import Workers
-from csframe.protocols import Appraisal, ProbabilityModel, Situation
+from csframe.protocols import Appraisal, ProbabilityModel, Situation, dense
 
 
 def per_price(worth: Floats, prices: Floats) -> Floats:
@@ -16,10 +16,13 @@ def per_price(worth: Floats, prices: Floats) -> Floats:
     return ratio
 
 
+def probabilities(situation: Situation, rows: Ints) -> Floats:
+    return dense(np.asarray(situation.model.predict_proba(situation.data.X[rows])))
+
+
 def expected_regret(situation: Situation, rows: Ints) -> Floats:
     """(n, K): what each decision on `rows` is expected to cost over the right one."""
-    probabilities = situation.model.predict_proba(situation.data.X[rows])
-    return expected_cost(np.require(probabilities, float, "CW"), situation.matrices(rows))
+    return expected_cost(probabilities(situation, rows), situation.matrices(rows))
 
 
 class Retrain:
@@ -44,7 +47,7 @@ class Retrain:
             return [loss(situation.refit(row, k)) for k in range(costs.shape[1])]
 
         after = Workers(None, situation.threads).map(look_ahead, situation.candidates.tolist())
-        chances = situation.model.predict_proba(situation.data.X[situation.candidates])
+        chances = probabilities(situation, situation.candidates)
         expected = (chances * np.array(after)).sum(axis=1)
         total = situation.prices + expected * (situation.horizon or len(y))
         return Appraisal(total.max() - total, gains=loss(situation.model) - expected)

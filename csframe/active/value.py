@@ -8,7 +8,7 @@ single label flips a decision, though a dozen would. docs/mathematics.md has the
 import numpy as np
 
 from csframe.active import geometry
-from csframe.active.rules import per_price
+from csframe.active.rules import per_price, probabilities
 from csframe.core.decisions import expected_cost, margin_ratio
 from csframe.core.jit import Floats, Ints
 from csframe.core.selection import expected_gain, leaf_influence
@@ -26,10 +26,8 @@ class Value:
 
     def appraise(self, situation: Situation) -> Appraisal:
         rows = np.union1d(situation.candidates, situation.sample)
-        own, sample = (
-            np.searchsorted(rows, part) for part in (situation.candidates, situation.sample)
-        )
-        chances = np.require(situation.model.predict_proba(situation.data.X[rows]), float, "CW")
+        own, sample = rows.searchsorted(situation.candidates), rows.searchsorted(situation.sample)
+        chances = probabilities(situation, rows)
         expected = expected_cost(chances, situation.matrices(rows))
         closeness = margin_ratio(expected)
 
@@ -46,10 +44,8 @@ class Value:
         # The look-ahead is noisy, so it is tempered, and shares the say with the row's own margin.
         relative = np.sqrt(reach / ahead.max() + 1e-6) if ahead.any() else 1.0
         worth = relative * closeness[own] ** 2 + np.finfo(float).tiny ** 0.5
-        gains = (
-            worth / worth.max() * _best_gain(expected[sample], closeness[sample], len(situation.y))
-        )
-        return Appraisal(per_price(worth, situation.prices), gains)
+        best = _best_gain(expected[sample], closeness[sample], len(situation.y))
+        return Appraisal(per_price(worth, situation.prices), gains=worth / worth.max() * best)
 
 
 def _best_gain(expected: Floats, closeness: Floats, n_labels: int) -> float:
@@ -64,9 +60,7 @@ def _influence(situation: Situation, candidates: Ints, sample: Ints) -> Floats:
     """(candidates, sample): the share of a sample row's estimate that a label would make up."""
     model, X = situation.model, situation.data.X
     if hasattr(model, "leaves") and hasattr(model, "leaf_sizes"):
-        leaves = [
-            np.require(model.leaves(X[rows]), np.int32, "CW") for rows in (candidates, sample)
-        ]
+        leaves = [np.array(model.leaves(X[at]), np.int32, order="C") for at in (candidates, sample)]
         sizes = np.array(model.leaf_sizes, float)
         if not all(0 <= own.min() <= own.max() < len(sizes) for own in leaves):
             raise RuntimeError("an estimator's leaves must be positions in its leaf_sizes")

@@ -17,10 +17,13 @@ from csframe.cli.options import make_app, say
 from csframe.errors import InputError
 
 app = make_app()
-for _command in (studies.demo, models.fit, models.predict, models.evaluate):
-    app.command()(_command)
-for _command in (studies.compare, studies.simulate, studies.plugins):
-    app.command()(_command)
+app.command()(studies.demo)
+app.command()(models.fit)
+app.command()(models.predict)
+app.command()(models.evaluate)
+app.command()(studies.compare)
+app.command()(studies.simulate)
+app.command()(studies.plugins)
 app.add_typer(labeling.app, name="label")
 
 
@@ -60,6 +63,8 @@ def main(arguments: list[str] | None = None) -> None:
         except BrokenPipeError:  # the reader has seen enough, as `head` has
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (InputError, OSError) as error:
-            named = isinstance(error, OSError) and error.filename
-            say(f"error: {error.filename}: {error.strerror}" if named else f"error: {error}")  # type: ignore[union-attr]
+            if isinstance(error, OSError) and error.filename:
+                say(f"error: {error.filename}: {error.strerror}")
+            else:
+                say(f"error: {error}")
             sys.exit(2)

@@ -7,7 +7,7 @@ import typer
 
 from csframe.cli import options as o
 from csframe.cli.options import say
-from csframe.errors import InputError
+from csframe.errors import InputError, visible
 
 Model = Annotated[Path, typer.Argument(help="A file from `csframe fit` or `csframe.save`.")]
 
@@ -127,7 +127,7 @@ def evaluate(
 def publish(page: Any, json: str | None, report: Path | None) -> None:
     """Print a result, as JSON or for people, and write its report if one is wanted."""
     if json is None:
-        print(o.visible(page.verdict), end="\n\n")
+        print(visible(page.verdict), end="\n\n")
         o.show(page.tables[0].lines, page.tables[0].header)
     else:
         print(json)

@@ -64,15 +64,14 @@ def compare(
         data, target, costs, [*(drop or ()), time, group], known, category, decimal
     )
     order = np.argsort(dataset.times(time, decimal), kind="stable") if time else slice(None)
+    groups = dataset.chunk.cells[dataset.sheet.find(group, "--group")].to_numpy() if group else None
     result = comparison.compare(
         dataset.X[order],
         dataset.y[order],
         method or None,
         cost_matrix=dataset.matrix,
         cv=TimeSeriesSplit() if time else 5,
-        groups=dataset.chunk.cells[dataset.sheet.find(group, "--group")].to_numpy()
-        if group
-        else None,
+        groups=groups,
         backend=backend,
         random_state=seed,
         verbose=True,
@@ -138,27 +137,15 @@ def plugins(json: o.Json = False) -> None:
     from csframe import registry
     from csframe.studies.result import as_json
 
-    found = registry.installed().plugins
-    for plugin in found:
+    lines, entries = [], []
+    for plugin in registry.installed().plugins:
         registry.probe(plugin)
+        offers = {kind: list(names) for kind, names in plugin.offers.items()}
+        entries.append(vars(plugin) | {"offers": offers})
+        notes = [f"{kind}s: {', '.join(names)}" for kind, names in offers.items()]
+        notes += [f"error: {error}" for error in plugin.errors]
+        lines.append((plugin.name, f"{plugin.distribution} {plugin.version}", "\n".join(notes)))
     if json:
-        print(
-            as_json(
-                [vars(p) | {"offers": {k: list(v) for k, v in p.offers.items()}} for p in found]
-            )
-        )
-        return
-    o.show(
-        (
-            (
-                plugin.name,
-                f"{plugin.distribution} {plugin.version}",
-                "\n".join(
-                    [f"{kind}s: {', '.join(names)}" for kind, names in plugin.offers.items()]
-                    + [f"error: {error}" for error in plugin.errors]
-                ),
-            )
-            for plugin in found
-        ),
-        ("plugin", "distribution", "offers"),
-    )
+        print(as_json(entries))
+    else:
+        o.show(lines, ("plugin", "distribution", "offers"))

@@ -50,13 +50,10 @@ def calibrate(
     from scipy.optimize import minimize
 
     n_models, n_classes = len(scores), scores[0].shape[1]
-    start = np.concatenate([np.full(n_models, 1 / n_models), np.zeros(n_classes)])
+    weights, bias = np.full(n_models, 1 / n_models), np.zeros(n_classes)
     if not row_weights.any():
-        return (
-            start[:n_models],
-            start[n_models:],
-            _pooled(scores, start[:n_models], start[n_models:]),
-        )
+        return weights, bias, _pooled(scores, weights, bias)
+    start = np.concatenate([weights, bias])
     logs = np.maximum(log_softmax(np.array(scores)), _LOWEST)
     share, rows = row_weights / row_weights.mean(), np.arange(len(y))
     penalty = np.repeat([_WEIGHT_PENALTY, _BIAS_PENALTY], [n_models, n_classes])

@@ -139,17 +139,13 @@ class Dataset:
         """What each column was taken to be."""
         yield self.target, f"the target, with {len(self.matrix)} classes"
         for name, kind in self.kinds.items():
-            column = self.X[name]
-            role = (
-                f"category, {column.drop_nulls().n_unique():,} values"
-                if kind == "category"
-                else kind
-            )
-            if name in self.matrix.columns:
-                known = name in self.matrix.known
-                role = (
-                    "cost, and a feature" if known else "cost outcome, not a feature (see --known)"
-                )
+            column, role = self.X[name], str(kind)
+            if name in self.matrix.known:
+                role = "cost, and a feature"
+            elif name in self.matrix.outcomes:
+                role = "cost outcome, not a feature (see --known)"
+            elif kind == "category":
+                role = f"category, {column.drop_nulls().n_unique():,} values"
             yield name, role + f", {column.null_count():,} missing" * column.has_nulls()
 
     def suspicions(self) -> Iterator[str]:
@@ -186,19 +182,11 @@ def _looks_like_id(column: pl.Series, kind: Kind) -> bool:
 def _gives_away(column: pl.Series, labels: pl.Series) -> bool:
     """Whether rows that are neighbours in this column nearly always share their label."""
     order = np.random.default_rng(0).permutation(len(column))  # the file's own order is no evidence
-    pairs = (
-        pl.DataFrame({"x": column, "y": labels})[order]
-        .drop_nulls("y")
-        .sort("x", maintain_order=True)
-    )
+    shuffled = pl.DataFrame({"x": column, "y": labels})[order]
+    pairs = shuffled.drop_nulls("y").sort("x", maintain_order=True)
     shares = pairs["y"].unique_counts().to_numpy() / max(1, len(pairs))
     by_chance = len(pairs) * (1 - (shares**2).sum())
     changes = (pairs["y"] != pairs["y"].shift()).sum()
-    unavoidable = (
-        max(
-            len(shares),
-            min(column.n_unique(), int(len(pairs) / 10) if column.dtype == pl.String else 0),
-        )
-        - 1
-    )
+    categories = min(column.n_unique(), len(pairs) // 10) if column.dtype == pl.String else 0
+    unavoidable = max(len(shares), categories) - 1
     return bool(by_chance >= 8 and changes - unavoidable <= 0.03 * by_chance)

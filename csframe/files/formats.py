@@ -84,7 +84,7 @@ def _encoding(path: Path) -> str:
 
 def _lines(path: Path) -> Iterator[str]:
     try:
-        with io.TextIOWrapper(_open(path), _encoding(path), newline="") as text:  # type: ignore[type-var]
+        with io.TextIOWrapper(_open(path), _encoding(path), newline="") as text:
             for line in text:
                 yield "\n" if line.startswith("```") else line  # a fence, pasted from a chat
     except UnicodeError:

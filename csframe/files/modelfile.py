@@ -18,7 +18,7 @@ from csframe.storage import archive
 
 @dataclass(frozen=True)
 class ModelFile:
-    """`kinds` covers the features and the cost columns. A model saved from Python has no `target`."""
+    """`kinds` covers the features and the cost columns. One saved from Python has no `target`."""
 
     model: Any
     target: str | None
@@ -35,12 +35,11 @@ class ModelFile:
                 f"{path} was not fitted on named columns, so a file's cannot be matched to it; fit"
                 " it on a data frame, or use it from Python"
             )
-        names = enumerate(encoder.names or ())
-        return cls(
-            model,
-            None,
-            {n: "category" if at in encoder.categories else "number" for at, n in names},
-        )
+        kinds: dict[str, Kind] = {
+            name: "category" if at in encoder.categories else "number"
+            for at, name in enumerate(encoder.names or ())
+        }
+        return cls(model, None, kinds)
 
     def write(self, path: Path) -> None:
         archive.write(self.model, path, {"target": self.target, "kinds": self.kinds})
@@ -56,9 +55,8 @@ class ModelFile:
             unread |= {encoder.names[at] for at in encoder.withheld}
             known = {encoder.names[at]: seen for at, seen in encoder.categories.items()}
         unread -= set(outcomes if scoring else ())
-        return Columns(
-            sheet, {n: k for n, k in self.kinds.items() if n not in unread}, decimal, known
-        )
+        kinds = {name: kind for name, kind in self.kinds.items() if name not in unread}
+        return Columns(sheet, kinds, decimal, known)
 
     def decide(self, X: pl.DataFrame) -> dict[str, list[Any]]:
         """The output's columns."""

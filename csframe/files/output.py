@@ -16,7 +16,7 @@ _HARMLESS = re.compile(r"[-+]([0-9.,]+([eE][-+]?[0-9]+)?)?")
 
 
 def inert(cell: Any) -> Any:
-    """A cell that a spreadsheet will not run: text that starts like a formula gets an apostrophe."""
+    """A cell that a spreadsheet will not run: what starts like a formula gets an apostrophe."""
     if isinstance(cell, str) and cell[:1] in _FORMULA_STARTS and not _HARMLESS.fullmatch(cell):
         return f"'{cell}"
     return cell
@@ -24,7 +24,7 @@ def inert(cell: Any) -> Any:
 
 @contextmanager
 def csv_writer(path: Path | None) -> Iterator[Callable[[Iterable[Iterable[Any]]], None]]:
-    """A function that writes rows: to standard output, or to a file that appears only when whole."""
+    """A function that writes rows to standard output, or to a file that appears only whole."""
     if path is not None and path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
         raise InputError(f"the output is CSV, so {path} would be misnamed; end it in .csv")
     with ExitStack() as stack:

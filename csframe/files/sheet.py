@@ -35,7 +35,7 @@ def folded(text: str) -> str:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows: `cells` is all text, with "" for an empty cell, and `lines` says where each was."""
+    """Some rows. `cells` is all text, "" where empty, and `lines` says where each row was."""
 
     path: Path
     cells: pl.DataFrame
@@ -127,8 +127,8 @@ class Sheet:
             raise InputError("it is empty")
         at = _header_position([cells for _, cells in head])
         if at:
-            message = f"{self.path}: the header is taken to be line {head[at][0]}; what is above it is skipped"
-            warnings.warn(message, stacklevel=1)
+            message = f"the header is taken to be line {head[at][0]}; what is above it is skipped"
+            warnings.warn(f"{self.path}: {message}", stacklevel=1)
         names = head[at][1]
         if self.delimiter is None:  # a workbook's row ends at its last filled cell
             names += [""] * (max(len(cells) for _, cells in head[at:]) - len(names))
@@ -174,7 +174,7 @@ def _as_text(column: pl.Series, name: str) -> pl.Series:
 
 
 def _header_position(rows: list[list[str]]) -> int:
-    """Titles and notes fill few of the table's columns; a header fills all but perhaps the first."""
+    """Titles and notes fill few of the columns; a header fills all but perhaps the first."""
     used = {at for cells in rows for at, cell in enumerate(cells) if cell}
     filled = [{at for at, cell in enumerate(cells) if cell} for cells in rows]
     complete = [own >= used - {min(used)} for own in filled]
@@ -195,7 +195,7 @@ def _column_names(names: list[str]) -> list[str]:
     for name, count in Counter(columns).items():
         if count > 1:
             raise InputError(
-                f"{count} columns are called {name!r}; rename them, or add a header if there is none"
+                f"{count} columns are called {name!r}; rename them, or add the missing header"
             )
     return columns
 

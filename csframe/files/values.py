@@ -13,23 +13,8 @@ from csframe.files.sheet import Chunk, folded
 Kind = Literal["number", "date", "category"]
 
 MISSING = [
-    *(
-        "",
-        "?",
-        "-",
-        "--",
-        ".",
-        "\u2013",
-        "\u2014",
-        "\\N",
-        "<NA>",
-        "#N/A",
-        "N/A",
-        "n/a",
-        "NA",
-        "n.a.",
-    ),
-    *("NaN", "nan", "NaT", "NULL", "null", "None"),
+    *("", "?", "-", "--", ".", "\u2013", "\u2014", "\\N", "<NA>", "#N/A"),
+    *("N/A", "n/a", "NA", "n.a.", "NaN", "nan", "NaT", "NULL", "null", "None"),
 ]
 # Among numbers these can mean nothing else, in any letter case.
 _NO_NUMBER = [
@@ -43,14 +28,8 @@ _NUMBER = {
     for mark, other in ((".", ","), (",", r"\."))
 }
 _DAYS = (
-    "%Y-%m-%d",
-    "%Y/%m/%d",
-    "%d.%m.%Y",
-    "%d %b %Y",
-    "%d-%b-%Y",
-    "%b %d, %Y",
-    "%d/%m/%Y",
-    "%m/%d/%Y",
+    *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"),
+    *("%d/%m/%Y", "%m/%d/%Y"),
 )
 _TIMES = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z")
 _DATE_SHAPE = (
@@ -127,11 +106,8 @@ class Values:
         for _, other in others:
             if (differs := seconds != other).any():
                 row = differs.arg_true()[0]
-                raise chunk.fault(
-                    row,
-                    name,
-                    f"{cells[row]!r} could have the day or the month first; write it like 2024-01-31",
-                )
+                problem = f"{cells[row]!r} could have the day or the month first"
+                raise chunk.fault(row, name, f"{problem}; write it like 2024-01-31")
         if not others:
             self._days[name] = day
         return seconds
@@ -159,7 +135,7 @@ class Values:
 def categories(cells: pl.Series, known: Collection[str] = ()) -> pl.Series:
     """The text, with null for a missing value unless that spelling is a `known` category."""
     missing = [spelling for spelling in MISSING if spelling not in known]
-    return cells.set(cells.is_in(missing), None)  # type: ignore[arg-type]
+    return cells.set(cells.is_in(missing), None)
 
 
 def match(text: str, choices: Sequence[str]) -> str | None:
@@ -193,7 +169,7 @@ def labels(chunk: Chunk, name: str, classes: Sequence[Any], *, partial: bool = F
 
 
 def _present(cells: pl.Series) -> pl.Series:
-    return cells.set(cells.str.to_lowercase().is_in(_NO_NUMBER), None)  # type: ignore[arg-type]
+    return cells.set(cells.str.to_lowercase().is_in(_NO_NUMBER), None)
 
 
 def _readings(cells: pl.Series, mark: str) -> pl.Series:
@@ -217,7 +193,7 @@ def _readings(cells: pl.Series, mark: str) -> pl.Series:
     valid = text.str.contains(_NUMBER[mark]) | text.str.contains("^[-+]?(?i:inf|infinity)$")
     digits = text.str.replace_all("," if mark == "." else r"\.", "").str.replace(",", ".")
     numbers = digits.cast(pl.Float64, strict=False) / scale
-    return numbers.set(~valid.fill_null(False), None)  # type: ignore[arg-type]
+    return numbers.set(~valid.fill_null(False), None)
 
 
 def _seconds(text: pl.Series, day: str) -> pl.Series:

@@ -21,6 +21,12 @@ class Tariff:
     terms: dict[str, Floats]
     outcomes: list[str]
 
+    def __post_init__(self) -> None:
+        """One read from a file might be unsound."""
+        shapes = {array.shape for array in (self.constant, *self.terms.values())}
+        if len(shapes) > 1 or not set(self.outcomes) <= self.terms.keys():
+            raise ValueError("its costs are unsound")
+
     @classmethod
     def of(cls, matrix: CostMatrix | None, classes: NDArray[Any]) -> "Tariff":
         size = len(classes)
@@ -50,7 +56,7 @@ class Tariff:
             table.require(name, "the costs use")
             column = table.numbers(name)
             if y is not None:
-                column = np.where(term.any(axis=1)[y], column, 0.0)
+                column = np.where(np.take(term.any(axis=1), y), column, 0.0)
             if not np.isfinite(column).all():
                 row = np.isfinite(column).argmin()
                 raise InputError(
@@ -145,7 +151,7 @@ def per_row(costs: Any, classes: NDArray[Any], n_rows: int) -> Floats:
         keys = [table.keys[headings.index(label)] for label in classes.tolist()]
         costs = np.column_stack([table.numbers(key) for key in keys])
     try:
-        array = np.require(costs, np.float64, "CWE")
+        array = np.require(costs, np.float64, ["C", "W", "E"])
     except (TypeError, ValueError):
         raise InputError(f"{accepted}, and hold only numbers") from None
     if array.shape not in ((n_rows, size), (n_rows, size, size)):

@@ -33,6 +33,17 @@ class Encoder:
     withheld: list[int]
     categories: dict[int, list[str]]
 
+    def __post_init__(self) -> None:
+        """One read from a file might be unsound."""
+        special = [*self.withheld, *self.categories.keys()]
+        if (
+            (self.names is not None and len(set(self.names)) != self.n_columns)
+            or not all(type(at) is int and at in range(self.n_columns) for at in special)
+            or not all(type(v) is str for values in self.categories.values() for v in values)
+            or len(self.features) == 0
+        ):
+            raise ValueError("its list of columns is unsound")
+
     @classmethod
     def fit(cls, table: Table, withhold: Collection[Any] = ()) -> "Encoder":
         keys = table.keys
@@ -75,7 +86,7 @@ class Encoder:
 
     def transform(self, table: Table, owner: str = "the model") -> Matrix:
         keys = self._keys(table, owner)
-        X = None if self.categories else table.block(keys)
+        X: Matrix = None if self.categories else table.block(keys)
         if X is None:
             X = np.empty((table.n_rows, len(keys)))
             for place, (at, key) in enumerate(zip(self.features, keys, strict=True)):

@@ -1,4 +1,4 @@
-"""What all the classifiers share: the door at `fit` and `predict`, and the scikit-learn contract."""
+"""What all the classifiers share: the door at `fit` and `predict`, and scikit-learn's contract."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from csframe.inputs.costs import Tariff
 from csframe.inputs.features import Encoder
 from csframe.inputs.labels import as_labels, encode
 from csframe.inputs.table import Table
-from csframe.methods.problem import Decider, Problem, Recipe
+from csframe.methods.problem import Decider, Problem, Recipe, matrices_at
 from csframe.parallel import Workers, in_blocks
 from csframe.trees import Matrix
 
@@ -38,13 +38,11 @@ class Fitted:
 
     def check(self) -> None:
         """Raise unless the parts fit together, as those read from a file might not."""
-        size = len(self.classes)
-        row = np.zeros((1, len(self.encoder.features)))
-        matrices = self.tariff.constant[None] if self.tariff else np.zeros((1, size, size))
-        if (size, size) != matrices.shape[1:] or self.decider.scores(row, matrices).shape != (
-            1,
-            size,
-        ):
+        [size] = self.classes.shape
+        row = np.full((1, len(self.encoder.features)), np.nan)
+        matrices = np.zeros((1, size, size)) if self.tariff is None else self.tariff.constant[None]
+        sound = matrices.shape == (1, size, size)
+        if not sound or self.decider.scores(row, matrices).shape != (1, size):
             raise ValueError("its parts disagree on the number of classes")
 
 
@@ -243,9 +241,6 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         matrices = self._matrices(table, costs)
 
         def block(rows: slice) -> Floats:
-            shared = matrices is None or len(matrices) == 1
-            return function(
-                features[rows], matrices if shared or matrices is None else matrices[rows]
-            )
+            return function(features[rows], matrices_at(matrices, rows))
 
         return in_blocks(block, table.n_rows, len(self.classes_) ** 2 // 2, self.n_jobs)

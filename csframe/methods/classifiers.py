@@ -94,7 +94,7 @@ class OVO(_Pairwise):
     _name = "ovo"
 
     def _values(self, problem: Problem) -> Floats:
-        return (problem.y[:, None] != np.arange(problem.n_classes)).astype(np.float32)
+        return (1 - np.eye(problem.n_classes, dtype=np.float32)).take(problem.y, axis=0)
 
     def _recast(self, problem: Problem) -> Problem:
         blind = self._values(problem)  # in tuning too

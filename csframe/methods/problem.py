@@ -12,14 +12,19 @@ from csframe.protocols import Data, Task
 from csframe.trees import Matrix
 
 
+def matrices_at(matrices: Floats | None, rows: Ints | slice) -> Floats | None:
+    """The cost matrices of `rows`, or the one that all rows share."""
+    return matrices if matrices is None or len(matrices) == 1 else matrices[rows]
+
+
 @dataclass(frozen=True)
 class Problem:
     """Rows to learn from, with their costs free of unit and offset.
 
     `regrets` is (n, K): each cost less its row's lowest, over `unit`. Rounding it to float32 is
     what makes a model the same, bit for bit, in cents as in dollars. `matrices` is (1, K, K) or
-    (n, K, K) for the methods that decide by expected cost, if the costs allow that. `values` is what
-    pairs learn from, where that is not the regrets.
+    (n, K, K) for the methods that decide by expected cost, if the costs allow that. `values` is
+    what pairs learn from, where that is not the regrets.
     """
 
     data: Data
@@ -57,8 +62,7 @@ class Problem:
         return Task("multiclass", self.data, rows, self.y, self.weights, self.n_classes, self.seed)
 
     def matrices_of(self, rows: Ints) -> Floats | None:
-        shared = self.matrices is None or len(self.matrices) == 1
-        return self.matrices if shared or self.matrices is None else self.matrices[rows]
+        return matrices_at(self.matrices, rows)
 
     def with_mean_matrix(self) -> tuple["Problem", Floats]:
         """With one matrix for all rows, in which each class has the mean costs of its own rows."""

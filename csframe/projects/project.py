@@ -1,4 +1,4 @@
-"""What can be done with a labeling project. The file is the truth; the learner is rebuilt from it."""
+"""What can be done with a labeling project. The file is the truth: the learner is made from it."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from csframe.active.learner import ActiveLearner, Query
+from csframe.active.batch import Query
+from csframe.active.learner import ActiveLearner
 from csframe.active.ledger import Ledger, Status
 from csframe.inputs.labels import UNLABELED
 from csframe.inputs.matrix import CostMatrix
@@ -167,13 +168,11 @@ class Project:
         self.store.run_each("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", rows)
 
     def _new_learner(self) -> ActiveLearner:
-        features, prices = zip(
-            *self.store.run(f"SELECT features, price FROM rows {_ORDER}"), strict=True
-        )
+        rows = self.store.run(f"SELECT features, price FROM rows {_ORDER}")
+        features, prices = zip(*rows, strict=True)
         kinds = self.settings["kinds"]
         schema = {name: pl.String if kinds[name] == "category" else pl.Float64 for name in kinds}
         X = pl.DataFrame(json.loads(f"[{','.join(features)}]"), schema, orient="row")
         seed = self.settings["seed"]
-        return ActiveLearner(cost_matrix=self.matrix, labeling_cost=prices, random_state=seed).fit(
-            X
-        )
+        learner = ActiveLearner(cost_matrix=self.matrix, labeling_cost=prices, random_state=seed)
+        return learner.fit(X)

@@ -37,12 +37,13 @@ def create(
         raise InputError(
             "a column is called 'row', as the project's ids are; name it with --id or --drop"
         )
+    priced = (
+        data.sheet.find(price, "--price") if isinstance(price, str) else amount("--price", price)
+    )
     settings |= {
         "target": data.target,
         "id": id_column and data.sheet.find(id_column, "--id"),
-        "price": data.sheet.find(price, "--price")
-        if isinstance(price, str)
-        else amount("--price", price),
+        "price": priced,
         "kinds": data.kinds,
         "costs": data.matrix._cells(),
         "known": data.matrix.known,
@@ -56,12 +57,9 @@ def add(project: Project, path: Path, decimal: str | None) -> int:
     """Grow the pool, and count the new rows."""
     sheet = Sheet(path)
     columns, chunk = Columns(sheet, project.settings["kinds"], decimal), sheet.read()
-    target = sheet.lookup(project.settings["target"])
-    y = (
-        values.labels(chunk, target, project.classes, partial=True)
-        if target
-        else [None] * len(chunk.cells)
-    )
+    y = [None] * len(chunk.cells)
+    if target := sheet.lookup(project.settings["target"]):
+        y = values.labels(chunk, target, project.classes, partial=True)
     with project.store.transaction():
         _append(project, sheet, chunk, columns.frame(chunk), y, decimal)
     return len(y)
@@ -171,9 +169,8 @@ def _same_row(pairs: Sequence[tuple[str, str]]) -> bool:
         try:
             a, b = (float(text.replace(",", ".")) for text in (sent, returned))
         except ValueError:
-            rewritable = all(
-                any(map(str.isdigit, text)) for text in (sent, returned)
-            )  # a date, money
+            # A spreadsheet rewrites dates and money as it pleases.
+            rewritable = all(any(map(str.isdigit, text)) for text in (sent, returned))
             return rewritable or values.loose(sent) == values.loose(returned)
         return abs(a - b) <= 0.005 * max(abs(a), abs(b), 1)
 

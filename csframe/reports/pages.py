@@ -76,20 +76,19 @@ def comparison(result: "Comparison", source: str) -> Page:
         for row in result.rows
     ]
     header = ("method", "mean cost", "95% interval", "savings", "verdict", "seconds")
+    close = f" Too close to tell from it: {', '.join(tied)}." if tied else ""
     return Page(
         f"The cheapest way to decide on {source}",
         f"With {result.best}, a decision costs {figure(best.cost.estimate)} on average."
-        f" {_against_constant(best)}"
-        + f" Too close to tell from it: {', '.join(tied)}."
-        * bool(tied),
+        f" {_against_constant(best)}{close}",
         _highlights(best),
         {
             "What a decision costs": result.plot,
             f"Where the cost of {result.best} falls": result.plot_confusion,
         },
         [Table("The methods", header, lines), _dearest(best)],
-        "Every row was decided by a model that had not seen it. A method is \u201cworse\u201d when a"
-        " paired bootstrap puts it behind the best with 95% confidence; ovo ignores the costs.",
+        "Every row was decided by a model that had not seen it. A method is \u201cworse\u201d when"
+        " a paired bootstrap puts it behind the best with 95% confidence; ovo ignores the costs.",
     )
 
 

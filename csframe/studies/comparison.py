@@ -96,11 +96,10 @@ def compare(
     if costs is None:  # labelled, so that a fold that lacks a class keeps it
         forms.Tariff.of(matrix, classes).row_costs(table, codes)
         matrix = CostMatrix(1 - np.eye(len(classes)) if matrix is None else matrix, classes)
+    weights = forms.row_weights(sample_weight, len(codes))
     extras = {
         "costs": None if costs is None else forms.per_row(costs, classes, len(codes)),
-        "sample_weight": None
-        if sample_weight is None
-        else forms.row_weights(sample_weight, len(codes)),
+        "sample_weight": None if sample_weight is None else weights,
         "groups": None if groups is None else np.asarray(groups),
     }
     seed = folds.seed_from(random_state)

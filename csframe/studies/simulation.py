@@ -87,7 +87,7 @@ class Simulation(Result):
 
 @dataclass(frozen=True)
 class _Run:
-    """Spending and test loss after each query, and the step at which the rule would have stopped."""
+    """Spending and test loss after each query, and the step at which the rule would stop."""
 
     spent: Floats
     loss: Floats

@@ -38,14 +38,9 @@ class LightGBM:
     def candidates(self, kind: str) -> list[dict[str, Any]]:
         """Random thresholds smooth a boundary, which is most of what a weighted problem needs."""
         smooth = {"extra_trees": True, "min_child_samples": 2, "num_leaves": 12}
+        longer = {"n_estimators": 150, "learning_rate": 0.2}
         return [
-            smooth
-            | {
-                "n_estimators": 150,
-                "learning_rate": 0.2,
-                "colsample_bytree": 0.7,
-                "reg_lambda": 0.1,
-            },
+            smooth | longer | {"colsample_bytree": 0.7, "reg_lambda": 0.1},
             smooth | {"min_child_samples": 5, "colsample_bytree": 0.5, "reg_lambda": 1.0},
             {"colsample_bytree": 0.7},
         ]
@@ -69,9 +64,10 @@ class LightGBM:
             "objective": task.kind,
             "num_class": task.n_classes if task.kind == "multiclass" else 1,
             "min_child_samples": task.leaf_rows,
-            "cat_smooth": task.leaf_rows / 2,  # rarer categories than this are never split off
-            "cat_l2": task.leaf_rows / 2,
-            "min_data_per_group": 5 * task.leaf_rows,
+            # LightGBM's own 10, 10 and 100 on many rows; on few they would bar every category.
+            "cat_smooth": task.leaf_rows**2 / 40,
+            "cat_l2": task.leaf_rows**2 / 40,
+            "min_data_per_group": max(1, task.leaf_rows**2 // 4),
             "min_data_in_bin": 3 if len(task.rows) > 200 else 1,
             "feature_pre_filter": False,  # or the shared bins would fix min_child_samples
             "random_state": task.seed,
@@ -87,9 +83,8 @@ class LightGBM:
         params["data_random_seed"] = 0
 
         def binned(X: Any, **target: Any) -> lgb.Dataset:
-            categorical, threads = list(task.data.categorical), {"num_threads": task.threads}
-            options = {"categorical_feature": categorical, "params": shared | threads}
-            return lgb.Dataset(X, **options | target).construct()
+            categorical, own = list(task.data.categorical), shared | {"num_threads": task.threads}
+            return lgb.Dataset(X, categorical_feature=categorical, params=own, **target).construct()
 
         if len(task.rows) <= _FEW_ROWS:
             return binned(task.X, label=task.y, weight=task.weights)

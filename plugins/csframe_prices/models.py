@@ -46,7 +46,7 @@ class Boundary:
 
 
 class Learned:
-    """Predict prices from those really paid, with extra trees. Until the first, they are `initial`."""
+    """Predict prices from those really paid, with extra trees. At first they are `initial`."""
 
     adaptive = True
 

@@ -80,7 +80,8 @@ class SVM:
         return rows, solution[:-1], solution[-1]
 
     def restore(self, state: State) -> "Machine":
-        return Machine(**state | {"design": Design(**state["design"])})
+        fields: State = state | {"design": Design(**state["design"])}
+        return Machine(**fields)
 
 
 @dataclass(frozen=True)

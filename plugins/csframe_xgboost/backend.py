@@ -62,6 +62,8 @@ class XGBoost:
         return trees or self.restore({"ubj": bytes(booster.save_raw("ubj")), "sparse": from_sparse})
 
     def restore(self, state: State) -> "Native":
+        if state["ubj"][:1] != b"{":  # on an empty model, XGBoost ends the process
+            raise ValueError("it holds no XGBoost model")
         booster = xgb.Booster({"nthread": 1}, model_file=bytearray(state["ubj"]))
         return Native(booster, state["sparse"])
 

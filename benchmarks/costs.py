@@ -1,7 +1,6 @@
 """The tables of test cost: python benchmarks/costs.py {multiclass,per-row,lin} FOLDER"""
 
 import argparse
-import time
 
 import joblib
 import numpy as np
@@ -11,7 +10,7 @@ from datasets import geometric_mean, numeric, proportional_split, read, table_he
 from sklearn.model_selection import train_test_split
 
 import csframe
-from csframe.metrics import mean_cost, savings
+from csframe.metrics import savings
 
 SPLITS = {
     "glass": 10,
@@ -41,40 +40,32 @@ PUBLISHED = {
 
 
 def trial(folder, name, seed, contender, **settings):
-    """The test cost on one split, and the seconds that fitting took."""
+    """The test cost on one split."""
     X, X_test, y, y_test, costs = proportional_split(*numeric(folder, name), seed)
-    started = time.perf_counter()
     if contender in PEERS:
         predict = PEERS[contender](X, y, costs)
     else:
-        predict = (
-            csframe.build(contender, cost_matrix=costs, random_state=seed, **settings)
-            .fit(X, y)
-            .predict
-        )
-    seconds = time.perf_counter() - started
-    return costs[y_test, predict(X_test)].mean(), seconds
+        model = csframe.build(contender, cost_matrix=costs, random_state=seed, **settings)
+        predict = model.fit(X, y).predict
+    return costs[y_test, predict(X_test)].mean()
 
 
 def over_splits(options, name, contender, **settings):
     run = joblib.Memory(options.cache, verbose=0).cache(trial)
     seeds = range(options.splits or SPLITS.get(name, 10))
-    return np.array([run(options.folder, name, seed, contender, **settings) for seed in seeds]).T
+    return np.array([run(options.folder, name, seed, contender, **settings) for seed in seeds])
 
 
 def multiclass(options):
     contenders = ["csovo", "auto", "tempered", "vw"]
-    table_head("set", "splits", "peer's cost", *contenders, "csovo's time", "auto's time")
+    table_head("set", "splits", "peer's cost", *contenders)
     ratios = []
     for name in options.sets or SPLITS:
         peer, *others = (over_splits(options, name, one) for one in ["peer", *contenders])
-        ratios.append([cost.mean() / peer[0].mean() for cost, _ in others])
-        times = (f"{seconds.sum() / peer[1].sum():.1f}x" for _, seconds in others[:2])
-        table_row(
-            name, len(peer[0]), f"{peer[0].mean():.1f}", *(f"{r:.2f}" for r in ratios[-1]), *times
-        )
+        ratios.append([costs.mean() / peer.mean() for costs in others])
+        table_row(name, len(peer), f"{peer.mean():.1f}", *(f"{r:.2f}" for r in ratios[-1]))
     means = (f"{geometric_mean(column):.3f}" for column in np.transpose(ratios))
-    table_row("geometric mean", "", "", *means, "", "")
+    table_row("geometric mean", "", "", *means)
 
 
 def lin(options):
@@ -88,19 +79,20 @@ def lin(options):
     for name in options.sets or PUBLISHED:
         cells = []
         for method, theirs in zip(("csovo", "ovo", "wap"), PUBLISHED[name], strict=True):
-            ours = summary(over_splits(options, name, method, backend="svm", sample=False)[0])
+            ours = summary(over_splits(options, name, method, backend="svm", sample=False))
             apart = abs(ours[0] - theirs[0]) > 2 * np.hypot(ours[1], theirs[1])
             cells += [
                 "{:.1f} ± {:.1f}".format(*ours) + " †" * int(apart),
                 "{:.1f} ± {:.1f}".format(*theirs),
             ]
-        auto = over_splits(options, name, "auto")[0]
+        auto = over_splits(options, name, "auto")
         table_row(name, len(auto), *cells, "{:.1f} ± {:.1f}".format(*summary(auto)))
 
 
 def per_row(options):
     cells = [["cost_tn", "cost_fp"], ["cost_fn", "cost_tp"]]
     columns = np.ravel(cells).tolist()
+    matrix = csframe.CostMatrix(cells, known=columns)
     table_head(
         "set", "splits", "auto, cost columns known", "auto, (n, K) costs", "CSBoostClassifier"
     )
@@ -115,24 +107,16 @@ def per_row(options):
             train, test = train_test_split(
                 np.arange(len(y)), test_size=0.25, stratify=y, random_state=seed
             )
-            auto, X, X_test = (
-                csframe.build("auto", random_state=seed),
-                frame.iloc[train],
-                frame.iloc[test],
-            )
+            X, X_test = frame.iloc[train], frame.iloc[test]
+            by_columns = csframe.build("auto", cost_matrix=matrix, random_state=seed)
+            by_rows = csframe.build("auto", random_state=seed)
             predictions = [
-                auto.set_params(cost_matrix=csframe.CostMatrix(cells, known=columns))
-                .fit(X, y[train])
-                .predict(X_test),
-                auto.set_params(cost_matrix=None)
-                .fit(X, y[train], costs=costs[train])
-                .predict(X_test),
+                by_columns.fit(X, y[train]).predict(X_test),
+                by_rows.fit(X, y[train], costs=costs[train]).predict(X_test),
                 peers.cs_boost(numbers[train], y[train], matrices[train])(numbers[test]),
             ]
             saved = np.array([savings(y[test], made, costs=costs[test]) for made in predictions])
-            shares.append(
-                saved / (saved[0] + mean_cost(y[test], predictions[0], costs=costs[test]))
-            )
+            shares.append(saved / costs[test].mean(axis=0).min())
         table_row(name, len(shares), *(f"{share:.1%}" for share in np.mean(shares, axis=0)))
 
 

@@ -24,6 +24,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 import csframe
 
+FITS = [("satimage", "csovo", 3), ("satimage", "auto", 3), ("letter", "csovo", 1)]
+
 
 def timed(function, *arguments, repeats=1, **keywords):
     """The best time, and the result."""
@@ -82,18 +84,22 @@ def pairs(folder):
         theirs, ours = np.median(np.reshape(seconds, (-1, 2, 3)), axis=0)
         for at, what in enumerate(("fit", "predict the test set", "predict one row")):
             race_row(f"{name}: {what}", theirs[at], ours[at])
-        race_row(
-            f"{name}: fit with the defaults",
-            theirs[0],
-            timed(model.set_params(tune=True).fit, X, y)[0],
-        )
         theirs, ours = np.reshape(paid, (-1, 2)).mean(axis=0)
-        table_row(
-            f"{name}: test cost, {n_splits} splits",
-            f"{theirs:.1f}",
-            f"{ours:.1f}",
-            f"({ours / theirs - 1:+.1%})",
-        )
+        cells = f"{theirs:.1f}", f"{ours:.1f}", f"({ours / theirs - 1:+.1%})"
+        table_row(f"{name}: test cost, {n_splits} splits", *cells)
+
+
+def defaults(folder):
+    table_head("fit with the defaults", "peer", "csframe", "ratio")
+    for name, method, n_splits in FITS:
+        seconds = []
+        for seed in range(n_splits):
+            X, _, y, _, costs = proportional_split(*numeric(folder, name), seed)
+            model = csframe.build(method, cost_matrix=costs, random_state=seed)
+            peer = min(timed(peers.all_pairs, X, y, costs, n)[0] for n in {1, peers.CORES})
+            seconds.append((peer, timed(model.fit, X, y)[0]))
+        theirs, ours = np.median(seconds, axis=0)
+        table_row(f"`{method}` on {name}", spelt(theirs), spelt(ours), f"{ours / theirs:.2f}")
 
 
 def fit_at_scale(shape):
@@ -217,7 +223,9 @@ def streaming(_):
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (pairs, scale, queries, startup, streaming)}
+    tables = {
+        table.__name__: table for table in (pairs, defaults, scale, queries, startup, streaming)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument(

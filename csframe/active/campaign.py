@@ -51,13 +51,14 @@ class Campaign:
         """Raise unless the parts fit together, as those read from a file might not."""
         [size], ledger, pool = self.classes.shape, self.ledger, self.pool
         columns = [*vars(ledger).values(), pool.amounts, pool.prices]
+        row = np.full((1, len(pool.encoder.features)), np.nan)
         if (
             any(len(column) != len(pool) for column in columns if column is not None)
-            or pool.X.shape[1] != len(pool.encoder.features)
+            or pool.X.shape[1] != row.size
             or pool.tariff.constant.shape != (size, size)
             or not np.array_equal(ledger.y >= 0, ledger.status == Status.LABELED)
             or ledger.y.max() >= size
-            or (self.fitted and self.fitted.predict_proba(pool.X[:1]).shape != (1, size))
+            or (self.fitted and self.fitted.predict_proba(row).shape != (1, size))
         ):
             raise ValueError("its pool, labels and model disagree")
 

@@ -115,7 +115,7 @@ def simulate(
     result = simulation.simulate(
         dataset.X,
         dataset.y,
-        rule or simulation.RULES,
+        rule or None,
         cost_matrix=dataset.matrix,
         labeling_cost=dataset.numbers(column, decimal) if column else prices,
         budget=budget,

@@ -23,8 +23,7 @@ from csframe.studies.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-RULES = ("value", "margin", "random")
-
+_RULES = ("value", "margin")
 _POINTS = 121  # on a curve
 _DEFAULT_LABELS = 120
 _MOST_TEST_ROWS = 5_000
@@ -108,7 +107,7 @@ class _Stage:
 def simulate(
     X: Any,
     y: Any,
-    rules: Sequence[str] = RULES,
+    rules: Sequence[str] | None = None,
     *,
     cost_matrix: Any = None,
     budget: float | None = None,
@@ -125,10 +124,11 @@ def simulate(
     """Hide the labels, let each rule buy them back, and score its model on held-out rows.
 
     Each repeat holds out `test_size` of the rows and starts with `n_initial` free labels of each
-    class. Every rule spends the whole `budget`, by default the mean price of 120 labels; `random`
-    is always among them. `horizon` defaults to the number of rows. `settings` go to the learner,
-    such as `labeling_cost` and `estimator`. Prices are the same for every rule: a model that looks
-    at the probabilities gets them from a reference model, fitted on all the labels.
+    class. `rules` defaults to `value` and `margin`, and `random` is always added. Each spends the
+    whole `budget`, by default the mean price of 120 labels. `horizon` defaults to the number of
+    rows. `settings` go to the learner, such as `labeling_cost` and `estimator`. Prices are the same
+    for every rule: a model that looks at the probabilities gets them from a reference model, fitted
+    on all the labels.
     """
     table, labels = Table(X), as_labels(y)
     forms.same_length(X=table.n_rows, y=len(labels))
@@ -137,7 +137,8 @@ def simulate(
     codes, seed = encode(labels, classes), folds.seed_from(random_state)
     if not 0 < test_size < 1:
         raise InputError(f"test_size must lie between 0 and 1, not {test_size!r}")
-    rules = list(dict.fromkeys([*([rules] if isinstance(rules, str) else rules), "random"]))
+    rules = [rules] if isinstance(rules, str) else _RULES if rules is None else rules
+    rules = list(dict.fromkeys([*rules, "random"]))
     for rule in rules:
         registry.installed().factory("rule", rule)
 

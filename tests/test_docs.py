@@ -1,0 +1,79 @@
+"""The manual runs as it is written."""
+
+import doctest
+import io
+import re
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+from csframe import limits, metrics
+from csframe.core import transform
+from csframe.inputs import matrix
+
+ROOT = Path(__file__).parent.parent
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(f"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def examples(tmp_path, monkeypatch):
+    shutil.copytree(DOCS / "examples", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+@pages_with("python")
+@pytest.mark.filterwarnings("ignore:.*holds your own scikit-learn object")
+def test_python_examples_run(page, examples):
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "example"})
+
+
+@pages_with("sh")
+def test_commands_run(page, cli, examples, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("repaid\n:skip\ndefault\n"))
+    lines = re.findall(r"^csframe (?!demo)([^#\n]*)", "".join(blocks(page, "sh")), re.M)
+    assert [cli(line) for line in lines] or page.name == "benchmarks.md"
+
+
+@pytest.mark.parametrize("module", [matrix, metrics, transform])
+def test_docstring_examples_hold(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted > failed == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall("^#+ (.*)", target.read_text("utf-8").lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_api_reference_is_current():
+    reference = runpy.run_path(DOCS / "make_api.py")["reference"]
+    assert (DOCS / "api.md").read_text("utf-8") == "\n\n".join(reference()) + "\n"
+
+
+def test_the_tutorial_shows_the_real_plugin():
+    source = "".join(path.read_text() for path in (DOCS / "csframe-catboost").glob("*.*"))
+    shown = [*blocks(DOCS / "plugins.md", "py"), *blocks(DOCS / "plugins.md", "toml")]
+    assert [block in source for block in shown] == [True] * 3
+
+
+def test_the_limits_are_those_stated():
+    text = (DOCS / "limits.md").read_text()
+    for limit in (limits.CLASSES, limits.PAIRS, limits.CATEGORIES, limits.CELL_LENGTH):
+        assert f" {limit:,} " in text

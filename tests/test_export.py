@@ -83,6 +83,15 @@ def test_histogram_boosting(seed, n_classes):
     assert_allclose(trees.predict(rows), model.decision_function(rows), atol=1e-12)
 
 
+def test_histogram_boosting_cuts_the_rows_it_was_given_where_it_cut_their_bins():
+    X = np.random.default_rng(0).lognormal(size=(2000, 1))
+    X[::50] = np.nan
+    y, before = (X[:, 0] > 1).astype(int), X.copy()
+    model = Learner.of("sklearn").fit(Task("binary", Data(X), np.arange(2000), y, np.ones(2000)))
+    assert np.count_nonzero((model.predict(X) > 0) != y) <= 2000 / 255  # the rows of one bin
+    assert_allclose(X, before, rtol=0)
+
+
 @settings(max_examples=6)
 @problems
 def test_extra_trees(seed, n_classes):

@@ -14,6 +14,7 @@ _SETTINGS = {
     *("max_depth", "max_features", "max_iter", "max_leaf_nodes", "min_samples_leaf"),
     *("n_estimators", "n_iter_no_change", "random_state", "tol", "validation_fraction"),
 }
+_BINS = 255
 
 
 class HistogramBoosting:
@@ -46,6 +47,8 @@ class HistogramBoosting:
         booster = kind(**defaults | self.settings)
         X = densified(task.X, "histogram boosting")
         X[:, np.isnan(X).all(axis=0)] = 0.0  # it cannot bin a column without values
+        for column in X.T:
+            _snap(column)
         with fitting(task, "histogram boosting"):
             booster.fit(X, task.y, sample_weight=task.weights)
             sample = X[:: max(1, len(X) // 50)]
@@ -60,6 +63,18 @@ class HistogramBoosting:
 
     def restore(self, state: State) -> Fitted:
         return restore_fitted(state)
+
+
+def _snap(column: Any) -> None:
+    """Move each value to the nearest of `_BINS` quantiles, between which it will then cut.
+
+    On more distinct values it takes weighted percentiles one by one, which is most of a fit.
+    """
+    known = ~np.isnan(column)
+    values = np.unique(column[known])
+    if len(values) > _BINS:
+        points = values[np.linspace(0, len(values) - 1, _BINS).round().astype(int)]
+        column[known] = points[np.searchsorted(points[:-1] / 2 + points[1:] / 2, column[known])]
 
 
 def _export(booster: Any, categorical: tuple[int, ...], X: Any) -> Trees:

@@ -15,9 +15,9 @@ from csframe.metrics import savings
 SPLITS = {
     "glass": 10,
     "vehicle": 10,
-    "vowel": 5,
-    "yeast": 5,
-    "segment": 5,
+    "vowel": 10,
+    "yeast": 10,
+    "segment": 10,
     "dna": 5,
     "satimage": 4,
     "letter": 2,

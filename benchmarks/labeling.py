@@ -160,7 +160,7 @@ def verdicts(case):
         return {"estimator": estimator, "estimator_params": {"n_estimators": 25, "smoothing": 1.0}}
 
     def decisions(bought, estimator):
-        return case.learner(bought, **trees(estimator)).predict(case.X_test)
+        return case.learner(bought, **trees(estimator)).predict(case.X_test).astype(int)
 
     bought = labels("retrain", "bagged-pet")
     retrain = decisions(bought, "bagged-pet")

@@ -26,7 +26,10 @@ class Logistic:
             intercept = self.settings.get("fit_intercept", True)
             learner = Ridge(1 / self.settings["C"], fit_intercept=intercept)
         else:
-            learner = LogisticRegression(**self.settings, random_state=task.seed)
+            settings = dict(self.settings)
+            if hasattr(LogisticRegression(), "alpha"):  # scikit-learn 1.10 deprecates C for it
+                settings["alpha"] = 1 / settings.pop("C")
+            learner = LogisticRegression(**settings, random_state=task.seed)
         design = Design.of(task.data, "standard")
         with fitting(task, "logistic"):
             learner.fit(design(task.X), task.y, sample_weight=task.weights)

@@ -77,10 +77,8 @@ class Workers(Generic[S]):
         share = max(1, self.cores // len(items))
         if client is not None:
             if self._on_cluster is None:
-                # As a task's result, not scattered: the scheduler can make it again if the
-                # worker that holds it dies, and each worker fetches it once.
-                self._on_cluster = client.submit(_Parcel(shared), pure=False)
-            shared, n_jobs, share = self._on_cluster, -1, 1
+                self._on_cluster = _send(client, shared)
+            shared, n_jobs, share = self._on_cluster[0], -1, 1
         parallel = joblib.Parallel(
             n_jobs,
             return_as="generator" if self.verbose and _streams() else "list",
@@ -90,6 +88,17 @@ class Workers(Generic[S]):
             joblib.delayed(_run)(function, shared, share, item) for item in items
         )
         return results
+
+
+def _send(client: Any, value: Any) -> list[Any]:
+    """A future of `value`, then others that keep a worker's copy in place for as long as they live.
+
+    It is a task's result, not scattered, so the scheduler can make it again if its worker dies.
+    Dask drops a copy that no task waits for, so one task for each worker waits and never runs.
+    """
+    parcel = client.submit(_Parcel(value), pure=False)
+    holds = [parcel] * len(client.nthreads())
+    return [parcel, *client.map(id, holds, pure=False, resources={"csframe-hold": 1})]
 
 
 class _Parcel:

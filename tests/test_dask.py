@@ -1,7 +1,9 @@
 """On a real cluster of worker processes."""
 
+import gc
 import os
 import signal
+import time
 from collections import Counter
 
 import dask.dataframe as dd
@@ -59,10 +61,19 @@ def test_each_worker_gets_the_data_once(client, tmp_path):
             return arrive, ()
 
     with joblib.parallel_config(backend="dask"):
-        workers = Workers(Cargo())
-        used = {pid for _ in range(3) for pid in workers.map(lambda *_: os.getpid(), range(40))}
+        workers, used = Workers(Cargo()), set()
+        for _ in range(3):
+            used.update(workers.map(lambda *_: os.getpid(), range(40)))
+            client.amm.run_once()  # as Dask does every few seconds, to drop spare copies
     arrivals = Counter(map(int, (tmp_path / "arrivals").read_text().split()))
     assert [arrivals[pid] for pid in used] == [1, 1]
+
+    del workers
+    gc.collect()
+    deadline = time.monotonic() + 30
+    while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)):
+        assert time.monotonic() < deadline, "tasks were left on the cluster"
+        time.sleep(0.05)
 
 
 def test_a_worker_killed_part_way_changes_nothing(client, tmp_path):

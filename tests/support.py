@@ -1,7 +1,11 @@
-"""Small data, and the lists that many tests run over."""
+"""Small data, the lists that many tests run over, and a runner of a manual's examples."""
+
+import io
+import re
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import csframe
 
@@ -50,3 +54,25 @@ def loans(n_rows=120, seed=0):
 def seeded(y, count=6):
     """y with all but its first labels hidden."""
     return [label if at < count else None for at, label in enumerate(np.asarray(y).tolist())]
+
+
+def blocks(page, language):
+    return re.findall(f"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+def pages_with(language, pages):
+    pages = [page for page in pages if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def run_python(page):
+    """Run a page's examples as one program, and give its names."""
+    names = {"__name__": "example"}
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), names)
+    return names
+
+
+def run_commands(page, cli, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("repaid\n:skip\ndefault\n"))
+    lines = re.findall(r"^csframe (?!demo)([^#\n]*)", "".join(blocks(page, "sh")), re.M)
+    return [cli(line) for line in lines]

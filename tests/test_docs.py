@@ -1,13 +1,13 @@
 """The manual runs as it is written."""
 
 import doctest
-import io
 import re
 import runpy
 import shutil
 from pathlib import Path
 
 import pytest
+from support import blocks, pages_with, run_commands, run_python
 
 from csframe import limits, metrics
 from csframe.core import transform
@@ -18,32 +18,21 @@ DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(f"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
-
-
-def pages_with(language):
-    pages = [page for page in PAGES if blocks(page, language)]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
-
-
 @pytest.fixture
 def examples(tmp_path, monkeypatch):
     shutil.copytree(DOCS / "examples", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
 
 
-@pages_with("python")
+@pages_with("python", PAGES)
 @pytest.mark.filterwarnings("ignore:.*holds your own scikit-learn object")
 def test_python_examples_run(page, examples):
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "example"})
+    assert "csframe" in run_python(page)
 
 
-@pages_with("sh")
+@pages_with("sh", PAGES)
 def test_commands_run(page, cli, examples, monkeypatch):
-    monkeypatch.setattr("sys.stdin", io.StringIO("repaid\n:skip\ndefault\n"))
-    lines = re.findall(r"^csframe (?!demo)([^#\n]*)", "".join(blocks(page, "sh")), re.M)
-    assert [cli(line) for line in lines] or page.name == "benchmarks.md"
+    assert run_commands(page, cli, monkeypatch)
 
 
 @pytest.mark.parametrize("module", [matrix, metrics, transform])

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from csframe import core, metrics
-    from csframe.errors import InputError
-    from csframe.hookspecs import hookimpl
-    from csframe.inputs.matrix import CostMatrix
-    from csframe.registry import build, register_plugin
+    from csframe.checks.errors import InputError
+    from csframe.costs.matrix import CostMatrix
+    from csframe.registry.hooks import hookimpl
+    from csframe.registry.registry import build, register_plugin
     from csframe.storage.archive import load, save
     from csframe.studies.comparison import compare
     from csframe.studies.simulation import simulate
@@ -32,13 +32,13 @@ __all__ = [
 
 # Names load on first use, so that `csframe --help` does not wait for NumPy.
 _HOMES = {
-    "CostMatrix": "inputs.matrix",
-    "InputError": "errors",
-    "build": "registry",
+    "CostMatrix": "costs.matrix",
+    "InputError": "checks.errors",
+    "build": "registry.registry",
     "compare": "studies.comparison",
-    "hookimpl": "hookspecs",
+    "hookimpl": "registry.hooks",
     "load": "storage.archive",
-    "register_plugin": "registry",
+    "register_plugin": "registry.registry",
     "save": "storage.archive",
     "simulate": "studies.simulation",
 }

@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from csframe.checks.errors import InputError, whole_number
 from csframe.core.jit import Floats, Ints
-from csframe.errors import InputError, whole_number
-from csframe.inputs import costs as forms
+from csframe.costs import forms
+from csframe.costs.matrix import CostMatrix
+from csframe.costs.table import CostTable
 from csframe.inputs.labels import as_labels, encode, sorted_classes
-from csframe.inputs.matrix import CostMatrix
+from csframe.inputs.rows import row_weights, same_length
 from csframe.inputs.table import Table
 
 __all__ = ["Interval", "cost_difference", "cost_interval", "cost_scorer", "mean_cost", "savings"]
@@ -131,7 +133,7 @@ def cost_scorer(
     It reads cost columns from the X of each split. Per-row `costs` and `sample_weight` differ from
     split to split too: leave them out here, turn metadata routing on, and pass them to `fit`.
     """
-    from csframe.scorer import CostScorer
+    from csframe.scoring.scorer import CostScorer
 
     if costs is not None or X is not None or sample_weight is not None:
         raise InputError(
@@ -167,10 +169,10 @@ class _Bill:
         columns = [as_labels(y, "y_true"), *(as_labels(one, "y_pred") for one in made)]
         n_rows = len(columns[0])
         for column in columns[1:]:
-            forms.same_length(y_true=n_rows, y_pred=len(column))
+            same_length(y_true=n_rows, y_pred=len(column))
         if n_rows == 0:
             raise InputError("there are no rows to score")
-        tariff = matrix if isinstance(matrix, forms.Tariff) else None
+        tariff = matrix if isinstance(matrix, CostTable) else None
         matrix = None if tariff else _ordered(forms.as_matrix(matrix, costs), labels)
 
         if labels is None or matrix is not None:
@@ -182,15 +184,15 @@ class _Bill:
             if len(sorted_classes(classes)) != len(classes):
                 raise InputError("labels must list each class once")
         codes, *decisions = (encode(column, classes) for column in columns)
-        weights = forms.row_weights(weights, n_rows)
+        weights = row_weights(weights, n_rows)
 
         if costs is not None:
             row_costs = forms.of_true_class(forms.per_row(costs, classes, n_rows), codes)
             return cls(codes, decisions, row_costs, weights, None)
-        tariff = tariff or forms.Tariff.of(matrix, classes)
+        tariff = tariff or CostTable.of(matrix, classes)
         table = Table(X) if tariff.terms and X is not None else None
         if table is not None:
-            forms.same_length(y_true=n_rows, X=table.n_rows)
+            same_length(y_true=n_rows, X=table.n_rows)
         shared = None if tariff.terms else tariff.constant
         return cls(codes, decisions, tariff.row_costs(table, codes), weights, shared)
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import settings
 from support import loans
 
-from csframe import registry
 from csframe.cli import main
+from csframe.registry import registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.stats import entropy
 from support import TIGHT
 
-from csframe.backends import Panel
+from csframe.backends.models import Panel
 from csframe.core import decompose, shift
 from csframe.core.decisions import decide, expected_cost, margin_ratio
 from csframe.core.pairs import csova_margins, pair_weights, thin, wap_values
@@ -19,7 +19,7 @@ from csframe.core.selection import expected_gain, leaf_influence
 from csframe.core.transform import mixture_weights
 from csframe.core.votes import votes
 from csframe.methods.pairwise import Vote
-from csframe.trees import Trees
+from csframe.trees.flat import Trees
 
 AGES = np.array([[0, 1, 4, 5], [1, 0, 1, 3], [3, 1, 0, 2], [5, 4, 1, 0]], float)
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from support import METHODS, M, blobs, loans, quick
 
 from csframe import CostMatrix, InputError
-from csframe.inputs.expressions import parse, spell
+from csframe.costs.expressions import parse, spell
 
 NAMES = ["low", "mid", "high"]
 SORTED_M = [[0, 20, 2], [4, 0, 1], [1, 1, 0]]  # high, low, mid

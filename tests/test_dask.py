@@ -15,8 +15,8 @@ from numpy.testing import assert_array_equal
 from support import M, blobs, quick
 
 import csframe
-from csframe import registry
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
+from csframe.registry import registry
 
 
 @pytest.fixture(scope="module")

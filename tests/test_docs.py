@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 from support import blocks, pages_with, run_commands, run_python
 
-from csframe import limits, metrics
+from csframe import metrics
+from csframe.checks import limits
 from csframe.core import transform
-from csframe.inputs import matrix
+from csframe.costs import matrix
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"

@@ -13,7 +13,7 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from support import blobs, quick
 
 import csframe
-from csframe.backends import Learner
+from csframe.backends.guard import GuardedBackend
 from csframe.protocols import Data, Task, Trees
 from csframe_lightgbm.export import export as from_lightgbm
 from csframe_sklearn import boosting, forest
@@ -87,7 +87,9 @@ def test_histogram_boosting_cuts_the_rows_it_was_given_where_it_cut_their_bins()
     X = np.random.default_rng(0).lognormal(size=(2000, 1))
     X[::50] = np.nan
     y, before = (X[:, 0] > 1).astype(int), X.copy()
-    model = Learner.of("sklearn").fit(Task("binary", Data(X), np.arange(2000), y, np.ones(2000)))
+    model = GuardedBackend.of("sklearn").fit(
+        Task("binary", Data(X), np.arange(2000), y, np.ones(2000))
+    )
     assert np.count_nonzero((model.predict(X) > 0) != y) <= 2000 / 255  # the rows of one bin
     assert_allclose(X, before, rtol=0)
 
@@ -107,7 +109,7 @@ def test_extra_trees(seed, n_classes):
 def test_the_boosters_take_the_fast_path(backend, kind):
     X, y = training_rows(0, 3 if kind == "multiclass" else 2)
     task = Task(kind, Data(X, (1,)), np.arange(400), y, np.ones(400), y.max() + 1)
-    assert isinstance(Learner.of(backend, {"n_estimators": 3}).fit(task), Trees)
+    assert isinstance(GuardedBackend.of(backend, {"n_estimators": 3}).fit(task), Trees)
 
 
 def test_shared_bins_give_the_model_that_lightgbm_would():
@@ -115,7 +117,7 @@ def test_shared_bins_give_the_model_that_lightgbm_would():
     weights = np.random.default_rng(0).uniform(0.5, 1.5, 1500)
     weights /= weights.mean()
     task = Task("binary", Data(X), np.arange(1500), y, weights)
-    learner = Learner.of("lightgbm")
+    learner = GuardedBackend.of("lightgbm")
     learner.fit(replace(task, y=1 - y, weights=weights[::-1]))  # must leave nothing behind
     own = lgb.LGBMClassifier(verbose=-1, n_jobs=1).fit(X, y, sample_weight=weights)
     assert_allclose(learner.fit(task).predict(X), own.predict(X, raw_score=True), atol=1e-6)

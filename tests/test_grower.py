@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from csframe.protocols import Data, Task
 from csframe_trees import grower
 from csframe_trees.confidence import _by_normal_fit, _counted
-from csframe_trees.forest import Forester
+from csframe_trees.forest import RandomForest
 
 # With the JIT off, NumPy remarks on the wrap-around that a hash relies on.
 pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered")
@@ -23,7 +23,7 @@ def table(seed, n_rows=25):
 
 def forest(X, y, rows, n_estimators=5, smoothing=1.0):
     task = Task("multiclass", Data(X, (2,)), rows, y[rows], np.ones(len(rows)), 3, seed=4)
-    return Forester(n_estimators, smoothing, None).fit(task)
+    return RandomForest(n_estimators, smoothing, None).fit(task)
 
 
 @given(st.integers(0, 2**16))

@@ -7,8 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from support import BACKENDS, METHODS, blobs, seeded
 
 import csframe
-from csframe import InputError, registry, testing
+from csframe import InputError, testing
 from csframe.protocols import Appraisal
+from csframe.registry import registry
 
 HOOK = "import csframe\n@csframe.hookimpl\ndef {}(register):\n    {}\n"
 
@@ -26,7 +27,7 @@ HOOK = "import csframe\n@csframe.hookimpl\ndef {}(register):\n    {}\n"
             "PluginValidationError",
         ),
         ("def register_backends(register): pass", "marked @csframe.hookimpl"),
-        ("CSFRAME_PROTOCOL = 2", "upgrade csframe"),
+        ("CSFRAME_PROTOCOL = 3", "upgrade csframe"),
     ],
 )
 def test_a_faulty_plugin_stops_no_other(source, error, tmp_path, monkeypatch):

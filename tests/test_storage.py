@@ -14,7 +14,8 @@ from sklearn.model_selection import TimeSeriesSplit
 from support import BACKENDS, METHODS, M, blobs, loans, quick, seeded
 
 import csframe
-from csframe import CostMatrix, InputError, limits
+from csframe import CostMatrix, InputError
+from csframe.checks import limits
 from csframe.storage import codec
 
 FIXTURES = Path(__file__).parent / "fixtures" / "v1"
@@ -144,7 +145,7 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "newer than .* upgrade"),
+        ('"version": 1', '"version": 3', "newer than .* upgrade"),
         ('"vote"', '"os.system"', "unreadable entry"),
         ('"<i4"', '"|O8"', "damaged"),
         ('"n_classes": 3', '"n_classes": 40', "damaged"),

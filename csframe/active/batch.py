@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from csframe.active import geometry
+from csframe.active import similarity
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import Appraisal, Rule, Situation
 
@@ -67,10 +67,10 @@ def select(
 
     novelty = np.ones(len(prices))
     if spread := appraisal.spread and (size > 1 or len(pending) > 0):
-        points = geometry.embed(situation.data, np.concatenate([situation.candidates, pending]))
+        points = similarity.embed(situation.data, np.concatenate([situation.candidates, pending]))
         points, asked = points[: len(prices)], points[len(prices) :]
-        reach = geometry.typical_reach(points)
-        novelty = geometry.novelty(points, asked, reach)
+        reach = similarity.typical_reach(points)
+        novelty = similarity.novelty(points, asked, reach)
 
     chosen: list[int] = []
     while len(chosen) < size and (open_ := open_ & (prices <= funds)).any():
@@ -82,5 +82,5 @@ def select(
         open_[best] = False
         funds -= prices[best]
         if spread:
-            novelty = np.minimum(novelty, geometry.novelty(points, points[[best]], reach))
+            novelty = np.minimum(novelty, similarity.novelty(points, points[[best]], reach))
     return np.array(chosen, np.int64)

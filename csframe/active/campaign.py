@@ -8,15 +8,17 @@ from numpy.typing import NDArray
 
 from csframe.active.ledger import Ledger, Status
 from csframe.active.pool import Pool
-from csframe.backends import Plugged, Prober
+from csframe.backends.estimator import ConfiguredEstimator
+from csframe.backends.models import PluginModel
+from csframe.checks.errors import InputError
 from csframe.core.decisions import expected_cost
 from csframe.core.jit import Floats, Ints
-from csframe.errors import InputError
-from csframe.inputs.costs import Tariff
+from csframe.costs.table import CostTable
 from csframe.inputs.table import Table
-from csframe.parallel import Workers, in_blocks
+from csframe.parallel.blocks import in_blocks
+from csframe.parallel.workers import Workers
 from csframe.protocols import Market, ProbabilityModel, Situation, Task
-from csframe.trees import Matrix
+from csframe.trees.flat import Matrix
 
 CANDIDATES = 10_000
 """A query appraises every open row, or a sample of this many from a larger pool."""
@@ -26,7 +28,7 @@ SAMPLE = 1_000
 
 
 @dataclass(frozen=True)
-class Ignorant:
+class EvenOdds:
     """The model before there is anything to learn: every class is as likely as any other."""
 
     n_classes: int
@@ -45,7 +47,7 @@ class Campaign:
     seed: int
     holdout: tuple[Matrix, Ints, Floats] | None = None
     history: list[dict[str, Any]] = field(default_factory=list)
-    fitted: Plugged | None = None
+    fitted: PluginModel | None = None
 
     def check(self) -> None:
         """Raise unless the parts fit together, as those read from a file might not."""
@@ -71,7 +73,7 @@ class Campaign:
             moved = np.array([*map(classes.tolist().index, self.classes.tolist()), -1])
             ledger.y = moved[ledger.y]
             self.classes = classes
-            self.pool = replace(self.pool, tariff=Tariff.of(None, classes))
+            self.pool = replace(self.pool, tariff=CostTable.of(None, classes))
             if self.holdout:
                 self.holdout = self.holdout[0], moved[self.holdout[1]], self.pool.regrets(rows)
         ledger.y[rows] = y
@@ -79,9 +81,9 @@ class Campaign:
         ledger.reported[rows] |= reported
         self.fitted = None
 
-    def record(self, prober: Prober, threads: int) -> None:
+    def record(self, estimator: ConfiguredEstimator, threads: int) -> None:
         """Learn from the labels as they stand, and add a step to the history."""
-        estimate, sample, risk = self.refit(prober, threads), self._sample(), 0.0
+        estimate, sample, risk = self.refit(estimator, threads), self._sample(), 0.0
         if len(self.classes):
             matrices = self.pool.tariff.matrices(self.pool.amounts[sample])
             expected = expected_cost(estimate.predict_proba(self.pool.X[sample]), matrices)
@@ -89,20 +91,20 @@ class Campaign:
         labeled, spent = len(self.ledger.rows(Status.LABELED)), self.ledger.total(Status.LABELED)
         self.history.append({"labeled": labeled, "spent": spent, "risk": risk})
 
-    def refit(self, prober: Prober, threads: int) -> Plugged:
+    def refit(self, estimator: ConfiguredEstimator, threads: int) -> PluginModel:
         labeled = self.ledger.rows(Status.LABELED)
         task = self._task(labeled, self.ledger.y[labeled])
         if len(labeled) == 0 or task.n_classes < 2:
-            self.fitted = Plugged("estimator", prober.name, Ignorant(task.n_classes))
+            self.fitted = PluginModel("estimator", estimator.name, EvenOdds(task.n_classes))
         else:
             # Threads pay only on many rows, and then start from a pool thread: see Workers.
             workers = Workers(task, threads if len(labeled) > 100 else 1)
             [self.fitted] = workers.map(
-                lambda w, _: prober.fit(replace(task, threads=w.cores)), [0]
+                lambda w, _: estimator.fit(replace(task, threads=w.cores)), [0]
             )
         return self.fitted
 
-    def market(self, prober: Prober, table: Table | None) -> Market:
+    def market(self, estimator: ConfiguredEstimator, table: Table | None) -> Market:
         def column(name: Any) -> Floats:
             if table is None:
                 raise InputError("an adaptive labeling cost sees the features, not named columns")
@@ -112,7 +114,7 @@ class Campaign:
         def probabilities() -> Floats:
             if len(self.classes) < 2:
                 return np.full((len(self.pool), 2), 0.5)
-            estimate, X = self.fitted or self.refit(prober, 1), self.pool.X
+            estimate, X = self.fitted or self.refit(estimator, 1), self.pool.X
             return in_blocks(
                 lambda at: estimate.predict_proba(X[at]), len(self.pool), len(self.classes), None
             )
@@ -124,7 +126,7 @@ class Campaign:
 
     def situation(
         self,
-        prober: Prober,
+        estimator: ConfiguredEstimator,
         rows: Ints,
         prices: Floats,
         size: int,
@@ -145,12 +147,12 @@ class Campaign:
         def refit(row: int, k: int) -> ProbabilityModel:
             at = np.searchsorted(labeled, row)
             task = self._task(np.insert(labeled, at, row), np.insert(y, at, k))
-            model: ProbabilityModel = prober.fit(task).model
+            model: ProbabilityModel = estimator.fit(task).model
             return model
 
         return Situation(
             data=self.pool.data,
-            model=(self.fitted or self.refit(prober, threads)).model,
+            model=(self.fitted or self.refit(estimator, threads)).model,
             labeled=labeled,
             y=y,
             candidates=rows,

@@ -11,25 +11,29 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from csframe import metrics, registry
+from csframe import metrics
 from csframe.active import batch, pricing
 from csframe.active.batch import Query
 from csframe.active.campaign import Campaign
 from csframe.active.ledger import Ledger, Status
 from csframe.active.pool import Pool
 from csframe.active.rules import Explore
-from csframe.backends import Prober
+from csframe.backends.estimator import ConfiguredEstimator
+from csframe.checks.errors import InputError, amount, listing, whole_number
+from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
-from csframe.errors import InputError, amount, listing, whole_number
-from csframe.folds import seed_from
-from csframe.inputs import costs as forms
-from csframe.inputs.features import Encoder
+from csframe.costs import forms
+from csframe.costs.matrix import CostMatrix
+from csframe.costs.table import CostTable
 from csframe.inputs.labels import UNLABELED, as_labels, encode, sorted_classes, unlabeled
-from csframe.inputs.matrix import CostMatrix
+from csframe.inputs.rows import same_length
 from csframe.inputs.table import Table
 from csframe.methods.bayes import refuse_outcomes
 from csframe.methods.expected import BayesRule
-from csframe.parallel import cores_for, in_blocks
+from csframe.parallel.blocks import in_blocks
+from csframe.parallel.cores import cores_for
+from csframe.registry import registry
+from csframe.sampling.seeds import seed_from
 
 DEFAULT_ESTIMATOR = "random-forest"
 
@@ -96,10 +100,10 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         table = Table(X)
         labels = as_labels([None] * table.n_rows if y is None else y)
-        forms.same_length(X=table.n_rows, y=len(labels))
+        same_length(X=table.n_rows, y=len(labels))
         matrix = forms.as_matrix(self.cost_matrix)
         classes = _classes(labels, matrix)
-        tariff = forms.Tariff.of(matrix, classes)
+        tariff = CostTable.of(matrix, classes)
         refuse_outcomes(tariff)
         self._limits(table.n_rows)
         registry.create("rule", self.rule, self.rule_params)
@@ -107,7 +111,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         withhold = getattr(self._price_model(), "columns", ())
         for column in withhold:
             table.require(column, "the labeling cost reads")
-        pool = Pool.of(table, Encoder.fit(table, withhold), tariff)
+        pool = Pool.of(table, Schema.fit(table, withhold), tariff)
         ledger = Ledger.of(encode(labels, classes, partial=True))
         campaign = Campaign(classes, pool, ledger, seed_from(self.random_state))
         prices = self._fixed_prices(campaign, X, needed=ledger.status == Status.OPEN)
@@ -115,9 +119,9 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if holdout is not None:
             held = Pool.of(Table(holdout[0]), pool.encoder, tariff)
             held_y = encode(as_labels(holdout[1]), classes)
-            forms.same_length(holdout_X=len(held), holdout_y=len(held_y))
+            same_length(holdout_X=len(held), holdout_y=len(held_y))
             campaign.holdout = held.X, held_y, held.regrets(np.arange(len(held)))
-        campaign.record(self._prober(), cores_for(self.n_jobs))
+        campaign.record(self._estimator(), cores_for(self.n_jobs))
         self._state = campaign
         return self
 
@@ -136,7 +140,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         campaign, ledger = self._campaign, self._campaign.ledger
         at = ledger.positions(rows)
         given = as_labels([labels] if np.isscalar(labels) or labels is None else labels, "labels")
-        forms.same_length(rows=len(at), labels=len(given))
+        same_length(rows=len(at), labels=len(given))
         if unlabeled(given).any():
             row = at[unlabeled(given).argmax()]
             raise InputError(
@@ -155,7 +159,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             money[unquoted] = self._prices()[at[unquoted]]
         if len(at):
             campaign.book(classes, at, codes, money, reported=paid is not None)
-            campaign.record(self._prober(), cores_for(self.n_jobs))
+            campaign.record(self._estimator(), cores_for(self.n_jobs))
         return self
 
     def skip(self, rows: Any) -> Self:
@@ -287,7 +291,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return Query(horizon, stop_reason="budget")
 
         situation = campaign.situation(
-            self._prober(), affordable, prices, size, self.horizon, cores_for(self.n_jobs)
+            self._estimator(), affordable, prices, size, self.horizon, cores_for(self.n_jobs)
         )
         rule = registry.create("rule", self.rule, self.rule_params)
         if len(np.unique(situation.y)) < 2 and not getattr(rule, "blind", False):
@@ -310,16 +314,20 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("the rule 'retrain' adds price to loss, so it needs a finite horizon")
         return budget, horizon
 
-    def _prober(self) -> Prober:
+    def _estimator(self) -> ConfiguredEstimator:
         on_backend = self.backend is not None or self.backend_params
         name = self.estimator or ("bagged" if on_backend else DEFAULT_ESTIMATOR)
-        return Prober.of(name, self.estimator_params, self.backend, self.backend_params)
+        return ConfiguredEstimator.of(
+            name, self.estimator_params, self.backend, self.backend_params
+        )
 
     def _rule(self) -> BayesRule:
         if len(self.classes_) == 0:
             raise InputError("no class is known yet: teach a label, or give a labelled cost matrix")
         campaign = self._campaign
-        return BayesRule(campaign.fitted or campaign.refit(self._prober(), cores_for(self.n_jobs)))
+        return BayesRule(
+            campaign.fitted or campaign.refit(self._estimator(), cores_for(self.n_jobs))
+        )
 
     def _features(self, table: Table) -> Any:
         return self._campaign.pool.encoder.transform(table, type(self).__name__)
@@ -333,7 +341,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if getattr(model, "adaptive", False):
             return None
         if model is not None:
-            prices = model.prices(campaign.market(self._prober(), Table(X)))
+            prices = model.prices(campaign.market(self._estimator(), Table(X)))
         else:
             prices = self.labeling_cost(X) if callable(self.labeling_cost) else self.labeling_cost
         return pricing.checked(prices, len(campaign.pool), needed=needed)
@@ -342,7 +350,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         campaign = self._campaign
         if campaign.pool.prices is not None:
             return campaign.pool.prices
-        prices = self._price_model().prices(campaign.market(self._prober(), None))
+        prices = self._price_model().prices(campaign.market(self._estimator(), None))
         return pricing.checked(prices, len(campaign.pool))
 
     def _set_aside(self, rows: Any, status: Status) -> Self:

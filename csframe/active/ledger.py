@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from csframe.checks.errors import InputError
 from csframe.core.jit import Floats, Ints
-from csframe.errors import InputError
 from csframe.inputs.labels import UNLABELED
 
 

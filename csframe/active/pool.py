@@ -6,27 +6,27 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
 from csframe.core.transform import regrets
-from csframe.inputs.costs import Tariff
-from csframe.inputs.features import Encoder
+from csframe.costs.table import CostTable
 from csframe.inputs.table import Table
 from csframe.protocols import Data
-from csframe.trees import Matrix, dense
+from csframe.trees.flat import Matrix, dense
 
 
 @dataclass(frozen=True)
 class Pool:
     """`amounts` holds the known cost columns, and `prices` is None under an adaptive model."""
 
-    encoder: Encoder
+    encoder: Schema
     X: Matrix
-    tariff: Tariff
+    tariff: CostTable
     amounts: Floats
     prices: Floats | None = None
 
     @classmethod
-    def of(cls, table: Table, encoder: Encoder, tariff: Tariff) -> "Pool":
+    def of(cls, table: Table, encoder: Schema, tariff: CostTable) -> "Pool":
         return cls(encoder, encoder.transform(table, "the pool"), tariff, tariff.amounts(table))
 
     def __len__(self) -> int:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from csframe import registry
+from csframe.checks.errors import InputError, amount
 from csframe.core.jit import Floats
-from csframe.errors import InputError, amount
 from csframe.protocols import LabelingCost
+from csframe.registry import registry
 
 
 def model_for(labeling_cost: Any, settings: Any) -> LabelingCost | None:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from csframe.active import geometry
+from csframe.active import similarity
 from csframe.core.decisions import expected_cost, margin_ratio
 from csframe.core.jit import Floats, Ints
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
 from csframe.protocols import Appraisal, ProbabilityModel, Situation, dense
 
 
@@ -94,6 +94,8 @@ class Explore:
     def appraise(self, situation: Situation) -> Appraisal:
         count = len(situation.candidates)
         rows = np.concatenate([situation.candidates, situation.labeled])
-        points = geometry.embed(situation.data, rows)
-        far = geometry.novelty(points[:count], points[count:], 4 * geometry.typical_reach(points))
+        points = similarity.embed(situation.data, rows)
+        far = similarity.novelty(
+            points[:count], points[count:], 4 * similarity.typical_reach(points)
+        )
         return Appraisal(per_price(far * situation.rng.uniform(0.8, 1, count), situation.prices))

@@ -7,7 +7,7 @@ single label flips a decision, though a dozen would. docs/mathematics.md has the
 
 import numpy as np
 
-from csframe.active import geometry
+from csframe.active import similarity
 from csframe.active.rules import per_price, probabilities
 from csframe.core.decisions import expected_cost, margin_ratio
 from csframe.core.jit import Floats, Ints
@@ -67,8 +67,10 @@ def _influence(situation: Situation, candidates: Ints, sample: Ints) -> Floats:
         return leaf_influence(leaves[0], leaves[1], sizes)
 
     # Without leaves, take the model to average the labels near a row.
-    points = geometry.embed(situation.data, np.concatenate([sample, candidates, situation.labeled]))
+    points = similarity.embed(
+        situation.data, np.concatenate([sample, candidates, situation.labeled])
+    )
     near, others = points[: len(sample)], points[len(sample) :]
-    pull = np.exp(-geometry.squared_distances(others, near) / geometry.typical_reach(near))
+    pull = np.exp(-similarity.squared_distances(others, near) / similarity.typical_reach(near))
     influence: Floats = pull[: len(candidates)] / (1 + pull[len(candidates) :].sum(axis=0))
     return influence

@@ -12,9 +12,9 @@ from typing import Annotated
 
 import typer
 
+from csframe.checks.errors import InputError
 from csframe.cli import labeling, models, studies
 from csframe.cli.options import make_app, say
-from csframe.errors import InputError
 
 app = make_app()
 app.command()(studies.demo)

@@ -3,8 +3,8 @@
 import math
 import sys
 
+from csframe.checks.errors import listing, unknown, visible
 from csframe.cli.options import say, show
-from csframe.errors import listing, unknown, visible
 from csframe.files.sheet import clean
 from csframe.files.values import match
 from csframe.projects.project import Project

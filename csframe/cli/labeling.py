@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from csframe.checks.errors import InputError, amount
 from csframe.cli import options as o
 from csframe.cli.models import publish
 from csframe.cli.options import say
-from csframe.errors import InputError, amount
 
 if TYPE_CHECKING:
     from csframe.projects.project import Project

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from csframe.checks.errors import InputError, visible
 from csframe.cli import options as o
 from csframe.cli.options import say
-from csframe.errors import InputError, visible
 
 Model = Annotated[Path, typer.Argument(help="A file from `csframe fit` or `csframe.save`.")]
 
@@ -33,8 +33,8 @@ def fit(
     Example:
       csframe fit loans.csv --target outcome --costs costs.csv -o loans.model
     """
-    from csframe import registry
     from csframe.files.modelfile import ModelFile
+    from csframe.registry import registry
 
     o.check_output(output, data, costs)
     model = registry.build(method, backend=backend, random_state=seed, verbose=True)

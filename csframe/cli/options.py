@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from csframe.errors import InputError, visible
+from csframe.checks.errors import InputError, visible
 
 if TYPE_CHECKING:
     from csframe.files.dataset import Dataset

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
+from csframe.checks.errors import InputError
 from csframe.cli import options as o
 from csframe.cli.models import publish
-from csframe.errors import InputError
 
 
 def demo() -> None:
@@ -16,7 +16,7 @@ def demo() -> None:
     Example:
       csframe demo
     """
-    from csframe.demo import story
+    from csframe.cli.demo import story
 
     for paragraph in story():
         print(paragraph, end="\n\n", flush=True)
@@ -134,7 +134,7 @@ def plugins(json: o.Json = False) -> None:
     Example:
       csframe plugins --json
     """
-    from csframe import registry
+    from csframe.registry import registry
     from csframe.studies.result import as_json
 
     lines, entries = [], []

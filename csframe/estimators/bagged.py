@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from csframe.backends import Learner
+from csframe.backends.guard import GuardedBackend
+from csframe.checks.errors import whole_number
 from csframe.core.jit import Floats
-from csframe.errors import whole_number
 from csframe.estimators.pooling import log_softmax
-from csframe.folds import child_seed
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
 from csframe.protocols import Model, Task
-from csframe.trees import Matrix
+from csframe.sampling.seeds import child_seed
+from csframe.trees.flat import Matrix
 
 
 class Bagged:
-    def __init__(self, backend: Learner, n_estimators: int = 10) -> None:
+    def __init__(self, backend: GuardedBackend, n_estimators: int = 10) -> None:
         self.learner = backend
         self.n_estimators = whole_number("n_estimators", n_estimators)
 

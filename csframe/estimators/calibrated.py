@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from csframe import folds
-from csframe.backends import Learner
+from csframe.backends.guard import GuardedBackend
+from csframe.checks.errors import whole_number
 from csframe.core.jit import Floats, Ints
-from csframe.errors import whole_number
 from csframe.estimators.pooling import Pooled, calibrate
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
 from csframe.protocols import Model, Task
+from csframe.sampling import folds
 
 _MANY_ROWS = 50_000  # past this, one held-out fold has rows enough
 
 
 class Calibrated:
-    def __init__(self, backend: Learner, cv: int = 5) -> None:
+    def __init__(self, backend: GuardedBackend, cv: int = 5) -> None:
         self.learner = backend
         self.cv = whole_number("cv", cv, least=2)
 
@@ -37,12 +37,12 @@ class Calibrated:
         return Pooled([self.learner.fit(task)], weights, bias)
 
 
-def fit_on(learner: Learner, task: Task, at: Ints, threads: int) -> Model:
+def fit_on(learner: GuardedBackend, task: Task, at: Ints, threads: int) -> Model:
     """Fit on the task's rows at the positions `at`."""
     rows, y, weights = task.rows[at], task.y[at], task.weights[at]
     return learner.fit(replace(task, rows=rows, y=y, weights=weights, threads=threads))
 
 
-def held_out_scores(learner: Learner, task: Task, fold: folds.Fold, threads: int) -> Floats:
+def held_out_scores(learner: GuardedBackend, task: Task, fold: folds.Fold, threads: int) -> Floats:
     train, test = fold
     return fit_on(learner, task, train, threads).predict(task.data.X[task.rows[test]])

@@ -7,7 +7,7 @@ import numpy as np
 
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import Model
-from csframe.trees import Matrix
+from csframe.trees.flat import Matrix
 
 _LOWEST = -20.0  # no log-probability below this is believed
 # Each penalty is worth a row or less, so it matters only where the rows say little.

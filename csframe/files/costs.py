@@ -7,11 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
-from csframe import limits
-from csframe.errors import InputError, listing
+from csframe.checks import limits
+from csframe.checks.errors import InputError, listing
+from csframe.costs.matrix import CostMatrix
 from csframe.files.sheet import Chunk, Sheet, folded
 from csframe.files.values import MISSING, Values, match
-from csframe.inputs.matrix import CostMatrix
 
 
 def read_costs(path: Path, known: Sequence[str] = (), decimal: str | None = None) -> CostMatrix:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from csframe import limits
-from csframe.errors import InputError, listing
+from csframe.checks import limits
+from csframe.checks.errors import InputError, listing
+from csframe.costs.matrix import CostMatrix
 from csframe.files import values
 from csframe.files.costs import read_costs
 from csframe.files.sheet import Chunk, Sheet
 from csframe.files.values import Kind, Values
 from csframe.inputs.labels import sorted_classes
-from csframe.inputs.matrix import CostMatrix
 
 
 class Columns:

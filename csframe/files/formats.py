@@ -15,8 +15,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from csframe import limits
-from csframe.errors import InputError
+from csframe.checks import limits
+from csframe.checks.errors import InputError
 
 Row = tuple[int, list[str]]
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from csframe.errors import InputError
+from csframe.checks.errors import InputError
+from csframe.columns.schema import Schema
+from csframe.costs.forms import as_matrix
 from csframe.files.dataset import Columns
 from csframe.files.sheet import Sheet
 from csframe.files.values import Kind
-from csframe.inputs.costs import as_matrix
-from csframe.inputs.features import Encoder
 from csframe.storage import archive
 
 
@@ -69,6 +69,6 @@ class ModelFile:
         return results
 
 
-def _encoder(model: Any) -> Encoder | None:
+def _encoder(model: Any) -> Schema | None:
     state = getattr(model, "_state", None)
     return getattr(getattr(state, "pool", state), "encoder", None)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from csframe.errors import InputError, visible
+from csframe.checks.errors import InputError, visible
 from csframe.storage.atomic import replacing
 
 _FORMULA_STARTS = frozenset("=+-@\t\r")

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import polars as pl
 
-from csframe import limits
-from csframe.errors import InputError, unknown
+from csframe.checks import limits
+from csframe.checks.errors import InputError, unknown
 from csframe.files import formats
 from csframe.files.formats import Row
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from csframe.errors import unknown
+from csframe.checks.errors import unknown
 from csframe.files.sheet import Chunk, folded
 
 Kind = Literal["number", "date", "category"]

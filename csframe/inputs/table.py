@@ -9,8 +9,8 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from csframe.checks.errors import InputError, unknown
 from csframe.core.jit import Floats, Ints
-from csframe.errors import InputError, unknown
 from csframe.inputs.labels import is_missing, plain
 
 _EPOCH = datetime(1970, 1, 1)
@@ -20,6 +20,9 @@ class Table:
     """Columns by name in a frame, and by position otherwise."""
 
     def __init__(self, X: Any) -> None:
+        if isinstance(X, Table):
+            vars(self).update(vars(X))
+            return
         self.frame: Any = None
         self.array: Any = None
         self.names: list[Any] | None = None

@@ -5,14 +5,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from csframe import folds
-from csframe.backends import Learner
+from csframe.backends.guard import GuardedBackend
+from csframe.checks.errors import InputError, amount
 from csframe.core.jit import Floats
-from csframe.errors import InputError, amount
 from csframe.methods import race
 from csframe.methods.bayes import ByExpectedCost
 from csframe.methods.expected import BayesRule
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
+from csframe.sampling import folds
 
 DEFAULT_BACKENDS = ("lightgbm", "extra-trees", "svm", "logistic")
 
@@ -70,7 +70,7 @@ class Auto(ByExpectedCost):
             np.inf if self.time_limit is None else amount("time_limit", self.time_limit, zero=False)
         )
         deadline = race.now() + limit / 2
-        given = self._admit(X, y, costs, sample_weight)
+        given = self._validate(X, y, costs, sample_weight)
         problem = given.problem
         notes: dict[str, Any] = {}
         if given.tariff is None and problem.matrices is not None:
@@ -106,11 +106,11 @@ class Auto(ByExpectedCost):
     def _without_costs(self) -> Floats:
         return np.array(self._fitted.notes["mean_matrix"])
 
-    def _learners(self) -> list[Learner]:
+    def _learners(self) -> list[GuardedBackend]:
         if self.backend is not None:
-            return [Learner.of(self.backend, self.backend_params)]
+            return [GuardedBackend.of(self.backend, self.backend_params)]
         if self.backend_params:
             raise InputError(
                 "auto tries several backends; name the backend that backend_params is for"
             )
-        return [Learner.of(name) for name in DEFAULT_BACKENDS]
+        return [GuardedBackend.of(name) for name in DEFAULT_BACKENDS]

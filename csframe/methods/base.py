@@ -10,17 +10,19 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from csframe import metrics
+from csframe.checks.errors import InputError, listing
+from csframe.columns.schema import Schema
 from csframe.core.jit import Floats
-from csframe.errors import InputError, listing
-from csframe.folds import seed_from
-from csframe.inputs import costs as forms
-from csframe.inputs.costs import Tariff
-from csframe.inputs.features import Encoder
+from csframe.costs import forms
+from csframe.costs.table import CostTable
 from csframe.inputs.labels import as_labels, encode
+from csframe.inputs.rows import row_weights, same_length
 from csframe.inputs.table import Table
 from csframe.methods.problem import Decider, Problem, Recipe, matrices_at
-from csframe.parallel import Workers, in_blocks
-from csframe.trees import Matrix
+from csframe.parallel.blocks import in_blocks
+from csframe.parallel.workers import Workers
+from csframe.sampling.seeds import seed_from
+from csframe.trees.flat import Matrix
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class Fitted:
     """
 
     classes: NDArray[Any]
-    encoder: Encoder
-    tariff: Tariff | None
+    encoder: Schema
+    tariff: CostTable | None
     decider: Decider
     notes: dict[str, Any] = field(default_factory=dict)
 
@@ -47,12 +49,12 @@ class Fitted:
 
 
 @dataclass(frozen=True)
-class Given:
+class TrainingSet:
     """A training set once it is through the door."""
 
     classes: NDArray[Any]
-    encoder: Encoder
-    tariff: Tariff | None
+    encoder: Schema
+    tariff: CostTable | None
     problem: Problem
 
 
@@ -104,7 +106,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         `costs` replaces `cost_matrix` with costs for each row, in the order of `classes_`: (n, K),
         the cost of each prediction, or (n, K, K), a matrix for each row.
         """
-        given = self._admit(X, y, costs, sample_weight)
+        given = self._validate(X, y, costs, sample_weight)
         workers = Workers(self._recast(given.problem), self.n_jobs, self.verbose)
         recipe = self._recipe(workers)
         decider = recipe.train(workers, given.problem.rows)
@@ -173,7 +175,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Predict, when the rows' true costs are at hand for scoring."""
         return self.predict(X)
 
-    def _tariff(self) -> Tariff:
+    def _tariff(self) -> CostTable:
         if self._fitted.tariff is None:
             raise InputError(
                 "this model was fitted on per-row costs, so it cannot be scored without them. Pass"
@@ -192,23 +194,23 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self._state
 
-    def _keep(self, given: Given, decider: Decider, notes: dict[str, Any]) -> Self:
+    def _keep(self, given: TrainingSet, decider: Decider, notes: dict[str, Any]) -> Self:
         self._state = Fitted(given.classes, given.encoder, given.tariff, decider, notes)
         return self
 
-    def _admit(self, X: Any, y: Any, costs: Any, sample_weight: Any) -> Given:
+    def _validate(self, X: Any, y: Any, costs: Any, sample_weight: Any) -> TrainingSet:
         if self.tune not in (True, False):
             raise InputError(f"tune must be True or False, not {self.tune!r}")
         if self.sample not in ("auto", False):
             raise InputError(f"sample must be 'auto' or False, not {self.sample!r}")
         table, labels = Table(X), as_labels(y)
-        forms.same_length(X=table.n_rows, y=len(labels))
+        same_length(X=table.n_rows, y=len(labels))
         matrix = forms.as_matrix(self.cost_matrix, costs)
         classes = forms.settle_classes(labels, matrix, costs)
         codes = encode(labels, classes)
         for column in matrix.columns if matrix is not None else ():
             table.require(column, "the costs use")
-        encoder = Encoder.fit(table, withhold=matrix.outcomes if matrix is not None else ())
+        encoder = Schema.fit(table, withhold=matrix.outcomes if matrix is not None else ())
         if len(classes) < 2:
             raise InputError(
                 f"y has only 1 class, {listing(classes.tolist())}; add rows of another, or name"
@@ -217,7 +219,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         tariff = matrices = None
         if costs is None:
-            tariff = Tariff.of(matrix, classes)
+            tariff = CostTable.of(matrix, classes)
             row_costs = tariff.row_costs(table, codes)
             if self._by_expected_cost and not tariff.outcomes:
                 matrices = tariff.matrices(tariff.amounts(table))
@@ -226,11 +228,11 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             row_costs = forms.of_true_class(costs, codes)
             matrices = costs if self._by_expected_cost and costs.ndim == 3 else None
         data = encoder.data(encoder.transform(table))
-        weights = forms.row_weights(sample_weight, table.n_rows)
+        weights = row_weights(sample_weight, table.n_rows)
         problem = Problem.of(
             data, codes, row_costs, weights, matrices, seed_from(self.random_state)
         )
-        return Given(classes, encoder, tariff, problem)
+        return TrainingSet(classes, encoder, tariff, problem)
 
     def _apply(
         self, function: Callable[[Matrix, Any], Floats], X: Any, costs: Any = None

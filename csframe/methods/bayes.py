@@ -7,18 +7,19 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.backends import Prober
+from csframe.backends.estimator import ConfiguredEstimator
+from csframe.checks.errors import InputError, listing
 from csframe.core.jit import Floats
-from csframe.errors import InputError, listing
+from csframe.costs import forms
+from csframe.costs.table import CostTable
 from csframe.estimators.calibrated import Calibrated
-from csframe.inputs import costs as forms
-from csframe.inputs.costs import Tariff
 from csframe.inputs.table import Table
 from csframe.methods import tuning
-from csframe.methods.base import CostClassifier, Given
+from csframe.methods.base import CostClassifier, TrainingSet
 from csframe.methods.expected import BayesRule, Blend, Estimated, score_fold
 from csframe.methods.problem import Problem, Recipe
-from csframe.parallel import Workers, in_blocks
+from csframe.parallel.blocks import in_blocks
+from csframe.parallel.workers import Workers
 
 
 class ByExpectedCost(CostClassifier):
@@ -72,7 +73,7 @@ class ByExpectedCost(CostClassifier):
         if costs is not None:
             if forms.is_per_row(costs):
                 return forms.per_row(costs, self.classes_, table.n_rows)
-            tariff = Tariff.of(forms.as_matrix(costs), self.classes_)
+            tariff = CostTable.of(forms.as_matrix(costs), self.classes_)
         if tariff is None:
             return self._without_costs()
         refuse_outcomes(tariff)
@@ -121,8 +122,8 @@ class Bayes(ByExpectedCost):
         self.estimator = estimator
         self.estimator_params = estimator_params
 
-    def _admit(self, X: Any, y: Any, costs: Any, sample_weight: Any) -> Given:
-        given = super()._admit(X, y, costs, sample_weight)
+    def _validate(self, X: Any, y: Any, costs: Any, sample_weight: Any) -> TrainingSet:
+        given = super()._validate(X, y, costs, sample_weight)
         if given.tariff is not None:
             refuse_outcomes(given.tariff)
         if given.problem.matrices is None:
@@ -134,19 +135,21 @@ class Bayes(ByExpectedCost):
 
     def _recipe(self, workers: Workers[Problem]) -> Recipe:
         name = "calibrated" if self.estimator is None else self.estimator
-        prober = Prober.of(name, self.estimator_params, self.backend, self.backend_params)
-        if isinstance(prober.plugin, Calibrated):
-            return self._calibrated(workers, prober)
-        candidates = prober.candidates(_kind(workers.shared)) if self.tune else [{}]
-        return tuning.choose(workers, [Estimated(prober.using(c), c) for c in candidates])
+        estimator = ConfiguredEstimator.of(
+            name, self.estimator_params, self.backend, self.backend_params
+        )
+        if isinstance(estimator.plugin, Calibrated):
+            return self._calibrated(workers, estimator)
+        candidates = estimator.candidates(_kind(workers.shared)) if self.tune else [{}]
+        return tuning.choose(workers, [Estimated(estimator.using(c), c) for c in candidates])
 
-    def _calibrated(self, workers: Workers[Problem], prober: Prober) -> Recipe:
+    def _calibrated(self, workers: Workers[Problem], estimator: ConfiguredEstimator) -> Recipe:
         """The folds that calibrate each candidate judge it too, so tuning needs none of its own."""
-        problem, learner = workers.shared, prober.plugin.learner
+        problem, learner = workers.shared, estimator.plugin.learner
         learner.require("multiclass", problem.n_classes, self._name)
-        splits = prober.plugin.folds(problem.labels)
+        splits = estimator.plugin.folds(problem.labels)
         if not splits:
-            return Estimated(prober)
+            return Estimated(estimator)
         candidates = learner.candidates(_kind(problem)) if self.tune else [{}]
         learners = [learner.using(candidate) for candidate in candidates]
         scores = workers.map(score_fold, list(product(learners, splits)), "Calibrating")
@@ -167,7 +170,7 @@ def _kind(problem: Problem) -> str:
     return "binary" if problem.n_classes == 2 else "multiclass"
 
 
-def refuse_outcomes(tariff: Tariff) -> None:
+def refuse_outcomes(tariff: CostTable) -> None:
     if tariff.outcomes:
         raise InputError(
             f"the Bayes rule needs its costs when it decides, and {listing(tariff.outcomes)} is an"

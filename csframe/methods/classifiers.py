@@ -6,17 +6,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from csframe.backends import Learner
+from csframe.backends.guard import GuardedBackend
 from csframe.core.jit import Floats
 from csframe.core.pairs import wap_values
 from csframe.core.transform import regrets
-from csframe.inputs import costs as forms
+from csframe.costs import forms
 from csframe.inputs.labels import as_labels, encode
+from csframe.inputs.rows import same_length
 from csframe.inputs.table import Table
 from csframe.methods import pairwise, reductions, tuning
 from csframe.methods.base import CostClassifier
 from csframe.methods.problem import Problem, Recipe
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class _Pairwise(CostClassifier):
     def _recipe(self, workers: Workers[Problem]) -> Recipe:
         problem = workers.shared
         pairwise.check_pair_count(problem.n_classes)
-        learner = Learner.of(self.backend, self.backend_params)
+        learner = GuardedBackend.of(self.backend, self.backend_params)
         learner.require("binary", 2, self._name)
         recipes = pairwise.recipes(problem, learner, tune=self.tune, sample=bool(self.sample))
         return tuning.choose(workers, recipes)
@@ -61,7 +62,7 @@ class CSOVO(_Pairwise):
     def pair_report(self, X: Any, y: Any, costs: Any = None) -> PairReport:
         """Each pair's weighted error on these rows, and Lin's bound."""
         table, codes = Table(X), encode(as_labels(y), self.classes_)
-        forms.same_length(X=table.n_rows, y=len(codes))
+        same_length(X=table.n_rows, y=len(codes))
         if costs is None:
             row_costs = self._tariff().row_costs(table, codes)
         else:
@@ -106,7 +107,7 @@ class _Reduced(CostClassifier):
     _kind: ClassVar[str] = "binary"
 
     def _recipe(self, workers: Workers[Problem]) -> Recipe:
-        learner = Learner.of(self.backend, self.backend_params)
+        learner = GuardedBackend.of(self.backend, self.backend_params)
         learner.require(self._kind, workers.shared.n_classes, self._name)
         candidates = learner.candidates(self._kind) if self.tune else [{}]
         train = type(self)._train

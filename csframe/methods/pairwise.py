@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from csframe import limits
-from csframe.backends import Learner, Panel, panel
+from csframe.backends.guard import GuardedBackend
+from csframe.backends.models import Panel, panel
+from csframe.checks import limits
+from csframe.checks.errors import InputError
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.pairs import pair_weights, thin
-from csframe.core.predictor import STAGES, askers, book, standings
 from csframe.core.votes import votes
-from csframe.errors import InputError
 from csframe.methods.problem import Problem
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
 from csframe.protocols import Model, Task
-from csframe.trees import Matrix, Trees
+from csframe.trees.flat import Matrix, Trees
+from csframe.trees.walk import STAGES, askers, book, standings
 
 # Thinning leaves a pair this many rows of other classes for each of its own, or at least _FEWEST.
 _OTHERS = 0.8
@@ -37,7 +38,7 @@ class Pairs:
     `among` limits the vote to some classes, for a cheap trial.
     """
 
-    learner: Learner
+    learner: GuardedBackend
     sample: bool = False
     others: float = 1.0
     lean: bool = False
@@ -84,7 +85,7 @@ def _lean(model: Trees, task: Task, own: Bools) -> float:
     return float(_LEAN * max(0.0, 1 - errors) ** 8 * np.clip(np.log(ratio), -5, 5))
 
 
-def recipes(problem: Problem, learner: Learner, *, tune: bool, sample: bool) -> list[Pairs]:
+def recipes(problem: Problem, learner: GuardedBackend, *, tune: bool, sample: bool) -> list[Pairs]:
     """What tuning may choose from, the likeliest first."""
     if not tune:
         return [Pairs(learner, sample)]

@@ -6,10 +6,10 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
-from csframe.folds import child_seed
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
 from csframe.protocols import Data, Task
-from csframe.trees import Matrix
+from csframe.sampling.seeds import child_seed
+from csframe.trees.flat import Matrix
 
 
 def matrices_at(matrices: Floats | None, rows: Ints | slice) -> Floats | None:

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from csframe import folds, limits
-from csframe.backends import Learner
+from csframe.backends.guard import GuardedBackend
+from csframe.checks import limits
+from csframe.checks.errors import InputError
 from csframe.core.jit import Floats, Ints
-from csframe.errors import InputError
 from csframe.methods import pairwise, reductions, tuning
 from csframe.methods.expected import Blend, score_fold
 from csframe.methods.problem import Problem, Recipe
 from csframe.methods.reductions import Averaged, Reduction
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
+from csframe.sampling import folds
 
 _ENOUGH_HELD_OUT = 30_000  # more rows than this would change no choice
 _MOST_TRIAL_ROWS = 100_000
@@ -32,7 +33,7 @@ class Entry:
     """A candidate and its record. Without a `recipe` it is the Bayes rule on `learner`."""
 
     method: str
-    learner: Learner
+    learner: GuardedBackend
     settings: dict[str, Any]
     recipe: Recipe | None = None
     scores: list[Floats] = field(default_factory=list)
@@ -50,17 +51,19 @@ class Standing:
     losses: Floats
 
 
-def entries(problem: Problem, learners: list[Learner], *, tune: bool, sample: bool) -> list[Entry]:
+def entries(
+    problem: Problem, learners: list[GuardedBackend], *, tune: bool, sample: bool
+) -> list[Entry]:
     """The candidates, the likeliest first, since a time limit cuts from the end."""
     n_rows, n_classes = len(problem.y), problem.n_classes
     n_pairs = n_classes * (n_classes - 1) // 2
     kind = "binary" if n_classes == 2 else "multiclass"
     bayes = problem.matrices is not None
 
-    def settings(learner: Learner, kind: str, most: int) -> list[dict[str, Any]]:
+    def settings(learner: GuardedBackend, kind: str, most: int) -> list[dict[str, Any]]:
         return learner.candidates(kind)[:most] if tune else [{}]
 
-    def candidates(learner: Learner, main: bool) -> Iterator[Entry]:
+    def candidates(learner: GuardedBackend, main: bool) -> Iterator[Entry]:
         # A kernel's time grows with the square of a problem's rows.
         largest = (
             getattr(learner.plugin, "comfortable_rows", np.inf) if len(learners) > 1 else np.inf
@@ -140,7 +143,7 @@ def _try(fold: folds.Fold, workers: Workers[Problem], trial: tuple[Any, float]) 
     if started > deadline:
         return None
     try:
-        if isinstance(subject, Learner):
+        if isinstance(subject, GuardedBackend):
             scores = score_fold(workers, (subject, fold))
         else:
             scores = subject.train(workers, fold[0]).scores(workers.shared.data.X[fold[1]], None)

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from csframe.backends import Learner, panel
+from csframe.backends.guard import GuardedBackend
+from csframe.backends.models import panel
 from csframe.core.jit import Floats, Ints
 from csframe.core.pairs import csova_margins
 from csframe.core.transform import mixture_weights
 from csframe.methods.problem import Decider, Highest, Problem, Recipe
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
 from csframe.protocols import Model
-from csframe.trees import Matrix
+from csframe.trees.flat import Matrix
 
-Train = Callable[[Learner, Workers[Problem], Ints], Decider]
+Train = Callable[[GuardedBackend, Workers[Problem], Ints], Decider]
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Reduction:
     """The recipe: one of this module's functions, on a backend."""
 
     method: Train
-    learner: Learner
+    learner: GuardedBackend
     settings: dict[str, Any] = field(default_factory=dict)
 
     def train(self, workers: Workers[Problem], rows: Ints) -> Decider:
@@ -62,29 +63,29 @@ class Committee(Highest):
         return mean
 
 
-def mixture(learner: Learner, workers: Workers[Problem], rows: Ints) -> Ranking:
+def mixture(learner: GuardedBackend, workers: Workers[Problem], rows: Ints) -> Ranking:
     """Split each row into (x, l) with weight q[l], for a weighted multiclass learner."""
     return Ranking(workers.map(partial(_fit_mixture, learner), [rows])[0])
 
 
-def _fit_mixture(learner: Learner, workers: Workers[Problem], rows: Ints) -> Model:
+def _fit_mixture(learner: GuardedBackend, workers: Workers[Problem], rows: Ints) -> Model:
     q = mixture_weights(workers.shared.regrets[rows])
     at, labels = q.nonzero()
     task = workers.shared.task("multiclass", rows[at], labels, q[at, labels], workers.cores)
     return learner.fit(task)
 
 
-def csova(learner: Learner, workers: Workers[Problem], rows: Ints) -> Ranking:
+def csova(learner: GuardedBackend, workers: Workers[Problem], rows: Ints) -> Ranking:
     """For each class, learn whether it is nearer the cheapest choice than the dearest."""
     classes = range(workers.shared.n_classes)
     return Ranking(panel(workers.map(partial(_fit_csova, learner, rows), classes, "Classes")))
 
 
-def _fit_csova(learner: Learner, rows: Ints, workers: Workers[Problem], k: int) -> Model:
+def _fit_csova(learner: GuardedBackend, rows: Ints, workers: Workers[Problem], k: int) -> Model:
     return _fit_signed(learner, workers, rows, csova_margins(workers.shared.regrets[rows], k), k)
 
 
-def regression(learner: Learner, workers: Workers[Problem], rows: Ints) -> Ranking:
+def regression(learner: GuardedBackend, workers: Workers[Problem], rows: Ints) -> Ranking:
     """Estimate each prediction's regret, all on one scale. Scores are minus that, in money."""
     problem = workers.shared
     scale = float(problem.regrets[rows].mean(dtype=np.float64)) or 1.0
@@ -94,7 +95,7 @@ def regression(learner: Learner, workers: Workers[Problem], rows: Ints) -> Ranki
 
 
 def _fit_regret(
-    learner: Learner, rows: Ints, scale: float, workers: Workers[Problem], k: int
+    learner: GuardedBackend, rows: Ints, scale: float, workers: Workers[Problem], k: int
 ) -> Model:
     target = workers.shared.regrets[rows, k].astype(np.float64) / scale
     return learner.fit(workers.shared.task("regression", rows, target, 1.0, workers.cores, k))
@@ -133,7 +134,7 @@ class Knockout(Highest):
         return scores
 
 
-def filter_tree(learner: Learner, workers: Workers[Problem], rows: Ints) -> Knockout:
+def filter_tree(learner: GuardedBackend, workers: Workers[Problem], rows: Ints) -> Knockout:
     """Train each match on the two winners below it, weighted by their difference in cost."""
     n_classes = workers.shared.n_classes
     # For each run of classes, by its first: the class that has won it so far on each row.
@@ -151,7 +152,7 @@ def filter_tree(learner: Learner, workers: Workers[Problem], rows: Ints) -> Knoc
 
 
 def _fit_match(
-    learner: Learner, rows: Ints, workers: Workers[Problem], match: tuple[int, Any, Any]
+    learner: GuardedBackend, rows: Ints, workers: Workers[Problem], match: tuple[int, Any, Any]
 ) -> tuple[Model, Ints]:
     problem, (number, left, right) = workers.shared, match
     saving = problem.regrets[rows, left] - problem.regrets[rows, right]
@@ -160,7 +161,7 @@ def _fit_match(
 
 
 def _fit_signed(
-    learner: Learner, workers: Workers[Problem], rows: Ints, margins: Floats, number: int
+    learner: GuardedBackend, workers: Workers[Problem], rows: Ints, margins: Floats, number: int
 ) -> Model:
     labels = (margins > 0).astype(np.int8)
     return learner.fit(

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from csframe import folds
 from csframe.core.jit import Floats, Ints
 from csframe.methods.pairwise import Pairs
 from csframe.methods.problem import Problem, Recipe
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
+from csframe.sampling import folds
 
 _FOLDS = 4
 _ENOUGH_HELD_OUT = 3_000

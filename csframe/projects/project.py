@@ -11,8 +11,8 @@ import polars as pl
 from csframe.active.batch import Query
 from csframe.active.learner import ActiveLearner
 from csframe.active.ledger import Ledger, Status
+from csframe.costs.matrix import CostMatrix
 from csframe.inputs.labels import UNLABELED
-from csframe.inputs.matrix import CostMatrix
 from csframe.projects.store import Store
 
 _ORDER = "ORDER BY position"
@@ -160,7 +160,7 @@ class Project:
 
     def record(self) -> None:
         learner = self.learner()
-        learner._campaign.record(learner._prober(), threads=1)
+        learner._campaign.record(learner._estimator(), threads=1)
         self.store.run("INSERT INTO history VALUES (?, ?, ?)", *learner.history_[-1].values())
 
     def _write(self, answers: Mapping[int, Answer]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from csframe.errors import InputError, amount, listing, unknown
+from csframe.checks.errors import InputError, amount, listing, unknown
 from csframe.files import values
 from csframe.files.dataset import Columns, Dataset
 from csframe.files.sheet import Chunk, Sheet, folded

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from csframe.errors import InputError
+from csframe.checks.errors import InputError
 from csframe.storage.atomic import replacing
 
 FORMAT_VERSION = 1

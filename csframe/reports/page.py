@@ -9,13 +9,13 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from csframe.errors import visible
+from csframe.checks.errors import visible
 from csframe.storage.atomic import replacing
 from csframe.studies.result import figure
 
 
 @dataclass(frozen=True)
-class Table:
+class Grid:
     title: str
     header: Sequence[str]
     lines: Sequence[Sequence[Any]]
@@ -29,7 +29,7 @@ class Page:
     verdict: str
     highlights: dict[str, Any]
     plots: dict[str, Callable[[], Any]]
-    tables: list[Table]
+    tables: list[Grid]
     method: str
 
     def write(self, path: Path) -> None:

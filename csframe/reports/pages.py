@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from csframe.reports.page import Page, Table
+from csframe.reports.page import Grid, Page
 from csframe.studies.evaluation import Evaluation
 from csframe.studies.result import figure
 
@@ -42,13 +42,13 @@ def _highlights(result: Evaluation) -> dict[str, Any]:
     }
 
 
-def _dearest(result: Evaluation) -> Table:
+def _dearest(result: Evaluation) -> Grid:
     cells = sorted(map(tuple, np.argwhere(result.counts)), key=lambda at: -abs(result.money[at]))
     lines = [
         (result.classes[i], result.classes[j], int(result.counts[i, j]), float(result.money[i, j]))
         for i, j in cells[:_MOST_CELLS]
     ]
-    return Table("The dearest outcomes", ("actual", "decision", "rows", "total cost"), lines)
+    return Grid("The dearest outcomes", ("actual", "decision", "rows", "total cost"), lines)
 
 
 def evaluation(result: Evaluation, source: str) -> Page:
@@ -86,7 +86,7 @@ def comparison(result: "Comparison", source: str) -> Page:
             "What a decision costs": result.plot,
             f"Where the cost of {result.best} falls": result.plot_confusion,
         },
-        [Table("The methods", header, lines), _dearest(best)],
+        [Grid("The methods", header, lines), _dearest(best)],
         "Every row was decided by a model that had not seen it. A method is \u201cworse\u201d when"
         " a paired bootstrap puts it behind the best with 95% confidence; ovo ignores the costs.",
     )
@@ -117,7 +117,7 @@ def simulation(result: "Simulation", source: str) -> Page:
             "best spending on labels": best["best_spending"],
         },
         {"Costs against spending": result.plot},
-        [Table("The rules", header, lines)],
+        [Grid("The rules", header, lines)],
         f"A total is the cost of the labels plus that of {horizon:,.0f} decisions, measured on"
         " held-out rows. Bands are one standard error over the repeats.",
     )
@@ -150,8 +150,8 @@ def project(status: dict[str, Any], source: str) -> Page:
         },
         {"What the labels have bought": lambda: _plots().history(status["history"])},
         [
-            Table("The books", (), lines),
-            Table("Labels", ("class", "rows"), list(status["by_class"].items())),
+            Grid("The books", (), lines),
+            Grid("Labels", ("class", "rows"), list(status["by_class"].items())),
         ],
         "The cost of a decision, its risk, is the model's own estimate. On few labels it is rough.",
     )

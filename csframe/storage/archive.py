@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from csframe import limits, registry
-from csframe.errors import InputError, listing
-from csframe.inputs.costs import as_matrix
+from csframe.checks import limits
+from csframe.checks.errors import InputError, listing
+from csframe.costs.forms import as_matrix
+from csframe.registry import registry
 from csframe.storage.atomic import replacing
 from csframe.storage.codec import Reader, Unavailable, Writer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "manifest.json"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from csframe.errors import InputError
+from csframe.checks.errors import InputError
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:

@@ -14,34 +14,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from csframe import registry
-from csframe.backends import Plugged
-from csframe.errors import InputError, listing
-from csframe.inputs.matrix import CostMatrix
-from csframe.registry import Deferred
-from csframe.trees import Trees
+from csframe.backends.models import PluginModel
+from csframe.checks.errors import InputError, listing
+from csframe.costs.matrix import CostMatrix
+from csframe.registry import registry
+from csframe.registry.registry import Deferred
+from csframe.storage.records import RECORDS, RETIRED
+from csframe.trees.flat import Trees
 
-# These tags, and the fields of these dataclasses, are the file format: a class may move, but
-# changing a tag or a field takes a new format version and a migration.
-RECORDS = {
-    "bayes-rule": "csframe.methods.expected:BayesRule",
-    "bag": "csframe.estimators.bagged:Bag",
-    "campaign": "csframe.active.campaign:Campaign",
-    "committee": "csframe.methods.reductions:Committee",
-    "encoder": "csframe.inputs.features:Encoder",
-    "fitted": "csframe.methods.base:Fitted",
-    "ignorant": "csframe.active.campaign:Ignorant",
-    "knockout": "csframe.methods.reductions:Knockout",
-    "ledger": "csframe.active.ledger:Ledger",
-    "panel": "csframe.backends:Panel",
-    "pool": "csframe.active.pool:Pool",
-    "pooled": "csframe.estimators.pooling:Pooled",
-    "ranking": "csframe.methods.reductions:Ranking",
-    "tariff": "csframe.inputs.costs:Tariff",
-    "trees": "csframe.trees:Trees",
-    "vote": "csframe.methods.pairwise:Vote",
-    "widened": "csframe.backends:Widened",
-}
 _TAGS = {target: tag for tag, target in RECORDS.items()}
 _DTYPE = re.compile(r"[<>|][biuf][1248]")
 
@@ -80,7 +60,7 @@ class Writer:
             return {"csr": self.encode([csr.data, csr.indices, csr.indptr, list(csr.shape)])}
         if isinstance(value, CostMatrix):
             return {"cost-matrix": self.encode([value._cells(), list(value.known)])}
-        if isinstance(value, Plugged):
+        if isinstance(value, PluginModel):
             return {"plugged": self._plugged(value)}
         if tag := _TAGS.get(_type_name(value, ":")):
             return {tag: {f.name: self.encode(getattr(value, f.name)) for f in fields(value)}}
@@ -102,7 +82,7 @@ class Writer:
             self._arrays[id(array)] = array, {"array": [blob, array.dtype.str, list(array.shape)]}
         return self._arrays[id(array)][1]
 
-    def _plugged(self, plugged: Plugged) -> dict[str, Any]:
+    def _plugged(self, plugged: PluginModel) -> dict[str, Any]:
         entry = {"kind": plugged.kind, "name": plugged.name}
         if _type_name(plugged.model, ":") in _TAGS:
             return entry | {"model": self.encode(plugged.model)}
@@ -147,8 +127,8 @@ class Reader:
         if not isinstance(value, dict):
             return value
         [(tag, content)] = value.items()
-        if tag in RECORDS:
-            record = Deferred(RECORDS[tag])(**{k: self.decode(v) for k, v in content.items()})
+        if maker := RECORDS.get(tag) or RETIRED.get(tag):
+            record = Deferred(maker)(**{k: self.decode(v) for k, v in content.items()})
             if isinstance(record, Trees):
                 record._check()
             return record
@@ -175,9 +155,9 @@ class Reader:
             case "cost-matrix", [cells, known]:
                 return CostMatrix(self.decode(cells), known=known)
             case "plugged", {"kind": kind, "name": name, "model": model}:
-                return Plugged(kind, name, self.decode(model))
+                return PluginModel(kind, name, self.decode(model))
             case "plugged", {"kind": kind, "name": name, "state": state}:
-                return Plugged(kind, name, self._plugin(kind, name).restore(self.decode(state)))
+                return PluginModel(kind, name, self._plugin(kind, name).restore(self.decode(state)))
             case "splitter", [name, settings]:
                 from sklearn import model_selection
 

@@ -11,14 +11,19 @@ from sklearn.base import clone
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils.validation import has_fit_parameter
 
-from csframe import folds, metrics, registry
-from csframe.errors import InputError, unknown
-from csframe.inputs import costs as forms
+from csframe import metrics
+from csframe.checks.errors import InputError, unknown
+from csframe.costs import forms
+from csframe.costs.matrix import CostMatrix
+from csframe.costs.table import CostTable
 from csframe.inputs.labels import as_labels, encode
-from csframe.inputs.matrix import CostMatrix
+from csframe.inputs.rows import row_weights, same_length
 from csframe.inputs.table import Table
 from csframe.methods.base import CostClassifier
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
+from csframe.registry import registry
+from csframe.sampling import folds
+from csframe.sampling.seeds import seed_from
 from csframe.studies.evaluation import Evaluation
 from csframe.studies.result import Result
 
@@ -89,20 +94,20 @@ def compare(
     `cv` and `groups` are as in scikit-learn.
     """
     table, labels = Table(X), as_labels(y)
-    forms.same_length(X=table.n_rows, y=len(labels))
+    same_length(X=table.n_rows, y=len(labels))
     matrix = forms.as_matrix(cost_matrix, costs)
     classes = forms.settle_classes(labels, matrix, costs)
     codes = encode(labels, classes)
     if costs is None:  # labelled, so that a fold that lacks a class keeps it
-        forms.Tariff.of(matrix, classes).row_costs(table, codes)
+        CostTable.of(matrix, classes).row_costs(table, codes)
         matrix = CostMatrix(1 - np.eye(len(classes)) if matrix is None else matrix, classes)
-    weights = forms.row_weights(sample_weight, len(codes))
+    weights = row_weights(sample_weight, len(codes))
     extras = {
         "costs": None if costs is None else forms.per_row(costs, classes, len(codes)),
         "sample_weight": None if sample_weight is None else weights,
         "groups": None if groups is None else np.asarray(groups),
     }
-    seed = folds.seed_from(random_state)
+    seed = seed_from(random_state)
     splits = folds.from_cv(cv, X, codes, groups, seed)
     if methods is None:
         methods = _usual_methods(len(classes), matrix, extras["costs"], settings.get("backend"))
@@ -146,9 +151,9 @@ def compare(
 def _usual_methods(
     n_classes: int, matrix: CostMatrix | None, costs: Any, backend: Any
 ) -> list[str]:
-    from csframe.backends import Learner
+    from csframe.backends.guard import GuardedBackend
 
-    learner = Learner.of(backend)
+    learner = GuardedBackend.of(backend)
     wanted = {
         "ovo": learner.serves("binary"),
         "csovo": learner.serves("binary"),

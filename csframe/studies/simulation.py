@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import stdtrit
 
-from csframe import folds, registry
 from csframe.active.learner import ActiveLearner
+from csframe.checks.errors import InputError, amount, whole_number
 from csframe.core.jit import Floats, Ints
-from csframe.errors import InputError, amount, whole_number
-from csframe.inputs import costs as forms
+from csframe.costs import forms
+from csframe.costs.matrix import CostMatrix
+from csframe.costs.table import CostTable
 from csframe.inputs.labels import as_labels, encode
-from csframe.inputs.matrix import CostMatrix
+from csframe.inputs.rows import same_length
 from csframe.inputs.table import Table
-from csframe.parallel import Workers
+from csframe.parallel.workers import Workers
+from csframe.registry import registry
+from csframe.sampling import folds
+from csframe.sampling.seeds import child_seed, seed_from
 from csframe.studies.result import Result
 
 if TYPE_CHECKING:
@@ -131,10 +135,10 @@ def simulate(
     on all the labels.
     """
     table, labels = Table(X), as_labels(y)
-    forms.same_length(X=table.n_rows, y=len(labels))
+    same_length(X=table.n_rows, y=len(labels))
     matrix = forms.as_matrix(cost_matrix)
     classes = forms.settle_classes(labels, matrix)
-    codes, seed = encode(labels, classes), folds.seed_from(random_state)
+    codes, seed = encode(labels, classes), seed_from(random_state)
     if not 0 < test_size < 1:
         raise InputError(f"test_size must lie between 0 and 1, not {test_size!r}")
     rules = [rules] if isinstance(rules, str) else _RULES if rules is None else rules
@@ -142,7 +146,7 @@ def simulate(
     for rule in rules:
         registry.installed().factory("rule", rule)
 
-    forms.Tariff.of(matrix, classes)
+    CostTable.of(matrix, classes)
     settings["cost_matrix"] = CostMatrix(
         1 - np.eye(len(classes)) if matrix is None else matrix, classes
     )
@@ -161,7 +165,7 @@ def simulate(
         X, codes, classes, prices, settings, horizon, whole_number("batch_size", batch_size)
     )
     starts = [
-        _start(codes, test_size, whole_number("n_initial", n_initial, 0), folds.child_seed(seed, r))
+        _start(codes, test_size, whole_number("n_initial", n_initial, 0), child_seed(seed, r))
         for r in range(whole_number("n_repeats", n_repeats))
     ]
     trials = list(product(rules, starts))

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from csframe.protocols import Model, State, Task, Trees, check_settings
-from csframe_sklearn.own import Fitted, restore_fitted, scores_of
+from csframe_sklearn.own import OwnModel, restore_fitted, scores_of
 from csframe_sklearn.shared import densified, fitting
 
 _SETTINGS = {
@@ -59,9 +59,9 @@ class HistogramBoosting:
                 return trees
         except (AttributeError, KeyError, ValueError, IndexError):
             pass  # a scikit-learn that keeps its trees another way
-        return Fitted([booster], None, takes_sparse=False)
+        return OwnModel([booster], None, takes_sparse=False)
 
-    def restore(self, state: State) -> Fitted:
+    def restore(self, state: State) -> OwnModel:
         return restore_fitted(state)
 
 

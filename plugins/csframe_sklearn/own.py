@@ -31,7 +31,7 @@ class OwnEstimator:
         self.estimator = clone(estimator).set_params(**settings)
         self.kinds = ("regression",) if is_regressor(estimator) else ("binary", "multiclass")
 
-    def fit(self, task: Task) -> "Fitted":
+    def fit(self, task: Task) -> "OwnModel":
         name, takes = type(self.estimator).__name__, get_tags(self.estimator).input_tags
         # A pipeline may have an imputer of its own.
         fill = not takes.allow_nan and not isinstance(self.estimator, Pipeline)
@@ -43,9 +43,9 @@ class OwnEstimator:
                 members = [self._new(task).fit(X, task.y, **{keyword: task.weights})]
             else:
                 members = [self._new(task).fit(X[at], task.y[at]) for at in _samples(task)]
-        return Fitted(members, design, takes.sparse)
+        return OwnModel(members, design, takes.sparse)
 
-    def restore(self, state: State) -> "Fitted":
+    def restore(self, state: State) -> "OwnModel":
         return restore_fitted(state)
 
     def _new(self, task: Task) -> Any:
@@ -60,7 +60,7 @@ class OwnEstimator:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class OwnModel:
     """Fitted scikit-learn objects, whose scores are averaged."""
 
     members: list[Any]
@@ -81,9 +81,9 @@ class Fitted:
         return vars(self) | {"design": self.design and vars(self.design)}
 
 
-def restore_fitted(state: State) -> Fitted:
+def restore_fitted(state: State) -> OwnModel:
     design = state["design"] and Design(**state["design"])
-    return Fitted(state["members"], design, state["takes_sparse"])
+    return OwnModel(state["members"], design, state["takes_sparse"])
 
 
 def scores_of(estimator: Any, X: Any, prefer: str) -> Any:

@@ -13,17 +13,17 @@ def register_estimators(register: Any) -> None:
 
 
 def _bagged_pet(n_estimators: int = 150, smoothing: float = 1.0) -> Any:
-    from csframe_trees.forest import Forester
+    from csframe_trees.forest import RandomForest
 
-    return Forester(n_estimators, smoothing, max_features=None)
+    return RandomForest(n_estimators, smoothing, max_features=None)
 
 
 def _random_forest(
     n_estimators: int = 150, smoothing: float = 0.01, max_features: int | str | None = "log2"
 ) -> Any:
-    from csframe_trees.forest import Forester
+    from csframe_trees.forest import RandomForest
 
-    return Forester(n_estimators, smoothing, max_features)
+    return RandomForest(n_estimators, smoothing, max_features)
 
 
 def _confidence(
@@ -33,6 +33,6 @@ def _confidence(
     method: str = "counts",
 ) -> Any:
     from csframe_trees.confidence import Confidence
-    from csframe_trees.forest import Forester
+    from csframe_trees.forest import RandomForest
 
-    return Confidence(Forester(n_estimators, smoothing, max_features), method)
+    return Confidence(RandomForest(n_estimators, smoothing, max_features), method)

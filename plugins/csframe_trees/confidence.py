@@ -8,18 +8,18 @@ from scipy.special import log_ndtr
 
 from csframe import InputError
 from csframe.protocols import State, Task
-from csframe_trees.forest import Forest, Forester
+from csframe_trees.forest import Forest, RandomForest
 
 
 class Confidence:
-    def __init__(self, forester: Forester, method: str) -> None:
+    def __init__(self, forest: RandomForest, method: str) -> None:
         if method not in ("counts", "normal"):
             raise InputError(f"method must be 'counts' or 'normal', not {method!r}")
-        self.forester, self.method = forester, method
-        self.candidates = forester.candidates
+        self.forest, self.method = forest, method
+        self.candidates = forest.candidates
 
     def fit(self, task: Task) -> "ConfidentForest":
-        return self.restore(self.forester.fit(task).state())
+        return self.restore(self.forest.fit(task).state())
 
     def restore(self, state: State) -> "ConfidentForest":
         return ConfidentForest(

@@ -15,7 +15,7 @@ _WORTH_THREADS = 500  # rows
 _MOST_DENSE_CELLS = 500_000_000
 
 
-class Forester:
+class RandomForest:
     """Leaves estimate (n_k + a) / (n + aK), where a is `smoothing`; Laplace's is 1."""
 
     def __init__(self, n_estimators: int, smoothing: float, max_features: int | str | None) -> None:

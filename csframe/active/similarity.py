@@ -5,7 +5,7 @@ from scipy import sparse
 
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import Data
-from csframe.trees import Matrix
+from csframe.trees.flat import Matrix
 
 
 def embed(data: Data, rows: Ints) -> Matrix:

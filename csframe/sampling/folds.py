@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from csframe.checks.errors import InputError, whole_number
 from csframe.core.jit import Ints
-from csframe.errors import InputError, whole_number
 
 Fold = tuple[Ints, Ints]
 
@@ -51,17 +51,3 @@ def from_cv(cv: Any, X: Any, y: Ints, groups: Any, seed: int) -> list[Fold]:
     if not folds or not all(len(train) and len(test) for train, test in folds):
         raise InputError("cv must give at least one split, with rows on both sides of each")
     return folds
-
-
-def seed_from(random_state: Any) -> int:
-    """The one integer from which all of a fit's randomness follows."""
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31 - 1))
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(2**31 - 1))
-    return whole_number("random_state", random_state, least=0) % (2**31 - 1)
-
-
-def child_seed(seed: int, *path: int) -> int:
-    """A seed that depends on what a task is, never on when or where it runs."""
-    return int(np.random.SeedSequence([seed, *path]).generate_state(1)[0] >> 1)

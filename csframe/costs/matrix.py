@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from csframe.checks.errors import InputError, listing, unknown, whole_number
 from csframe.core.jit import Floats
-from csframe.errors import InputError, listing, unknown, whole_number
-from csframe.inputs import expressions, families
+from csframe.costs import expressions, families
 from csframe.inputs.labels import as_labels, is_missing, plain, sorted_classes, unlabeled
 
 Grid = Sequence[Sequence[Any]]

@@ -1,7 +1,7 @@
 """csframe's own methods, rules and backend-based estimators, registered as any plugin's are."""
 
-from csframe.hookspecs import Register, hookimpl
-from csframe.registry import Deferred
+from csframe.registry.hooks import Register, hookimpl
+from csframe.registry.registry import Deferred
 
 
 @hookimpl

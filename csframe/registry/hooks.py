@@ -17,6 +17,11 @@ def register_backends(register: Register) -> None:
 
 
 @hookspec
+def register_encoders(register: Register) -> None:
+    """Offer ways to turn text into features."""
+
+
+@hookspec
 def register_estimators(register: Register) -> None:
     """Offer estimators of class probabilities."""
 

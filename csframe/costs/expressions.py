@@ -3,8 +3,8 @@
 import re
 from collections import deque
 
-from csframe import limits
-from csframe.errors import InputError
+from csframe.checks import limits
+from csframe.checks.errors import InputError
 
 Linear = dict[str | None, float]
 """The coefficient of each column; the key None holds the constant."""

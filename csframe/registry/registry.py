@@ -1,21 +1,23 @@
 """Find the plugins, keep each one's faults to itself, and make what they offer by name."""
 
 import inspect
+import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
-from importlib import import_module, metadata
+from importlib import metadata
 from typing import Any
 
 import pluggy
 
-from csframe import hookspecs
-from csframe.errors import InputError, unknown
+from csframe.checks.errors import InputError, unknown
+from csframe.registry import hooks
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 
 HOOKS = {
     "backend": "register_backends",
+    "encoder": "register_encoders",
     "estimator": "register_estimators",
     "labeling cost": "register_labeling_costs",
     "method": "register_methods",
@@ -48,7 +50,7 @@ class Registry:
         self.plugins.append(plugin)
         # A manager for each plugin: a hook that raises would end a call shared with the others.
         manager = pluggy.PluginManager("csframe")
-        manager.add_hookspecs(hookspecs)
+        manager.add_hookspecs(hooks)
 
         def attempt(doing: str, step: Callable[[], object]) -> None:
             try:
@@ -133,8 +135,7 @@ class Deferred:
     target: str
 
     def resolve(self) -> Any:
-        module, name = self.target.split(":")
-        return getattr(import_module(module), name)
+        return pkgutil.resolve_name(self.target)
 
     def __call__(self, **settings: Any) -> Any:
         return self.resolve()(**settings)

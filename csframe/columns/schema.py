@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from csframe import limits
+from csframe.checks import limits
+from csframe.checks.errors import InputError
 from csframe.core.jit import Floats
-from csframe.errors import InputError
 from csframe.inputs.labels import is_missing
 from csframe.inputs.table import Table
 from csframe.protocols import Data
-from csframe.trees import Matrix
+from csframe.trees.flat import Matrix
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Schema:
     """The columns that a model was fitted on.
 
     `names` lists a frame's columns, and `withheld` the positions of those that are not features.
@@ -45,7 +45,7 @@ class Encoder:
             raise ValueError("its list of columns is unsound")
 
     @classmethod
-    def fit(cls, table: Table, withhold: Collection[Any] = ()) -> "Encoder":
+    def fit(cls, table: Table, withhold: Collection[Any] = ()) -> "Schema":
         keys = table.keys
         withheld = [keys.index(key) for key in withhold]
         shape = (table.n_rows, table.n_columns - len(set(withheld)))
@@ -60,7 +60,7 @@ class Encoder:
         }
         return cls(table.n_columns, table.names, withheld, empty).extended(table)
 
-    def extended(self, table: Table) -> "Encoder":
+    def extended(self, table: Table) -> "Schema":
         """With the table's new categories too, while there is room. Old codes stay."""
         key_at = dict(zip(self.features, self._keys(table), strict=True)) if self.categories else {}
         categories = {}

@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from csframe.errors import InputError
+from csframe.checks.errors import InputError
 from csframe.methods.base import CostClassifier
 from csframe.metrics import mean_cost
 

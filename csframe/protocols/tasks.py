@@ -1,47 +1,18 @@
-"""What plugins implement, and what they are handed.
-
-Each protocol has one or two required members. Optional ones are listed in its docstring, and
-later versions only add to those. A plugin that needs a later version than 1 says so with a
-module-level `CSFRAME_PROTOCOL`.
-"""
+"""What backends and probability estimators are handed, and what they give."""
 
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
+from csframe.checks.errors import InputError, unknown
 from csframe.core.jit import Floats, Ints
-from csframe.errors import InputError, amount, unknown, whole_number
-from csframe.hookspecs import Register
-from csframe.registry import PROTOCOL_VERSION as VERSION
-from csframe.trees import Matrix, Trees, dense
-
-__all__ = [
-    "VERSION",
-    "Appraisal",
-    "Backend",
-    "Data",
-    "Estimator",
-    "LabelingCost",
-    "Market",
-    "Method",
-    "Model",
-    "ProbabilityModel",
-    "Register",
-    "Rule",
-    "Situation",
-    "State",
-    "Task",
-    "Trees",
-    "amount",
-    "check_settings",
-    "dense",
-    "whole_number",
-]
+from csframe.trees.flat import Matrix
 
 T = TypeVar("T")
+
 
 State: TypeAlias = dict[str, Any]
 """What a fitted object saves: arrays, CSR matrices, bytes, `Trees`, JSON values, lists, dicts."""
@@ -152,102 +123,6 @@ class Estimator(Protocol):
 
     def fit(self, task: Task) -> ProbabilityModel:
         """Learn one task."""
-
-
-@dataclass(frozen=True)
-class Market:
-    """What a labeling cost may look at to price the rows of `data`.
-
-    `column(name)` gives a numeric column of the user's X. The rest is for adaptive models:
-    `probabilities()` gives the current estimates for all rows, and `paid` is what the labels of
-    `paid_rows` really cost.
-    """
-
-    data: Data
-    column: Callable[[Any], Floats]
-    probabilities: Callable[[], Floats]
-    paid_rows: Ints
-    paid: Floats
-    seed: int = 0
-
-
-class LabelingCost(Protocol):
-    """A model of what labels cost. Its factory takes `labeling_cost_params` as keywords.
-
-    Optional:
-
-    - `adaptive = True`: price the whole pool anew as labels come in, not each row once.
-    - `columns`: the columns of X that hold prices, which are then not features.
-    """
-
-    def prices(self, market: Market) -> Floats:
-        """A finite price, zero or more, for each row."""
-
-
-@dataclass(frozen=True)
-class Situation:
-    """What a rule may look at to appraise the `candidates`, whose `prices` stand beside them.
-
-    All rows are positions in `data.X`. `labeled` rows have the class numbers `y`. `sample` stands
-    for the rows to be decided in future. `matrices(rows)` gives their costs less each cost row's
-    lowest, as (1, K, K) or (n, K, K). `refit(row, k)` gives the model as it would be if that row
-    were labeled k. `holdout` is None or (X, y, matrices), and `horizon` is the user's setting.
-    """
-
-    data: Data
-    model: ProbabilityModel
-    labeled: Ints
-    y: Ints
-    candidates: Ints
-    prices: Floats
-    sample: Ints
-    matrices: Callable[[Ints], Floats]
-    refit: Callable[[int, int], ProbabilityModel]
-    holdout: tuple[Matrix, Ints, Floats] | None
-    horizon: float | None
-    rng: np.random.Generator
-    threads: int = 1
-
-
-@dataclass(frozen=True)
-class Appraisal:
-    """A rule's verdict on each candidate.
-
-    The highest `merit`, which is zero or more, is asked first. `gains` is the money that a label
-    would save on each future decision. With `spread`, a row loses merit as it resembles one that
-    is already asked.
-    """
-
-    merit: Floats
-    gains: Floats | None = None
-    spread: bool = True
-
-
-class Rule(Protocol):
-    """A way to choose rows to label. Its factory takes `rule_params` as keywords.
-
-    Optional:
-
-    - `stops = True`: ask a row only if its gain over the horizon covers its price, free rows first.
-    - `blind = True`: it needs no model, and so can serve before two classes are seen.
-    """
-
-    def appraise(self, situation: Situation) -> Appraisal:
-        """Judge every candidate."""
-
-
-class Method(Protocol):
-    """A cost-sensitive scikit-learn classifier. Its factory takes `build`'s keywords.
-
-    To serve `compare` and the command line it takes `cost_matrix`, `backend`, `random_state`,
-    `n_jobs` and `verbose`.
-    """
-
-    def fit(self, X: Any, y: Any, costs: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from the user's own X and y."""
-
-    def predict(self, X: Any) -> Any:
-        """The label to decide for each row."""
 
 
 def check_settings(owner: str, settings: Mapping[str, Any], known: Any) -> None:

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from csframe.core import predictor
 from csframe.core.jit import Floats, Ints
+from csframe.trees import walk
 
 Matrix: TypeAlias = Any
 """A 2-D float array or a SciPy CSR matrix."""
@@ -68,7 +68,7 @@ class Trees:
         first = np.repeat(firsts, counts)[~leaf]
 
         flags = np.asarray(missing_left).astype(np.int32)
-        members = np.zeros((len(categories or {}), predictor.MAX_CATEGORY + 1), bool)
+        members = np.zeros((len(categories or {}), walk.MAX_CATEGORY + 1), bool)
         for number, (node, codes) in enumerate((categories or {}).items()):
             members[number, np.asarray(codes, dtype=np.int64)] = True
             flags[node] |= (number + 1) << 1
@@ -130,24 +130,22 @@ class Trees:
         """The scores: (n,) if there is one for each row, or else (n, outputs)."""
         scores = np.concatenate(
             [
-                predictor.tree_scores(*walk, self.values, self.outputs, self.bias)
-                for walk in self._walks(X)
+                walk.tree_scores(*block, self.values, self.outputs, self.bias)
+                for block in self._walks(X)
             ]
         )
         return scores[:, 0] if len(self.bias) == 1 else scores
 
     def leaves(self, X: Matrix) -> Ints:
         """The row of `values` that each row of X reaches in each tree."""
-        return np.concatenate([predictor.tree_leaves(*walk) for walk in self._walks(X)])
+        return np.concatenate([walk.tree_leaves(*block) for block in self._walks(X)])
 
     def _lazy_scores(self, X: Matrix, first: Ints, second: Ints) -> Floats:
         """Taking each output for a pair: the scores that the vote needs, and NaN for the rest."""
         return np.concatenate(
             [
-                predictor.lazy_tree_scores(
-                    *walk, self.values, self._starts, self.bias, first, second
-                )
-                for walk in self._walks(X)
+                walk.lazy_tree_scores(*block, self.values, self._starts, self.bias, first, second)
+                for block in self._walks(X)
             ]
         )
 

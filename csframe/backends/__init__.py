@@ -1,0 +1,1 @@
+"""The host's side of backends and estimators: settings, guards and wrappers."""

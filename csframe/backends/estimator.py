@@ -1,0 +1,49 @@
+"""A probability estimator as the user set it up."""
+
+from typing import Any
+
+from csframe.backends.guard import GuardedBackend
+from csframe.backends.models import PluginModel
+from csframe.backends.settings import Configured
+from csframe.checks.errors import InputError
+from csframe.protocols import ProbabilityModel, Task
+from csframe.registry import registry
+
+
+class ConfiguredEstimator(Configured):
+    """A probability estimator, given the user's backend if it takes one."""
+
+    kind = "estimator"
+
+    @classmethod
+    def of(
+        cls, name: str, settings: Any, backend: Any, backend_params: Any
+    ) -> "ConfiguredEstimator":
+        factory = registry.installed().factory(cls.kind, name)
+        settings = registry.as_settings(cls.kind, settings)
+        if "backend" in settings:
+            raise InputError("give the backend as backend=, not in estimator_params")
+        if "backend" in registry.parameters(factory):
+            settings["backend"] = GuardedBackend.of(backend, backend_params)
+        elif backend is not None or backend_params:
+            raise InputError(
+                f"the estimator {name!r} uses no backend; leave backend and backend_params out,"
+                " or choose the estimator 'bagged' or 'calibrated'"
+            )
+        return cls(name, factory, settings)
+
+    def candidates(self, kind: str) -> list[dict[str, Any]]:
+        """Its own suggestions, or those of its backend if it takes one."""
+        learner = self.settings.get("backend")
+        return learner.candidates(kind) if learner else super().candidates(kind)
+
+    def using(self, candidate: dict[str, Any]) -> Any:
+        if learner := self.settings.get("backend"):
+            return ConfiguredEstimator(
+                self.name, self.factory, self.settings | {"backend": learner.using(candidate)}
+            )
+        return super().using(candidate)
+
+    def fit(self, task: Task) -> PluginModel:
+        model: ProbabilityModel = self.plugin.fit(task)
+        return PluginModel(self.kind, self.name, model)

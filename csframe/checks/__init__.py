@@ -1,0 +1,1 @@
+"""What csframe refuses, and the words in which it does."""

@@ -1,0 +1,46 @@
+"""What plugins implement, and what they are handed.
+
+Each protocol has one or two required members. Optional ones are listed in its docstring, and
+later versions only add to those. A plugin that needs a later version than 1 says so with a
+module-level `CSFRAME_PROTOCOL`.
+"""
+
+from csframe.checks.errors import amount, whole_number
+from csframe.protocols.labeling import Appraisal, LabelingCost, Market, Rule, Situation
+from csframe.protocols.methods import Method
+from csframe.protocols.tasks import (
+    Backend,
+    Data,
+    Estimator,
+    Model,
+    ProbabilityModel,
+    State,
+    Task,
+    check_settings,
+)
+from csframe.registry.hooks import Register
+from csframe.registry.registry import PROTOCOL_VERSION as VERSION
+from csframe.trees.flat import Trees, dense
+
+__all__ = [
+    "VERSION",
+    "Appraisal",
+    "Backend",
+    "Data",
+    "Estimator",
+    "LabelingCost",
+    "Market",
+    "Method",
+    "Model",
+    "ProbabilityModel",
+    "Register",
+    "Rule",
+    "Situation",
+    "State",
+    "Task",
+    "Trees",
+    "amount",
+    "check_settings",
+    "dense",
+    "whole_number",
+]

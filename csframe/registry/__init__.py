@@ -1,0 +1,1 @@
+"""Find the plugins, and make what they offer by name."""

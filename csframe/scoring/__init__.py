@@ -1,0 +1,1 @@
+"""What decisions cost: the work behind `csframe.metrics` and every `score`."""

@@ -1,0 +1,7 @@
+"""The records of a schema."""
+
+RECORDS = {
+    "encoder": "csframe.columns.schema:Schema",
+}
+
+RETIRED: dict[str, str] = {}

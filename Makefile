@@ -1,6 +1,7 @@
 # Every target does its own set-up, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+EXTRAS := xgboost,dask,embedding,onnx,web
 BENCH := $(BIN)/pytest benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
 
 .PHONY: demo test lint install-test oldest-test bench bench-compare bench-smoke docs-api clean
@@ -22,7 +23,7 @@ install-test: .venv/dev
 
 oldest-test: .venv/dev
 	$(BIN)/uv venv --clear --python $(BIN)/python .venv/oldest
-	$(BIN)/uv pip install --python .venv/oldest --resolution lowest-direct -e ".[xgboost,dask]" --group test
+	$(BIN)/uv pip install --python .venv/oldest --resolution lowest-direct -e ".[$(EXTRAS)]" --group test
 	.venv/oldest/bin/pytest -n auto $(ARGS)
 
 bench: .venv/peers
@@ -47,7 +48,7 @@ clean:
 	touch $@
 
 .venv/dev: .venv/base
-	$(BIN)/python -m pip install --quiet -e ".[xgboost,dask]" --group dev
+	$(BIN)/python -m pip install --quiet -e ".[$(EXTRAS)]" --group dev
 	touch $@
 
 .venv/peers: .venv/dev

@@ -6,7 +6,7 @@ import typer
 
 from csframe.checks.errors import InputError
 from csframe.cli import options as o
-from csframe.cli.models import publish
+from csframe.cli.publish import publish
 
 
 def demo() -> None:

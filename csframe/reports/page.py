@@ -2,52 +2,103 @@
 
 import base64
 import io
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from csframe.checks.errors import visible
+from csframe.reports.words import figure
 from csframe.storage.atomic import replacing
-from csframe.studies.result import figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Highlight:
+    """A figure in large type, with what it is and how sure it is."""
+
+    value: Any
+    label: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Plot:
+    """`draw` is called only for a page, so that the terminal never waits for matplotlib."""
+
+    caption: str
+    draw: Callable[[], "Figure"]
+
+    def png(self) -> str:
+        image = io.BytesIO()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # the tables show what the font lacks
+            self.draw().savefig(image, format="png", dpi=170, metadata={"Software": None})
+        return base64.b64encode(image.getvalue()).decode()
 
 
 @dataclass(frozen=True)
 class Grid:
-    title: str
+    """A table. Its first `names` columns hold text, and the column `bar` is drawn as bars too."""
+
     header: Sequence[str]
     lines: Sequence[Sequence[Any]]
+    bar: int | None = None
+    names: int = 1
+
+    def bar_width(self, value: float) -> int:
+        """A bar's length, in percent of the longest."""
+        longest = max(abs(line[self.bar or 0]) for line in self.lines)
+        return round(100 * abs(value) / longest) if longest else 0
+
+    def html(self) -> str:
+        return _render("grid.html", grid=self)
+
+
+@dataclass(frozen=True)
+class Section:
+    """A question, its answer in words, and the evidence."""
+
+    title: str
+    answer: str = ""
+    plots: Sequence[Plot] = ()
+    grids: Sequence[Grid] = ()
+    note: str = ""
 
 
 @dataclass(frozen=True)
 class Page:
-    """`plots` maps a caption to what draws it, so that the terminal never waits for matplotlib."""
+    """A verdict, and below it the sections. A `doubtful` verdict is not shown as good news."""
 
     title: str
     verdict: str
-    highlights: dict[str, Any]
-    plots: dict[str, Callable[[], Any]]
-    tables: list[Grid]
-    method: str
+    highlights: Sequence[Highlight] = ()
+    sections: Sequence[Section] = ()
+    footer: str = ""
+    warnings: Sequence[str] = ()
+    doubtful: bool = False
 
-    def write(self, path: Path) -> None:
-        import jinja2
+    @property
+    def tables(self) -> list[Grid]:
+        return [grid for section in self.sections for grid in section.grids]
 
-        environment = jinja2.Environment(
-            autoescape=True, finalize=lambda value: visible(figure(value))
-        )
-        template = files("csframe.reports").joinpath("page.html").read_text(encoding="utf-8")
-        images = {caption: _png(draw) for caption, draw in self.plots.items()}
-        html = environment.from_string(template).render(page=self, images=images)
+    def write(self, path: str | os.PathLike[str]) -> None:
+        html = _render("page.html", page=self)
         with replacing(path) as temporary:
             temporary.write_text(html, encoding="utf-8")
 
 
-def _png(draw: Callable[[], Any]) -> str:
-    image = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the tables show what the font lacks
-        draw().savefig(image, format="png", dpi=150, metadata={"Software": None})
-    return base64.b64encode(image.getvalue()).decode()
+def _render(template: str, **names: Any) -> str:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("csframe.reports"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(figure(value)),
+    )
+    return environment.get_template(template).render(names)

@@ -6,15 +6,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from csframe.reports.page import Grid, Page
+from csframe.reports import page as parts
+from csframe.reports.words import figure
 from csframe.studies.evaluation import Evaluation
-from csframe.studies.result import figure
 
 if TYPE_CHECKING:
     from csframe.studies.comparison import Comparison
     from csframe.studies.simulation import Simulation
 
 _MOST_CELLS = 20
+
+
+def _grid(title: str, header: Any, lines: Any) -> parts.Section:
+    return parts.Section(title, grids=[parts.Grid(header, lines)])
+
+
+def _page(title: str, verdict: str, large: Any, plots: Any, tables: Any, footer: str) -> parts.Page:
+    drawn = [parts.Plot(caption, draw) for caption, draw in plots.items()]
+    sections = [parts.Section(tables[0].title, "", drawn, tables[0].grids), *tables[1:]]
+    highlights = [parts.Highlight(value, label) for label, value in large.items()]
+    return parts.Page(title, verdict, highlights, sections, footer)
 
 
 def _plots() -> Any:
@@ -42,18 +53,18 @@ def _highlights(result: Evaluation) -> dict[str, Any]:
     }
 
 
-def _dearest(result: Evaluation) -> Grid:
+def _dearest(result: Evaluation) -> parts.Section:
     cells = sorted(map(tuple, np.argwhere(result.counts)), key=lambda at: -abs(result.money[at]))
     lines = [
         (result.classes[i], result.classes[j], int(result.counts[i, j]), float(result.money[i, j]))
         for i, j in cells[:_MOST_CELLS]
     ]
-    return Grid("The dearest outcomes", ("actual", "decision", "rows", "total cost"), lines)
+    return _grid("The dearest outcomes", ("actual", "decision", "rows", "total cost"), lines)
 
 
-def evaluation(result: Evaluation, source: str) -> Page:
+def evaluation(result: Evaluation, source: str) -> parts.Page:
     cost = result.cost
-    return Page(
+    return _page(
         f"What the model's decisions cost on {source}",
         f"A decision costs {figure(cost.estimate)} on average (95% interval"
         f" {_span(cost.low, cost.high)}). {_against_constant(result)}",
@@ -65,7 +76,7 @@ def evaluation(result: Evaluation, source: str) -> Page:
     )
 
 
-def comparison(result: "Comparison", source: str) -> Page:
+def comparison(result: "Comparison", source: str) -> parts.Page:
     best = result._evaluations[result.best]
     tied = [row["method"] for row in result.rows if row["verdict"] == "tied"]
     lines = [
@@ -77,7 +88,7 @@ def comparison(result: "Comparison", source: str) -> Page:
     ]
     header = ("method", "mean cost", "95% interval", "savings", "verdict", "seconds")
     close = f" Too close to tell from it: {', '.join(tied)}." if tied else ""
-    return Page(
+    return _page(
         f"The cheapest way to decide on {source}",
         f"With {result.best}, a decision costs {figure(best.cost.estimate)} on average."
         f" {_against_constant(best)}{close}",
@@ -86,13 +97,13 @@ def comparison(result: "Comparison", source: str) -> Page:
             "What a decision costs": result.plot,
             f"Where the cost of {result.best} falls": result.plot_confusion,
         },
-        [Grid("The methods", header, lines), _dearest(best)],
+        [_grid("The methods", header, lines), _dearest(best)],
         "Every row was decided by a model that had not seen it. A method is \u201cworse\u201d when"
         " a paired bootstrap puts it behind the best with 95% confidence; ovo ignores the costs.",
     )
 
 
-def simulation(result: "Simulation", source: str) -> Page:
+def simulation(result: "Simulation", source: str) -> parts.Page:
     best, horizon = result.rows[0], result.horizon
     verdict = "No rule beat labeling rows at random."
     if best["rule"] != "random":
@@ -109,7 +120,7 @@ def simulation(result: "Simulation", source: str) -> Page:
         for row in result.rows
     ]
     header = ("rule", "mean loss", "gain", "95% interval", "best total", "stops at", "total there")
-    return Page(
+    return _page(
         f"What choosing the labels would save on {source}",
         f"{verdict} The total cost was lowest after spending {figure(best['best_spending'])}.",
         {
@@ -117,7 +128,7 @@ def simulation(result: "Simulation", source: str) -> Page:
             "best spending on labels": best["best_spending"],
         },
         {"Costs against spending": result.plot},
-        [Grid("The rules", header, lines)],
+        [_grid("The rules", header, lines)],
         f"A total is the cost of the labels plus that of {horizon:,.0f} decisions, measured on"
         " held-out rows. Bands are one standard error over the repeats.",
     )
@@ -135,10 +146,10 @@ def stop_message(reason: str | None, horizon: float) -> str:
     }[reason]
 
 
-def project(status: dict[str, Any], source: str) -> Page:
+def project(status: dict[str, Any], source: str) -> parts.Page:
     names = ("rows", "labeled", "pending", "skipped", "spent", "budget", "left", "risk")
     lines = [(name, status[name]) for name in names if status[name] is not None]
-    return Page(
+    return _page(
         f"The labeling project {source}",
         f"{status['labeled']:,} labels have cost {figure(status['spent'])}, and a decision is"
         f" expected to cost {figure(status['risk'])}."
@@ -150,8 +161,8 @@ def project(status: dict[str, Any], source: str) -> Page:
         },
         {"What the labels have bought": lambda: _plots().history(status["history"])},
         [
-            Grid("The books", (), lines),
-            Grid("Labels", ("class", "rows"), list(status["by_class"].items())),
+            _grid("The books", (), lines),
+            _grid("Labels", ("class", "rows"), list(status["by_class"].items())),
         ],
         "The cost of a decision, its risk, is the model's own estimate. On few labels it is rough.",
     )

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from csframe.core.jit import Floats
+from csframe.reports.words import figure
 from csframe.studies.evaluation import Evaluation
-from csframe.studies.result import figure
 
 _BLUE, _GREY = "#2563a8", "#9aa5b1"
 _MOST_ANNOTATED = 12  # classes
@@ -21,15 +21,21 @@ def _label(text: object) -> str:
 
 
 def _canvas(width: float, height: float, panels: int = 1) -> tuple[Figure, Any]:
-    canvas = Figure(figsize=(width, height), layout="constrained")
-    axes = canvas.subplots(1, panels, squeeze=False)[0]
+    sheet = Figure(figsize=(width, height), layout="constrained")
+    axes = sheet.subplots(1, panels, squeeze=False)[0]
     for one in axes:
         one.spines[["top", "right"]].set_visible(False)
-    return canvas, axes
+    return sheet, axes
+
+
+def canvas(height: float = 3.2) -> tuple[Figure, Any]:
+    """A figure with one pair of axes, narrow enough to be read on a phone."""
+    sheet, [axes] = _canvas(4.8, height)
+    return sheet, axes
 
 
 def costs(rows: list[dict[str, Any]]) -> Figure:
-    canvas, [axes] = _canvas(7.5, 1 + 0.38 * len(rows))
+    sheet, [axes] = _canvas(7.5, 1 + 0.38 * len(rows))
     mean, low, high = (np.array([row[key] for row in rows]) for key in ("mean_cost", "low", "high"))
     axes.barh(
         range(len(rows)),
@@ -40,19 +46,19 @@ def costs(rows: list[dict[str, Any]]) -> Figure:
     )
     axes.invert_yaxis()
     axes.set_xlabel("Mean cost of a decision, with its 95% interval (grey: worse than the best)")
-    return canvas
+    return sheet
 
 
 def confusion(evaluation: Evaluation) -> Figure:
     money, size = evaluation.money, len(evaluation.classes)
     side = min(2.2 + 0.55 * size, 9)
-    canvas, [axes] = _canvas(side + 1.5, side)
+    sheet, [axes] = _canvas(side + 1.5, side)
     reach = float(np.abs(money).max()) or 1.0
     profits = money.min() < 0
     image = axes.imshow(
         money, cmap="RdBu_r" if profits else "Reds", vmin=-reach * profits, vmax=reach
     )
-    canvas.colorbar(image, label="Total cost")
+    sheet.colorbar(image, label="Total cost")
     if size <= _MOST_NAMED:
         names = list(map(_label, evaluation.classes))
         axes.set_xticks(range(size), names, rotation=35, ha="right")
@@ -63,11 +69,11 @@ def confusion(evaluation: Evaluation) -> Figure:
         text = f"{figure(cost)}\n{evaluation.counts[actual, decided]:,} rows"
         color = "white" if abs(cost) > 0.6 * reach else "black"
         axes.text(decided, actual, text, ha="center", va="center", size=8, color=color)
-    return canvas
+    return sheet
 
 
 def spending(levels: Floats, curves: dict[str, dict[str, Floats]], horizon: float) -> Figure:
-    canvas, panels = _canvas(11, 3.6, 3)
+    sheet, panels = _canvas(11, 3.6, 3)
     titles = {
         "decision_loss": "Cost of a decision",
         "labeling_cost": "Cost of the labels",
@@ -82,11 +88,11 @@ def spending(levels: Floats, curves: dict[str, dict[str, Floats]], horizon: floa
             )
         axes.set(title=title, xlabel="Spending on labels")
     panels[0].legend(frameon=False)
-    return canvas
+    return sheet
 
 
 def history(steps: list[dict[str, Any]]) -> Figure:
-    canvas, [axes] = _canvas(7.5, 3.2)
+    sheet, [axes] = _canvas(7.5, 3.2)
     axes.plot([s["spent"] for s in steps], [s["risk"] for s in steps], color=_BLUE, marker=".")
     axes.set(xlabel="Spending on labels", ylabel="Estimated cost of a decision")
-    return canvas
+    return sheet

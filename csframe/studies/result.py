@@ -2,7 +2,12 @@
 
 import json
 import math
+import os
 from typing import TYPE_CHECKING, Any
+
+from csframe.checks.errors import visible
+from csframe.reports.page import Grid, Page
+from csframe.reports.words import figure
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,15 +30,6 @@ def as_json(content: Any) -> str:
     return json.dumps(plain(content), indent=2)
 
 
-def figure(value: Any) -> str:
-    """A table's cell for people: about four digits, and no exponent for everyday money."""
-    if not isinstance(value, float):
-        return "" if value is None else f"{value:,}" if type(value) is int else str(value)
-    if math.isnan(value):
-        return ""
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-
 class Result:
     """`rows` holds a dict for each line of the table."""
 
@@ -49,13 +45,24 @@ class Result:
         """The table, and the figures behind the plots."""
         return as_json(self._content())
 
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page, with the verdict first."""
+        self._page().write(path)
+
     def __repr__(self) -> str:
-        lines = [
-            list(self.rows[0]),
-            *([figure(cell) for cell in row.values()] for row in self.rows),
-        ]
+        grid = self._grid()
+        lines = [[visible(figure(cell)) for cell in line] for line in (grid.header, *grid.lines)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return "\n".join("  ".join(map(str.rjust, line, widths)) for line in lines)
 
+    def _repr_html_(self) -> str:
+        return self._grid().html()
+
+    def _grid(self) -> Grid:
+        return Grid(list(self.rows[0]), [list(row.values()) for row in self.rows])
+
     def _content(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _page(self) -> Page:
         raise NotImplementedError

@@ -1,5 +1,5 @@
 import pytest
-from datasets import numeric, proportional_split
+from workloads import Inputs
 
 
 def pytest_addoption(parser):
@@ -10,8 +10,10 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session")
-def split(request):
-    """Training rows, test rows, their labels, and a cost matrix."""
-    X, y = numeric(request.config.getoption("--data"), "satimage")
-    step = 10 if request.config.getoption("--small") else 1
-    return proportional_split(X[::step], y[::step], 0)
+def inputs(request):
+    return Inputs(request.config.getoption("--data"), request.config.getoption("--small"))
+
+
+@pytest.fixture(scope="session")
+def split(inputs):
+    return inputs.split

@@ -1,67 +1,295 @@
-"""The state of every row of the pool: its label, whether it is out, and what it has cost."""
+"""The books of a labeling run: a log that only grows, and what follows from it.
 
-from dataclasses import dataclass, fields
-from enum import IntEnum
-from typing import Any
+The methods that give entries only propose them. Nothing changes until `extend` is called, so a
+project can first put the entries on the disk.
+"""
 
-import numpy as np
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from decimal import Decimal
+from enum import StrEnum
+from types import EllipsisType
+from typing import Any, NamedTuple
 
-from csframe.checks.errors import InputError
-from csframe.core.jit import Floats, Ints
-from csframe.inputs.labels import UNLABELED
+Labeler = str | None
+"""A name, or None for whoever runs the labeling."""
+
+ANYONE = ...
 
 
-class Status(IntEnum):
-    OPEN = 0
-    PENDING = 1
-    LABELED = 2
-    SKIPPED = 3
+class Event(StrEnum):
+    ASKED = "asked"
+    ANSWERED = "answered"
+    SKIPPED = "skipped"
+    RELEASED = "released"
+    UNDONE = "undone"
+    DRAWN = "drawn"
 
 
-@dataclass
-class Ledger:
-    """`money` is what a pending row reserves, or what a labeled row cost.
+class Entry(NamedTuple):
+    """One thing that happened to a row.
 
-    `reported` is True where that cost was really paid, as against quoted.
+    `money` is what a question reserves or an answer costs, and `reported` is true if that was
+    really paid, as against quoted. A row that is drawn for the audit had that `chance` of it,
+    `among` so many rows.
     """
 
-    y: Ints
-    status: Ints
-    money: Floats
-    reported: Any
+    row: int
+    event: str
+    label: Any = None
+    labeler: Labeler = None
+    money: float = 0.0
+    reported: bool = False
+    chance: float | None = None
+    among: int | None = None
 
-    @classmethod
-    def of(cls, y: Ints) -> "Ledger":
-        status = np.where(y == UNLABELED, Status.OPEN, Status.LABELED).astype(np.int8)
-        return cls(y, status, np.zeros(len(y)), np.zeros(len(y), bool))
 
-    def grown(self, n_rows: int) -> "Ledger":
-        more = Ledger.of(np.full(n_rows, UNLABELED))
-        names = [field.name for field in fields(self)]
-        return Ledger(*(np.concatenate([getattr(self, n), getattr(more, n)]) for n in names))
+@dataclass(eq=False)
+class Ledger:
+    """`revision` counts the changes to the answers: what was learned holds while it stands."""
 
-    def rows(self, status: Status) -> Ints:
-        return np.flatnonzero(self.status == status)
+    entries: list[Entry] = field(default_factory=list)
 
-    def total(self, status: Status) -> float:
-        """Rounded, so that three labels at 0.1 fit a budget of 0.3."""
-        return float(f"{self.money[self.status == status].sum():.13g}")
+    def __post_init__(self) -> None:
+        log, self.entries = self.entries, []
+        self.revision = 0
+        self._answers: dict[int, dict[Labeler, list[int]]] = {}  # places in the log, oldest first
+        self._holds: dict[int, Entry] = {}
+        self._skips: dict[int, set[Labeler]] = {}
+        self._draws: dict[int, int] = {}
+        self._taken: dict[int, int] = {}
+        self._spent: defaultdict[Labeler, Decimal] = defaultdict(Decimal)
+        self.extend(log)
 
-    def mark(self, rows: Ints, status: Status, money: Floats | float = 0.0) -> None:
-        self.status[rows], self.money[rows] = status, money
+    def extend(self, entries: Iterable[Entry]) -> None:
+        for fields in entries:
+            entry, place = Entry(*fields), len(self.entries)
+            self._apply(entry, place)
+            self.entries.append(entry)
+            states = self._answers, self._holds, self._skips, self._draws
+            if any(entry.row in rows for rows in states):
+                self._taken.setdefault(entry.row, place)
+            else:
+                self._taken.pop(entry.row, None)
 
-    def positions(self, rows: Any) -> Ints:
-        """The user's `rows`, checked."""
-        positions = np.atleast_1d(np.asarray(rows))
-        if positions.ndim != 1 or (positions.size and positions.dtype.kind not in "iu"):
-            raise InputError(f"rows must be whole numbers, as in query.rows, not {rows!r}")
-        outside = (positions < 0) | (positions >= len(self.y))
-        if outside.any():
-            raise InputError(
-                f"row {positions[outside][0]} is out of range: rows are positions in the pool,"
-                f" from 0 to {len(self.y) - 1}, whatever a frame's index says"
-            )
-        distinct, counts = np.unique(positions, return_counts=True)
-        if (counts > 1).any():
-            raise InputError(f"row {distinct[counts > 1][0]} is listed more than once")
-        return positions.astype(np.int64)
+    def ask(
+        self,
+        rows: Iterable[int],
+        prices: Iterable[float],
+        labeler: Labeler = None,
+        budget: float | None = None,
+        second: Collection[int] = (),
+    ) -> list[Entry]:
+        """Hand out those rows that are still free and fit the budget.
+
+        A row that has a label goes out only if it is among the `second` opinions wanted.
+        """
+        funds, entries = self.funds(budget), []
+        for row, price in zip(map(int, rows), map(float, prices), strict=True):
+            wanted = row not in self._answers or row in second
+            if wanted and price <= funds and self.is_free(row, labeler):
+                entries.append(Entry(row, Event.ASKED, None, labeler, price))
+                funds -= price
+        return entries
+
+    def answer(
+        self,
+        row: int,
+        label: Any,
+        labeler: Labeler = None,
+        price: float = 0.0,
+        paid: float | None = None,
+    ) -> list[Entry]:
+        """An answer costs what was `paid`, or else what it reserved, or else its `price`.
+
+        A labeler's second answer corrects their first, and an answer without a name settles a row
+        that others have answered. Those two cost only what was paid for them.
+        """
+        hold = self._holds.get(row)
+        if paid is not None:
+            price = paid
+        elif self.corrects(row, labeler):
+            price = 0.0
+        elif hold and labeler in (hold.labeler, None):
+            price = hold.money
+        return [Entry(row, Event.ANSWERED, label, labeler, float(price), paid is not None)]
+
+    def skip(self, row: int, labeler: Labeler = None) -> list[Entry]:
+        """Never ask that labeler about the row again; without a name, nobody."""
+        needless = self.corrects(row, labeler) or labeler in self._skips.get(row, ())
+        return [] if needless else [Entry(row, Event.SKIPPED, None, labeler)]
+
+    def release(self, row: int, labeler: Labeler = None) -> list[Entry]:
+        """End that labeler's hold on the row, or their skip; without a name, everyone's."""
+        involved = set(self._skips.get(row, ()))
+        if hold := self._holds.get(row):
+            involved.add(hold.labeler)
+        needed = involved if labeler is None else labeler in involved
+        return [Entry(row, Event.RELEASED, None, labeler)] if needed else []
+
+    def undo(self, row: int, labeler: Labeler = None, price: float = 0.0) -> list[Entry]:
+        """Withdraw and refund that labeler's last answer to the row, or else their skip.
+
+        If no answer of theirs is left, the row is theirs again: at what it cost, or after a skip
+        at `price`.
+        """
+        places = self._answers.get(row, {}).get(labeler, [])
+        if not places and labeler not in self._skips.get(row, ()):
+            return []
+        entries = [Entry(row, Event.UNDONE, None, labeler)]
+        if len(places) <= 1 and row not in self._holds and not self.is_settled(row):
+            price = self.entries[places[0]].money if places else price
+            entries.append(Entry(row, Event.ASKED, None, labeler, float(price)))
+        return entries
+
+    def corrects(self, row: int, labeler: Labeler) -> bool:
+        """Whether that labeler's answer would correct or settle the row, and so be free."""
+        stacks = self._answers.get(row, {})
+        return labeler in stacks or (labeler is None and bool(stacks))
+
+    def repeats(self, row: int, label: Any, labeler: Labeler, paid: float | None = None) -> bool:
+        """Whether this is the labeler's standing answer again, with no new payment."""
+        places = self._answers.get(row, {}).get(labeler)
+        if not places:
+            return False
+        last = self.entries[places[-1]]
+        return bool(last.label == label) and paid in (None, last.money)
+
+    def answers(self, row: int) -> dict[Labeler, Any]:
+        """Each labeler's label for the row, in the order in which they first answered."""
+        stacks = self._answers.get(row, {})
+        return {labeler: self.entries[places[-1]].label for labeler, places in stacks.items()}
+
+    def holder(self, row: int) -> Entry | None:
+        """The question that is out on the row. It is with one labeler at a time."""
+        return self._holds.get(row)
+
+    def is_settled(self, row: int) -> bool:
+        """Whether an answer without a name came after a labeler's, and so overrules them all."""
+        stacks = self._answers.get(row, {})
+        return None in stacks and any(
+            labeler is not None and places[0] < stacks[None][-1]
+            for labeler, places in stacks.items()
+        )
+
+    def is_free(self, row: int, labeler: Labeler = None) -> bool:
+        """Whether the row could be put to that labeler now."""
+        skips = self._skips.get(row, ())
+        skipped = bool(skips) and (labeler is None or labeler in skips or None in skips)
+        answered = self.corrects(row, labeler) or self.is_settled(row)
+        return not (skipped or answered or row in self._holds)
+
+    def labeled(self) -> list[int]:
+        return sorted(self._answers)
+
+    def arrived(self) -> list[int]:
+        """The labeled rows, in the order in which they got a label."""
+        return list(self._answers)
+
+    def pending(self, labeler: Labeler | EllipsisType = ANYONE) -> list[int]:
+        return sorted(row for row, hold in self._holds.items() if labeler in (ANYONE, hold.labeler))
+
+    def skipped(self) -> list[int]:
+        return sorted(self._skips.keys() - self._answers.keys() - self._holds.keys())
+
+    def disputed(self) -> list[int]:
+        """The rows whose answers differ, and that nobody has settled."""
+        shared = (row for row, stacks in self._answers.items() if len(stacks) > 1)
+        return sorted(
+            row
+            for row in shared
+            if len(set(self.answers(row).values())) > 1 and not self.is_settled(row)
+        )
+
+    def closed(self, labeler: Labeler = None) -> list[int]:
+        """The rows that a query cannot put to that labeler for a first answer."""
+        reopened = {row for row in self._skips if self.is_free(row, labeler)}
+        return list(self._taken.keys() - (reopened - self._answers.keys() - self._draws.keys()))
+
+    def awaited(self, labeler: Labeler = None) -> list[int]:
+        """The audit's rows that have no answer and could go to that labeler, as they were drawn."""
+        unanswered = (row for row in self._draws if row not in self._answers)
+        return [row for row in unanswered if self.is_free(row, labeler)]
+
+    def draws(self) -> list[int]:
+        """The places in the log of the audit's draws."""
+        return list(self._draws.values())
+
+    def standing(self) -> list[int]:
+        """The places in the log of the answers that were not undone, corrected ones too."""
+        stacks = (places for own in self._answers.values() for places in own.values())
+        return sorted(place for places in stacks for place in places)
+
+    def taken_since(self, row: int) -> int:
+        """The place in the log since which the row has been out, answered, skipped or drawn."""
+        return self._taken[row]
+
+    @property
+    def spent(self) -> float:
+        return float(sum(self._spent.values()))
+
+    @property
+    def reserved(self) -> float:
+        return float(sum(_decimal(hold.money) for hold in self._holds.values()))
+
+    def paid_to(self, labeler: Labeler) -> float:
+        return float(self._spent.get(labeler, 0))
+
+    def funds(self, budget: float | None) -> float:
+        """What a query may still reserve, with slack for the rounding of a sum of prices."""
+        if budget is None:
+            return math.inf
+        return max(budget * (1 + 1e-13) - self.spent - self.reserved, 0.0)
+
+    def _apply(self, entry: Entry, place: int) -> None:
+        row, labeler = entry.row, entry.labeler
+        match entry.event:
+            case Event.ASKED:
+                self._holds[row] = entry
+            case Event.ANSWERED:
+                if not self.corrects(row, labeler):
+                    self._end_hold(row, labeler)
+                self._end_skips(row, {labeler, None})
+                self._answers.setdefault(row, {}).setdefault(labeler, []).append(place)
+                self._spent[labeler] += _decimal(entry.money)
+                self.revision += 1
+            case Event.SKIPPED:
+                self._end_hold(row, labeler)
+                self._skips.setdefault(row, set()).add(labeler)
+            case Event.RELEASED:
+                self._end_hold(row, labeler)
+                self._end_skips(row, self._skips.get(row, set()) if labeler is None else {labeler})
+            case Event.UNDONE if labeler in self._answers.get(row, ()):
+                self._withdraw(row, labeler)
+            case Event.UNDONE:
+                self._end_skips(row, {labeler})
+            case Event.DRAWN:
+                self._draws.setdefault(row, place)
+            case _:
+                raise ValueError(f"its log has the unknown event {entry.event!r}")
+
+    def _end_hold(self, row: int, labeler: Labeler) -> None:
+        """A row stays out with one named labeler whatever another does."""
+        hold = self._holds.get(row)
+        if hold and (labeler is None or hold.labeler in (labeler, None)):
+            del self._holds[row]
+
+    def _end_skips(self, row: int, labelers: set[Labeler]) -> None:
+        if left := self._skips.pop(row, set()) - labelers:
+            self._skips[row] = left
+
+    def _withdraw(self, row: int, labeler: Labeler) -> None:
+        stacks = self._answers[row]
+        self._spent[labeler] -= _decimal(self.entries[stacks[labeler].pop()].money)
+        if not stacks[labeler]:
+            del stacks[labeler]
+        if not stacks:
+            del self._answers[row]
+        self.revision += 1
+
+
+def _decimal(money: float) -> Decimal:
+    """Money is added up as it is written, so that three labels at 0.1 cost 0.3."""
+    return Decimal(str(money))

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
@@ -19,28 +18,33 @@ from csframe.trees.flat import Matrix, dense
 class Pool:
     """`amounts` holds the known cost columns, and `prices` is None under an adaptive model."""
 
-    encoder: Schema
+    schema: Schema
     X: Matrix
-    tariff: CostTable
+    costs: CostTable
     amounts: Floats
     prices: Floats | None = None
 
     @classmethod
-    def of(cls, table: Table, encoder: Schema, tariff: CostTable) -> "Pool":
-        return cls(encoder, encoder.transform(table, "the pool"), tariff, tariff.amounts(table))
+    def of(cls, table: Table, schema: Schema, costs: CostTable) -> "Pool":
+        return cls(schema, schema.transform(table, "the pool"), costs, costs.amounts(table))
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
 
     @cached_property
     def data(self) -> Data:
-        return self.encoder.data(self.X)
+        return self.schema.data(self.X)
+
+    def matrices(self, rows: Ints) -> Floats:
+        return self.costs.matrices(self.amounts[rows])
 
     def regrets(self, rows: Ints) -> Floats:
         """The rows' cost matrices, less the lowest of each cost row."""
-        return regrets(self.tariff.matrices(self.amounts[rows]))
+        return regrets(self.matrices(rows))
 
     def joined(self, more: "Pool") -> "Pool":
+        from scipy import sparse
+
         if sparse.issparse(self.X):
             X = sparse.vstack([self.X, sparse.csr_matrix(more.X)], format="csr")
         else:

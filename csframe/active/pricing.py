@@ -1,27 +1,75 @@
-"""The forms of `labeling_cost`."""
+"""What a label costs: the forms of `labeling_cost`, and each labeler's own price."""
 
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError, amount
+from csframe.active import training
+from csframe.active.campaign import Campaign
+from csframe.active.ledger import Labeler
+from csframe.active.settings import Settings
+from csframe.checks.errors import InputError, amount, listing, unknown
 from csframe.core.jit import Floats
-from csframe.protocols import LabelingCost
+from csframe.inputs.table import Table
+from csframe.protocols import LabelingCost, Market
 from csframe.registry import registry
 
 
-def model_for(labeling_cost: Any, settings: Any) -> LabelingCost | None:
+def model_for(settings: Settings) -> LabelingCost | None:
     """The model that a name or a number stands for; None for an array or a function."""
-    if isinstance(labeling_cost, str):
-        model: LabelingCost = registry.create("labeling cost", labeling_cost, settings)
-        return model
-    if settings:
-        raise InputError("labeling_cost_params needs the name of a model in labeling_cost")
-    if labeling_cost is None or isinstance(labeling_cost, Real):
-        price = 1.0 if labeling_cost is None else amount("the price, labeling_cost,", labeling_cost)
-        return model_for("uniform", {"price": price})
-    return None
+    name, options = settings.labeling_cost, settings.labeling_cost_params
+    if not isinstance(name, str):
+        if options:
+            raise InputError("labeling_cost_params needs the name of a model in labeling_cost")
+        if isinstance(name, Mapping):  # a row has no price of its own; the cheapest stands for it
+            if not name:
+                raise InputError("labeling_cost is empty; give a price for each labeler's name")
+            name = min(_own_price(settings, checked_labeler(labeler)) for labeler in name)
+        if name is not None and not isinstance(name, Real):
+            return None
+        price = 1.0 if name is None else amount("the price, labeling_cost,", name)
+        name, options = "uniform", {"price": price}
+    model: LabelingCost = registry.create("labeling cost", name, options)
+    return model
+
+
+def fixed(campaign: Campaign, settings: Settings, X: Any, needed: Any = True) -> Floats | None:
+    """The prices of the campaign's rows, X, unless a model sets them anew at each query."""
+    model, given = model_for(settings), settings.labeling_cost
+    if getattr(model, "adaptive", False):
+        return None
+    if model is not None:
+        prices = model.prices(_market(campaign, settings, Table(X)))
+    else:
+        prices = given(X) if callable(given) else given
+    return checked(prices, len(campaign.pool), needed=needed)
+
+
+def current(campaign: Campaign, settings: Settings, labeler: Labeler = None) -> Floats:
+    """What each row of the pool would cost now, from that labeler."""
+    if labeler is not None and labeler in settings.labeler_prices:
+        return np.full(len(campaign.pool), _own_price(settings, labeler))
+    if isinstance(settings.labeling_cost, Mapping):
+        named = settings.labeling_cost
+        raise InputError(
+            f"labeling_cost prices each labeler, so say which with labeler=: {listing(named)}"
+            if labeler is None
+            else unknown("labeler", labeler, named, "labeling_cost has a price for")
+        )
+    if campaign.pool.prices is not None:
+        return campaign.pool.prices
+    model = model_for(settings)
+    if model is None:
+        raise InputError("labeling_cost was a model when the pool was priced; call fit again")
+    return checked(model.prices(_market(campaign, settings, None)), len(campaign.pool))
+
+
+def checked_labeler(labeler: Any) -> str:
+    if not isinstance(labeler, str) or not labeler.strip():
+        raise InputError(f"a labeler is one name, as text such as 'vendor-a', not {labeler!r}")
+    return str(labeler)
 
 
 def checked(prices: Any, n_rows: int, what: str = "price", needed: Any = True) -> Floats:
@@ -44,3 +92,27 @@ def checked(prices: Any, n_rows: int, what: str = "price", needed: Any = True) -
             " and not NaN"
         )
     return np.where(bad, 0.0, values)
+
+
+def _own_price(settings: Settings, labeler: str) -> float:
+    return amount(f"the price of the labeler {labeler!r}", settings.labeler_prices[labeler])
+
+
+def _market(campaign: Campaign, settings: Settings, table: Table | None) -> Market:
+    def column(name: Any) -> Floats:
+        if table is None:
+            raise InputError("an adaptive labeling cost sees the features, not named columns")
+        table.require(name, "the labeling cost reads")
+        return table.numbers(name)
+
+    def probabilities() -> Floats:
+        rows = np.arange(len(campaign.pool))
+        if len(campaign.classes) < 2:
+            return np.full((len(rows), 2), 0.5)
+        return training.probabilities(campaign, training.model(campaign, settings), rows)
+
+    answers = [campaign.ledger.entries[place] for place in campaign.ledger.standing()]
+    rows = np.array([answer.row for answer in answers], np.int64)
+    money = np.bincount(rows, [answer.money for answer in answers])
+    paid = np.unique(rows[[answer.reported for answer in answers]])
+    return Market(campaign.pool.data, column, probabilities, paid, money[paid], campaign.seed)

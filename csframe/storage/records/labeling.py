@@ -1,10 +1,14 @@
 """The records of an active learner."""
 
 RECORDS = {
-    "campaign": "csframe.active.campaign:Campaign",
     "ignorant": "csframe.active.campaign:EvenOdds",
-    "ledger": "csframe.active.ledger:Ledger",
-    "pool": "csframe.active.pool:Pool",
+    "labeling-log": "csframe.active.ledger:Ledger",
+    "labeling-pool": "csframe.active.pool:Pool",
+    "labeling-run": "csframe.active.campaign:Campaign",
 }
 
-RETIRED: dict[str, str] = {}
+RETIRED = {
+    "campaign": "csframe.active.released:campaign",
+    "ledger": "csframe.active.released:ledger",
+    "pool": "csframe.active.released:pool",
+}

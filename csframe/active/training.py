@@ -1,0 +1,64 @@
+"""Fit the probability model on the labels as they stand, or on some of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from csframe.active.campaign import Campaign, EvenOdds
+from csframe.active.settings import Settings
+from csframe.backends.models import PluginModel
+from csframe.core.decisions import expected_cost
+from csframe.core.jit import Floats, Ints
+from csframe.parallel.blocks import in_blocks
+from csframe.parallel.cores import cores_for
+from csframe.parallel.workers import Workers
+
+_WORTH_THREADS = 100  # labels
+
+
+def model(campaign: Campaign, settings: Settings) -> PluginModel:
+    """The model of all the labels, which is kept until an answer changes."""
+    if campaign.fitted is None or campaign.learned != campaign.ledger.revision:
+        consensus = campaign.consensus
+        campaign.fitted = fit(campaign, settings, consensus.rows, consensus.y, update=True)
+        campaign.learned = campaign.ledger.revision
+    return campaign.fitted
+
+
+def fit(
+    campaign: Campaign, settings: Settings, rows: Ints, y: Ints, *, update: bool = False
+) -> PluginModel:
+    """With `update`, the rows are all that have labels, and the last model may be built upon."""
+    estimator = settings.make_estimator(campaign.default_estimator)
+    if len(rows) == 0 or len(campaign.classes) < 2:
+        return PluginModel("estimator", estimator.name, EvenOdds(len(campaign.classes)))
+    if update := update and hasattr(estimator.plugin, "update"):
+        order = rows.searchsorted(campaign.ledger.arrived())
+        rows, y = rows[order], y[order]
+    task, last = campaign.task(rows, y), campaign.fitted
+
+    def learn(workers: Workers[None], _: int) -> PluginModel:
+        own = replace(task, threads=workers.cores)
+        if not update:
+            return estimator.fit(own)
+        usable = last and last.name == estimator.name and not isinstance(last.model, EvenOdds)
+        updated = estimator.plugin.update(last.model if last and usable else None, own)
+        return PluginModel("estimator", estimator.name, updated)
+
+    # Threads pay only on many rows, and then start from a pool thread: see Workers.
+    threads = cores_for(settings.n_jobs) if len(rows) > _WORTH_THREADS else 1
+    return Workers(None, threads).map(learn, [0])[0]
+
+
+def probabilities(campaign: Campaign, fitted: PluginModel, rows: Ints) -> Floats:
+    X, width = campaign.pool.X, len(campaign.classes)
+    return in_blocks(lambda at: fitted.predict_proba(X[rows[at]]), len(rows), width, None)
+
+
+def risk(campaign: Campaign, settings: Settings) -> float:
+    """What the model believes that a decision costs."""
+    fitted, sample = model(campaign, settings), campaign.sample()
+    if len(campaign.classes) == 0:
+        return 0.0
+    chances = fitted.predict_proba(campaign.pool.X[sample])
+    return float(np.mean(expected_cost(chances, campaign.pool.matrices(sample)).min(axis=1)))

@@ -296,7 +296,7 @@ def test_the_pool_grows_with_its_prices_and_categories():
     more = X[:2].assign(city="Turku", amount=[3, 4])
     query = active.add(more).query(5)
     assert dict(zip(query.rows, query.prices, strict=True)) == {20: 3, 21: 4}
-    assert "Turku" in active._campaign.pool.encoder.categories[0]
+    assert "Turku" in active._state.pool.schema.categories[0]
     assert active.predict(X.drop(columns="amount")).shape == (20,)
 
     listed, X, _ = started(7, labeling_cost=np.ones(7), rule="cheapest")

@@ -42,6 +42,10 @@ class Pool:
         """The rows' cost matrices, less the lowest of each cost row."""
         return regrets(self.matrices(rows))
 
+    def take(self, rows: Ints) -> "Pool":
+        prices = None if self.prices is None else self.prices[rows]
+        return replace(self, X=self.X[rows], amounts=self.amounts[rows], prices=prices)
+
     def joined(self, more: "Pool") -> "Pool":
         from scipy import sparse
 

@@ -45,6 +45,8 @@ def plan(campaign: Campaign, settings: Settings, size: int, labeler: Labeler = N
     """The best buys from that labeler. Nothing is booked."""
     budget, horizon = settings.limits(len(campaign.pool))
     fresh = campaign.open_rows(labeler)
+    if len(fresh) == 0:  # rows that were drawn for an audit and put back come last
+        fresh = np.sort(np.array(campaign.ledger.awaited(labeler), np.int64))
     second, worth = opinions.wanted(campaign.consensus, campaign.ledger, labeler)
     if len(fresh) + len(second) == 0:
         return Query(horizon, stop_reason="exhausted")

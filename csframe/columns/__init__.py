@@ -1,1 +1,1 @@
-"""What each column is, and the features that it gives."""
+"""What a column means: one file for each kind, and the schema that turns them into features."""

@@ -1,114 +1,212 @@
 """Turn the user's columns into one matrix of floats, the same way at fit and at predict."""
 
 import warnings
-from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from itertools import repeat
-from numbers import Real
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from operator import call
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from csframe.checks import limits
 from csframe.checks.errors import InputError
-from csframe.core.jit import Floats
-from csframe.inputs.labels import is_missing
-from csframe.inputs.table import Table
-from csframe.protocols import Data
+from csframe.columns import infer
+from csframe.columns.category import Category
+from csframe.columns.cells import Cells
+from csframe.columns.column import Block, Column
+from csframe.columns.number import Number
+from csframe.core.jit import Ints
+from csframe.inputs.table import Table, is_sparse
+from csframe.protocols import Data, Span
+from csframe.registry import registry
 from csframe.trees.flat import Matrix
+
+_FEW_ROWS = 16  # so few are quicker cell by cell
+_FEWEST_FOR_A_LOSS = 10  # in fewer rows a column can be empty by chance
+_NUMBER = Number()
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns that a model was fitted on.
+    """The columns that a model was fitted on, each known by its position.
 
-    `names` lists a frame's columns, and `withheld` the positions of those that are not features.
-    `categories` maps a position to its values, each of which is coded by its place in the list.
+    `names` lists a frame's columns, and `withheld` those that are not features. One that is not
+    in `columns` is a plain number. Those that were `filled` had a value in most rows.
+
+    The features follow the order of the columns, but for the sparse terms of texts, which are last.
     """
 
     n_columns: int
     names: list[Any] | None
     withheld: list[int]
-    categories: dict[int, list[str]]
+    columns: dict[int, Column]
+    filled: list[int] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         """One read from a file might be unsound."""
-        special = [*self.withheld, *self.categories.keys()]
+        special = [*self.withheld, *self.columns, *self.filled]
         if (
             (self.names is not None and len(set(self.names)) != self.n_columns)
             or not all(type(at) is int and at in range(self.n_columns) for at in special)
-            or not all(type(v) is str for values in self.categories.values() for v in values)
+            or not all(isinstance(column, Column) for column in self.columns.values())
             or len(self.features) == 0
         ):
             raise ValueError("its list of columns is unsound")
 
     @classmethod
-    def fit(cls, table: Table, withhold: Collection[Any] = ()) -> "Schema":
-        keys = table.keys
-        withheld = [keys.index(key) for key in withhold]
-        shape = (table.n_rows, table.n_columns - len(set(withheld)))
-        for count, what in zip(shape, ("sample", "feature"), strict=True):
-            if count == 0:
-                raise InputError(
-                    f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required."
-                )
-        looked_at = () if table.all_numbers else enumerate(keys)
-        empty: dict[int, list[str]] = {
-            at: [] for at, key in looked_at if at not in withheld and table.is_categorical(key)
-        }
-        return cls(table.n_columns, table.names, withheld, empty).extended(table)
+    def fit(
+        cls,
+        table: Table,
+        withhold: Collection[Any] = (),
+        *,
+        columns: Mapping[Any, Any] | None = None,
+        encoder: str = "ngrams",
+        encoder_params: Mapping[str, Any] | None = None,
+        seed: int = 0,
+    ) -> "Schema":
+        """Infer the kind of each column that `columns` does not name."""
+        keys, told = table.keys, infer.told_kinds(table, columns)
+        ignored = {*withhold, *(key for key, kind in told.items() if kind == infer.IGNORE)}
+        _refuse_empty(table.n_rows, table.n_columns - len(ignored))
+        if encoder != "ngrams" or encoder_params:  # a misspelling shows though there is no text
+            registry.create("encoder", encoder, encoder_params)
+        encoding = (encoder, encoder_params, seed)
+
+        fitted: dict[int, Column] = {}
+        withheld, useless, filled = [keys.index(key) for key in ignored], [], []
+        for at in sorted(told) if table.all_numbers else range(table.n_columns):
+            if (key := keys[at]) in ignored:
+                continue
+            cells = Cells(table, key)
+            if key in told:
+                fitted[at] = infer.told(cells, told[key], encoding)
+            elif (column := infer.inferred(cells, encoding)) is not None:
+                fitted[at] = column
+            else:
+                useless.append(at)
+            if at in fitted and 2 * cells.count > len(cells):
+                filled.append(at)
+        if len(withheld) + len(useless) == table.n_columns:  # a model needs one feature
+            at = useless.pop()
+            fitted[at] = Category.fit(Cells(table, keys[at]))
+        return cls(table.n_columns, table.names, sorted(withheld + useless), fitted, filled)
 
     def extended(self, table: Table) -> "Schema":
-        """With the table's new categories too, while there is room. Old codes stay."""
-        key_at = dict(zip(self.features, self._keys(table), strict=True)) if self.categories else {}
-        categories = {}
-        for at, old in self.categories.items():
-            counts = Counter(map(_category, table.cells(key_at[at])))
-            new = sorted(value for value in counts.keys() - set(old) if value is not None)
-            if len(new) > limits.CATEGORIES - len(old):
-                common = sorted((v for v in new if counts[v] > 1), key=lambda v: -counts[v])
-                new = sorted(common[: limits.CATEGORIES - len(old)])
-            categories[at] = old + new
-        return replace(self, categories=categories)
+        """With the table's new categories too. Old codes, and the number of features, stay."""
+        if self._all_numbers:
+            return self
+        key_at = dict(zip(self.features, self._keys(table), strict=True))
+        columns = {at: own.extended(Cells(table, key_at[at])) for at, own in self.columns.items()}
+        return replace(self, columns=columns)
+
+    @cached_property
+    def features(self) -> Sequence[int]:
+        """The positions of the columns that features are made of."""
+        everything, withheld = range(self.n_columns), set(self.withheld)
+        return [at for at in everything if at not in withheld] if withheld else everything
 
     @property
-    def features(self) -> Sequence[int]:
-        """The positions of the columns that are features."""
-        everything = range(self.n_columns)
-        return [at for at in everything if at not in self.withheld] if self.withheld else everything
+    def categories(self) -> dict[int, list[str]]:
+        return {at: own.levels for at, own in self.columns.items() if isinstance(own, Category)}
+
+    @property
+    def kinds(self) -> dict[Any, str]:
+        """The kind of every column, by its name or position."""
+        kinds = dict.fromkeys(self.names or range(self.n_columns), infer.IGNORE)
+        return kinds | {key: column.kind for key, column, _ in self.inputs}
+
+    @property
+    def inputs(self) -> list[tuple[Any, Column, slice]]:
+        """Each column that is read: its name or position, its kind and its dense features."""
+        inputs, start = [], 0
+        for at, column in zip(self.features, self._readers, strict=True):
+            width = sum(block.width for block in column.blocks if block.role != "terms")
+            inputs.append(
+                (self.names[at] if self.names else at, column, slice(start, start + width))
+            )
+            start += width
+        return inputs
+
+    @property
+    def n_features(self) -> int:
+        return len(self.features) if self._all_numbers else self._layout[-1][2].stop
+
+    def sources(self) -> Ints:
+        """For each feature, the position of the column that it is made of."""
+        if self._all_numbers:
+            return np.array(self.features)
+        return np.concatenate([np.full(block.width, at) for at, block, _ in self._layout])
+
+    def blank(self) -> Matrix:
+        """The features of one row in which everything is missing."""
+        if self._all_numbers:
+            return np.full((1, self.n_features), np.nan)
+        textual = ("embedding", "summary", "terms")
+        return self._joined(
+            [np.full((1, b.width), 0 if b.role in textual else np.nan) for _, b, _ in self._layout]
+        )
 
     def data(self, X: Matrix) -> Data:
-        """An encoded matrix, with which of its columns are categories."""
-        places = enumerate(self.features) if self.categories else ()
-        return Data(X, tuple(place for place, at in places if at in self.categories))
+        """A matrix of features, with what they are."""
+        categorical, spans = [], []
+        for at, block, place in () if self._all_numbers else self._layout:
+            if block.role == "category":
+                categorical.append(place.start)
+            elif block.role != "number":
+                spans.append(Span(block.role, place.start, place.stop, at, block.levels))
+        return Data(X, tuple(categorical), tuple(spans))
 
     def transform(self, table: Table, owner: str = "the model") -> Matrix:
+        """The features: an array, or a CSR matrix if X is one or a text has terms."""
         keys = self._keys(table, owner)
-        X: Matrix = None if self.categories else table.block(keys)
+        if 0 < table.n_rows <= _FEW_ROWS and not table.all_numbers:
+            quick = [list(map(call, self._quick, row)) for row in table.rows(keys)]
+            if not any(None in row for row in quick):
+                return self._checked(np.array(quick), table, keys, finite=True)
+        X = table.block(keys) if self._all_numbers else None
         if X is None:
-            X = np.empty((table.n_rows, len(keys)))
-            for place, (at, key) in enumerate(zip(self.features, keys, strict=True)):
-                X[:, place] = (
-                    self._codes(table, key, at) if at in self.categories else table.numbers(key)
-                )
+            X = self._read(table, keys)
         elif X.dtype not in (np.float32, np.float64):
             X = X.astype(np.float64)
-        if sparse.issparse(X) and not X.has_canonical_format:
+        if is_sparse(X) and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-        _refuse_infinity(X, keys)
-        return X
+        return self._checked(X, table, keys)
+
+    @cached_property
+    def _readers(self) -> list[Column]:
+        return [self.columns.get(at, _NUMBER) for at in self.features]
+
+    @cached_property
+    def _quick(self) -> list[Any]:
+        return [column.quick for column in self._readers]
+
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return all(isinstance(column, Number) for column in self.columns.values())
+
+    @cached_property
+    def _layout(self) -> list[tuple[int, Block, slice]]:
+        """Each block in the order of the features, with its column's position and its own."""
+        columns = zip(self.features, self._readers, strict=True)
+        blocks = [(at, block) for at, column in columns for block in column.blocks]
+        layout, start = [], 0
+        for at, block in sorted(blocks, key=lambda own: own[1].role == "terms"):
+            layout.append((at, block, slice(start, start + block.width)))
+            start += block.width
+        return layout
+
+    @cached_property
+    def _feature_names(self) -> list[Any]:
+        return [self.names[at] for at in self.features] if self.names else []
 
     def _keys(self, table: Table, owner: str = "the model") -> Sequence[Any]:
-        """Where in `table` each feature is."""
+        """Where in `table` each column is that the model reads."""
         features = self.features
         if self.names is not None and table.names is not None:
-            keys = [self.names[at] for at in features]
-            for key in keys:
+            for key in () if table.names == self.names else self._feature_names:
                 table.require(key, "the model reads")
-            return keys
+            return self._feature_names
         if table.n_columns not in (self.n_columns, len(features)):
             raise InputError(
                 f"X has {table.n_columns} features, but {owner} is expecting {self.n_columns}"
@@ -119,43 +217,48 @@ class Schema:
             warnings.warn(message, UserWarning, stacklevel=4)
         return table.keys if table.n_columns == len(features) else [table.keys[a] for a in features]
 
-    def _codes(self, table: Table, key: Any, at: int) -> Floats:
-        """A category that was not seen in training becomes missing."""
-        code_of: dict[str | None, int] = {value: k for k, value in enumerate(self.categories[at])}
-        cells = table.cells(key)
-        spelt = (cell if type(cell) is str else _category(cell) for cell in cells)
-        codes = np.fromiter(map(code_of.get, spelt, repeat(np.nan)), float, len(cells))
-        for row in np.flatnonzero(np.isnan(codes))[:100]:
-            cell = cells[row]
-            number = isinstance(cell, Real) and not is_missing(cell)
-            if number and code_of and not any(map(_is_number, self.categories[at])):
-                raise InputError(
-                    f"column {key!r} held text when the model was fitted, such as"
-                    f" {self.categories[at][0]!r}, but row {row} has the number {cell!r}"
-                )
-        return codes
+    def _read(self, table: Table, keys: Sequence[Any]) -> Matrix:
+        columns = zip(self._readers, keys, strict=True)
+        blocks = [X for column, key in columns for X in column.read(Cells(table, key))]
+        return self._joined(sorted(blocks, key=is_sparse))
+
+    def _joined(self, blocks: list[Matrix]) -> Matrix:
+        n_terms = sum(block.role == "terms" for _, block, _ in self._layout)
+        dense = np.column_stack(blocks[: len(blocks) - n_terms])
+        if n_terms == 0:
+            return dense
+        from scipy import sparse
+
+        return sparse.hstack([*map(sparse.csr_matrix, [dense, *blocks[-n_terms:]])], format="csr")
+
+    def _checked(
+        self, X: Matrix, table: Table, keys: Sequence[Any], finite: bool = False
+    ) -> Matrix:
+        if not finite and np.isinf(X.data if is_sparse(X) else X).any():
+            row, place = (int(where[0]) for where in (abs(X) == np.inf).nonzero())
+            key = keys[self.features.index(self.sources()[place])]
+            remedy = "use a finite number, or NaN for a missing value"
+            if table.origin is not None:
+                raise table.fault(row, key, f"it is infinite; {remedy}")
+            raise InputError(f"column {key!r} is infinite in row {row}; {remedy}")
+        if self.filled and table.n_rows >= _FEWEST_FOR_A_LOSS:
+            self._note_losses(X, table, keys)
+        return X
+
+    def _note_losses(self, X: Matrix, table: Table, keys: Sequence[Any]) -> None:
+        filled, first = set(self.filled), X[:1].toarray()[0] if is_sparse(X) else X[0]
+        for at, key, (_, column, place) in zip(self.features, keys, self.inputs, strict=True):
+            suspect = (
+                not first[place].any() if column.kind == "text" else np.isnan(first[place.start])
+            )
+            if at in filled and suspect and (cells := Cells(table, key)).count == 0:
+                problem = f"has no value in {len(cells):,} rows, though most had one in training"
+                cells.warn("empty", problem)
 
 
-def _category(cell: Any) -> str | None:
-    """One spelling for a value, though a column of whole numbers turns float around a NaN."""
-    if isinstance(cell, str):
-        return cell
-    if is_missing(cell):
-        return None
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-
-def _is_number(category: str) -> bool:
-    try:
-        return category in ("True", "False") or _category(float(category)) == category
-    except ValueError:
-        return False
-
-
-def _refuse_infinity(X: Matrix, keys: Sequence[Any]) -> None:
-    if np.isinf(X.data if sparse.issparse(X) else X).any():
-        row, place = (int(where[0]) for where in (abs(X) == np.inf).nonzero())
-        raise InputError(
-            f"column {keys[place]!r} is infinite in row {row}; use a finite number, or NaN for"
-            " a missing value"
-        )
+def _refuse_empty(n_rows: int, n_columns: int) -> None:
+    for count, what in ((n_rows, "sample"), (n_columns, "feature")):
+        if count == 0:
+            raise InputError(
+                f"X has 0 {what}(s) (shape={(n_rows, n_columns)}) while a minimum of 1 is required."
+            )

@@ -1,40 +1,63 @@
-"""One view of the user's X, be it an array, a frame or a sparse matrix."""
+"""One view of the user's X, be it an array, a frame, a sparse matrix or some dicts."""
 
-from collections.abc import Sequence
-from datetime import date, datetime, timedelta
-from numbers import Number
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-import narwhals as nw
 import numpy as np
-from scipy import sparse
+import polars as pl
 
-from csframe.checks.errors import InputError, unknown
+from csframe.checks.errors import InputError, listing, unknown
 from csframe.core.jit import Floats, Ints
-from csframe.inputs.labels import is_missing, plain
-
-_EPOCH = datetime(1970, 1, 1)
+from csframe.inputs import series
+from csframe.inputs.origin import Conventions, Origin
+from csframe.trees.flat import dense
 
 
 class Table:
-    """Columns by name in a frame, and by position otherwise."""
+    """Columns by name in a frame or in dicts, and by position otherwise.
 
-    def __init__(self, X: Any) -> None:
+    `native` is what was given, and `origin` the file that it was read from, if any.
+    """
+
+    def __init__(self, X: Any, origin: Origin | None = None) -> None:
         if isinstance(X, Table):
             vars(self).update(vars(X))
+            if origin is not None:
+                self.origin, self.conventions = origin, origin.conventions
             return
-        self.frame: Any = None
+        self.native, self.origin = X, origin
+        self.conventions = Conventions() if origin is None else origin.conventions
         self.array: Any = None
         self.names: list[Any] | None = None
-        if not isinstance(X, np.ndarray) and not sparse.issparse(X):
-            self.frame = _as_frame(X)
-        if self.frame is not None:
-            self.names = self.frame.columns
-            self.n_rows, self.n_columns = self.frame.shape
-            self._dtypes = dict(self.frame.schema)
+        self._pandas: Any = None
+        self._polars: Any = None
+        self._records = _as_records(X)
+        if self._records is not None:
+            self.names = list({name: None for record in self._records for name in record})
+            self.n_rows = len(self._records)
+        elif isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+            if not X.columns.is_unique:
+                repeated = listing(X.columns[X.columns.duplicated()])
+                raise InputError(f"X has two columns of one name, {repeated}; rename one")
+            self._pandas, self.names, self.n_rows = X, X.columns.tolist(), len(X)
+        elif (frame := _as_polars(X)) is not None:
+            self._polars, self.names, self.n_rows = frame, frame.columns, frame.height
         else:
             self.array = _as_array(X)
-            self.n_rows, self.n_columns = self.array.shape
+            self.n_rows = self.array.shape[0]
+        self.n_columns: int = self.array.shape[1] if self.names is None else len(self.names)
+
+    def __len__(self) -> int:
+        return int(self.n_rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._polars is None or pl.Object not in self._polars.dtypes:
+            return Table, (self.native, self.origin)
+        # polars cannot pickle a column of objects.
+        columns = {c.name: c.to_list() if c.dtype == pl.Object else c for c in self._polars}
+        return Table, (columns, self.origin)
 
     @property
     def keys(self) -> Sequence[Any]:
@@ -45,84 +68,154 @@ class Table:
         """Whether this is an array whose columns need no look one by one."""
         return self.array is not None and self.array.dtype.kind in "biuf"
 
+    @property
+    def frame(self) -> Any:
+        import narwhals.stable.v2 as nw
+
+        return None if self.names is None else nw.from_native(self.native)
+
+    def numbers(self, key: Any) -> Floats:
+        from csframe.columns import read
+
+        return read.numbers(self, key)
+
     def require(self, key: Any, why: str) -> None:
         if self.names is None and isinstance(key, str):
             raise InputError(f"{why} the column {key!r}, so X must be a data frame that has it")
-        if key not in (self.keys if self.names is None else self._dtypes):
+        if key not in (self.keys if self.names is None else self._places):
             raise InputError(
                 f"{why} a column that X lacks: {unknown('column', key, self.keys, 'X has')}"
             )
 
+    def fault(self, row: int, key: Any, problem: str) -> InputError:
+        """An error that says where a cell is."""
+        where = f"{self.origin.path}, line {self.origin.lines[row]}" if self.origin else None
+        return InputError(f"{where or f'row {row}'}, column {key!r}: {problem}")
+
     def cells(self, key: Any) -> list[Any]:
-        column = self.array[:, key].tolist() if self.frame is None else self._series(key).to_list()
-        return list(column)
+        """A column as the Python values that it holds."""
+        if self._records is not None:
+            return [record.get(key) for record in self._records]
+        return list(self._pandas[key] if self._pandas is not None else self.column(key).to_list())
 
-    def is_categorical(self, key: Any) -> bool:
-        if self.frame is not None:
-            dtype = self._dtypes[key]
-            if self._is_number(key) or dtype in (nw.Datetime, nw.Date, nw.Duration):
-                return False
-            if dtype in (nw.Categorical, nw.Enum):
-                return True
-        quantities = (Number, np.bool_, date, timedelta)
-        return not all(isinstance(cell, quantities) or is_missing(cell) for cell in self.cells(key))
+    def column(self, key: Any) -> pl.Series:
+        if self._polars is not None:
+            column: pl.Series = self._polars.get_column(key)
+            return column
+        if self._pandas is not None:
+            return series.from_pandas(self._pandas[key])
+        if self._records is not None:
+            return series.from_cells(self.cells(key))
+        if isinstance(self.array, np.ndarray):
+            return series.from_array(self.array[:, key])
+        return series.from_array(dense(self.array[:, [key]])[:, 0])
 
-    def numbers(self, key: Any) -> Floats:
-        """A column as floats: NaN where it is missing, and seconds for a time."""
-        if self.all_numbers:
-            column = self.array[:, [key]]
-            return np.ravel(column.toarray() if sparse.issparse(column) else column).astype(float)
-        if self.frame is not None and self._is_number(key):
-            return np.asarray(self._series(key).cast(nw.Float64).to_numpy(), dtype=float)
-        values = np.empty(self.n_rows)
-        for row, cell in enumerate(self.cells(key)):
-            try:
-                values[row] = _number(cell)
-            except (TypeError, ValueError):
-                raise InputError(
-                    f"column {key!r} must hold numbers, but row {row} has {plain(cell)!r}"
-                ) from None
-        return values
+    def rows(self, keys: Sequence[Any]) -> list[list[Any]]:
+        """Those columns row by row, which for a few rows is far quicker than column by column."""
+        if self._records is not None:
+            return [list(map(record.get, keys)) for record in self._records]
+        if self._pandas is not None:
+            one = self.n_rows == 1
+            rows = [self._pandas.iloc[0].tolist()] if one else self._pandas.to_numpy(object)
+        else:
+            rows = self.array if self._polars is None else self._polars.rows()
+        places = keys if self.names is None else [self._places[key] for key in keys]
+        return [[row[place] for place in places] for row in rows]
 
     def block(self, keys: Sequence[Any]) -> Any:
-        """Those columns as one array if the library can give that in one step, or else None."""
+        """Those columns as one array if they are all stored as numbers, or else None."""
+        whole = len(keys) == self.n_columns and (self.names is None or keys == self.names)
         if self.all_numbers:
-            whole = len(keys) == self.n_columns
             return self.array if whole else self.array[:, list(keys)]
-        if self.frame is None or not all(self._dtypes[key].is_numeric() for key in keys):
-            return None
-        if list(keys) == self.names:
-            block = self.frame.to_numpy()
-        elif all(isinstance(key, str) for key in keys):
-            block = self.frame[:, list(keys)].to_numpy()
+        if self._pandas is not None:
+            frame = self._pandas if whole else self._pandas[list(keys)]
+            numeric = all(isinstance(t, np.dtype) and t.kind in "iuf" for t in frame.dtypes)
+        elif self._polars is not None:
+            frame = self._polars if whole else self._polars[:, [self._places[key] for key in keys]]
+            numeric = all(dtype.is_integer() or dtype.is_float() for dtype in frame.dtypes)
         else:
             return None
-        return block if block.dtype.kind in "iuf" else None
+        return frame.to_numpy() if numeric else None
 
     def take(self, rows: Ints) -> Any:
-        """Some rows, in the user's own type."""
-        return self.array[rows] if self.frame is None else self.frame[rows].to_native()
+        """Some rows, in the user's own type; from a file, as a table that knows their lines."""
+        if self._records is not None:
+            taken: Any = [self._records[row] for row in np.arange(self.n_rows)[rows]]
+        elif self._pandas is not None:
+            taken = self._pandas.iloc[rows]
+        elif self._polars is None:
+            taken = self.array[rows]
+        elif isinstance(self.native, pl.DataFrame | Mapping):
+            taken = self._polars[rows]
+        else:
+            taken = _narwhals().from_native(self.native)[rows].to_native()
+        if self.origin is None:
+            return taken
+        return Table(taken, self.origin.at(np.asarray(self.origin.lines)[rows]))
 
-    def _series(self, key: Any) -> Any:
-        return self.frame.get_column(key)
-
-    def _is_number(self, key: Any) -> bool:
-        return bool(self._dtypes[key].is_numeric() or self._dtypes[key] == nw.Boolean)
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {key: place for place, key in enumerate(self.keys)}
 
 
-def _as_frame(X: Any) -> Any:
+def is_sparse(X: Any) -> bool:
+    """Without importing SciPy, which whoever holds a sparse matrix has done already."""
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(X))
+
+
+def _narwhals() -> Any:
+    import narwhals.stable.v2
+
+    return narwhals.stable.v2
+
+
+def _as_records(X: Any) -> Sequence[Mapping[Any, Any]] | None:
+    """A dict is one row, unless its every value is a column."""
+    if isinstance(X, Mapping):
+        return None if is_sparse(X) or (X and all(map(_is_column, X.values()))) else [X]
+    if not isinstance(X, list | tuple) or not X or not isinstance(X[0], Mapping):
+        return None
+    for row, record in enumerate(X):
+        if not isinstance(record, Mapping):
+            raise InputError(f"X is a list of dicts, but row {row} is {record!r}")
+    return X
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or bool(getattr(value, "shape", ()))
+
+
+def _as_polars(X: Any) -> Any:
+    if isinstance(X, pl.DataFrame):
+        return X
+    if isinstance(X, np.ndarray | list | tuple) or is_sparse(X):
+        return None
+    if isinstance(X, Mapping):
+        if len(lengths := set(map(len, X.values()))) > 1:
+            raise InputError(
+                f"X's columns differ in length ({listing(sorted(lengths))}); if it is one row of"
+                " vectors, put the dict in a list"
+            )
+        return pl.DataFrame({str(name): _as_series(column) for name, column in X.items()})
+    nw = _narwhals()
     try:
         frame = nw.from_native(X, pass_through=True)
     except nw.exceptions.DuplicateError as error:
         raise InputError(f"X has two columns of one name; rename one. {error}") from None
     if isinstance(frame, nw.LazyFrame):
         raise InputError("X is a lazy frame; collect it first, or predict partition by partition")
-    return frame if isinstance(frame, nw.DataFrame) else None
+    return frame.to_polars() if isinstance(frame, nw.DataFrame) else None
+
+
+def _as_series(column: Any) -> pl.Series:
+    if isinstance(column, pl.Series):
+        return column
+    return series.from_pandas(column) if hasattr(column, "iloc") else series.from_cells([*column])
 
 
 def _as_array(X: Any) -> Any:
-    if sparse.issparse(X):
-        array = sparse.csr_matrix(X) if X.ndim == 2 else X
+    if is_sparse(X):
+        array = sys.modules["scipy.sparse"].csr_matrix(X) if X.ndim == 2 else X
     else:
         try:
             array = np.asarray(X)
@@ -135,18 +228,10 @@ def _as_array(X: Any) -> Any:
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported: X must hold real numbers")
     if array.ndim != 2:
+        texts = array.size and isinstance(array, np.ndarray) and isinstance(array.flat[0], str)
         raise InputError(
             f"X must be 2-D, with a row for each case, not of shape {array.shape}. Reshape your"
             " data: X.reshape(1, -1) is one row and X.reshape(-1, 1) one feature"
+            + (', and {"text": X} is one column of text' if texts else "")
         )
     return array
-
-
-def _number(cell: Any) -> float:
-    if is_missing(cell):
-        return np.nan
-    if isinstance(cell, datetime):
-        return cell.timestamp() if cell.tzinfo else (cell - _EPOCH).total_seconds()
-    if isinstance(cell, date):
-        return (cell - _EPOCH.date()).total_seconds()
-    return cell.total_seconds() if isinstance(cell, timedelta) else float(cell)

@@ -6,6 +6,7 @@ module-level `CSFRAME_PROTOCOL`.
 """
 
 from csframe.checks.errors import amount, whole_number
+from csframe.protocols.encoders import Encoder, TextModel
 from csframe.protocols.labeling import Appraisal, LabelingCost, Market, Rule, Situation
 from csframe.protocols.methods import Method
 from csframe.protocols.tasks import (
@@ -14,6 +15,7 @@ from csframe.protocols.tasks import (
     Estimator,
     Model,
     ProbabilityModel,
+    Span,
     State,
     Task,
     check_settings,
@@ -27,6 +29,7 @@ __all__ = [
     "Appraisal",
     "Backend",
     "Data",
+    "Encoder",
     "Estimator",
     "LabelingCost",
     "Market",
@@ -36,8 +39,10 @@ __all__ = [
     "Register",
     "Rule",
     "Situation",
+    "Span",
     "State",
     "Task",
+    "TextModel",
     "Trees",
     "amount",
     "check_settings",

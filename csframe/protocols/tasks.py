@@ -18,18 +18,66 @@ State: TypeAlias = dict[str, Any]
 """What a fitted object saves: arrays, CSR matrices, bytes, `Trees`, JSON values, lists, dicts."""
 
 
+SpanKind: TypeAlias = Literal["terms", "summary", "embedding", "vector", "codes"]
+
+
+@dataclass(frozen=True)
+class Span:
+    """Features side by side that belong together, made of the user's `column` at that position.
+
+    - "terms": a text's sparse features, such as TF-IDF. They come after all others.
+    - "summary": a few dense features that stand in for the terms of the same column.
+    - "embedding": a text's dense vector.
+    - "vector": a vector of the user's own, with NaN where it is missing.
+    - "codes": one feature, the code of a category with more than 250 `levels`.
+    """
+
+    kind: SpanKind
+    start: int
+    stop: int
+    column: int
+    levels: int = 0
+
+    @property
+    def features(self) -> slice:
+        return slice(self.start, self.stop)
+
+
 class Data:
     """The features of all the rows that one fit can draw on.
 
     `X` is a 2-D float array or a CSR matrix, with NaN for a missing value. The columns listed in
-    `categorical` hold codes from 0 to 249.
+    `categorical` hold codes from 0 to 249. Only a backend or an estimator that says `wide = True`
+    meets terms or codes among the `spans`; the others are given dense numbers in their place.
     """
 
-    def __init__(self, X: Matrix, categorical: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, X: Matrix, categorical: tuple[int, ...] = (), spans: tuple[Span, ...] = ()
+    ) -> None:
         self.X = X
         self.categorical = categorical
+        self.spans = spans
         self._shared: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
+
+    def spans_of(self, *kinds: SpanKind) -> list[Span]:
+        """The spans of those kinds."""
+        return [span for span in self.spans if span.kind in kinds]
+
+    @property
+    def has_text(self) -> bool:
+        """Whether some features are made of free text."""
+        return bool(self.spans_of("terms", "embedding"))
+
+    @property
+    def narrow(self) -> "Data":
+        """The same without the terms, and then dense. Every other feature keeps its position."""
+        if not (terms := self.spans_of("terms")):
+            return self
+        spans = tuple(span for span in self.spans if span not in terms)
+        return self.share(
+            "narrow", lambda: Data(self.X[:, : terms[0].start].toarray(), self.categorical, spans)
+        )
 
     def share(self, key: Hashable, build: Callable[[], T]) -> T:
         """Call `build` once in each process and give every task its result, such as bins."""
@@ -40,7 +88,7 @@ class Data:
             return result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Data, (self.X, self.categorical)
+        return Data, (self.X, self.categorical, self.spans)
 
 
 @dataclass(frozen=True)
@@ -92,6 +140,7 @@ class Backend(Protocol):
     - `kinds`: the kinds of task that it serves. All three by default.
     - `candidates(kind) -> list[dict]`: settings for `tune=True` to try, the likeliest first.
     - `comfortable_rows`: the size of problem past which `auto`, choosing freely, leaves it out.
+    - `wide`: True if it reads the terms and codes of `Data.spans` itself.
     - `restore(state) -> Model`: the inverse of the model's `state`.
     """
 
@@ -117,8 +166,8 @@ class Estimator(Protocol):
     """An estimator of class probabilities. Its factory takes `estimator_params` as keywords.
 
     A factory with an argument `backend` is handed the user's, wrapped so that it takes any task.
-    An estimator's own task is multiclass, and may lack some classes. Optional: `candidates` and
-    `restore`, as for a backend.
+    An estimator's own task is multiclass, and may lack some classes. Optional: `candidates`,
+    `wide` and `restore`, as for a backend.
     """
 
     def fit(self, task: Task) -> ProbabilityModel:

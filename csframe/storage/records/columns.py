@@ -1,7 +1,19 @@
-"""The records of a schema."""
+"""The records of a schema, and of a plugin's view of its features."""
 
 RECORDS = {
-    "encoder": "csframe.columns.schema:Schema",
+    "schema": "csframe.columns.schema:Schema",
+    "category-column": "csframe.columns.category:Category",
+    "date-column": "csframe.columns.date:Date",
+    "duration-column": "csframe.columns.duration:Duration",
+    "number-column": "csframe.columns.number:Number",
+    "ordered-column": "csframe.columns.ordered:Ordered",
+    "quantity-column": "csframe.columns.released:Quantity",
+    "seconds-column": "csframe.columns.released:Seconds",
+    "text-column": "csframe.columns.text:Text",
+    "text-encoding": "csframe.columns.text:Encoding",
+    "vector-column": "csframe.columns.vector:Vector",
+    "target-encoding": "csframe.backends.views:TargetEncoding",
+    "viewed": "csframe.backends.views:Viewed",
 }
 
-RETIRED: dict[str, str] = {}
+RETIRED = {"encoder": "csframe.columns.released:schema"}

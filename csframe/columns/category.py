@@ -1,0 +1,115 @@
+"""Categories, of any number of values."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from csframe.checks import limits
+from csframe.checks.errors import InputError, listing
+from csframe.columns.cells import Cells, floats
+from csframe.columns.column import Block, Column
+from csframe.columns.number import is_number
+from csframe.columns.spelling import MISSING, clean, loose, spelt
+from csframe.core.jit import Bools, Floats
+
+
+@dataclass(frozen=True)
+class Category(Column):
+    """A value is coded by its place in `levels`, and one that was never seen counts as missing."""
+
+    levels: list[str]
+
+    kind = "category"
+
+    def __post_init__(self) -> None:
+        if {*map(type, self.levels)} - {str} or len(set(self.levels)) < len(self.levels):
+            raise ValueError("a category's levels must be distinct strings")
+
+    @classmethod
+    def suits(cls, cells: Cells) -> bool:
+        return cells.series.dtype == pl.Categorical
+
+    @classmethod
+    def fit(cls, cells: Cells) -> Self:
+        return cls(cells.values.drop_nulls().unique().sort().to_list())
+
+    def extended(self, cells: Cells) -> Self:
+        met = cells.values.drop_nulls().unique().sort().to_list()
+        new = [value for value in met if self._code(value) is None]
+        return replace(self, levels=self.levels + new)
+
+    @property
+    def blocks(self) -> list[Block]:
+        many = len(self.levels) > limits.CATEGORIES
+        return [Block("codes" if many else "category", levels=len(self.levels))]
+
+    def read(self, cells: Cells) -> list[Floats]:
+        spellings = cells.spellings
+        codes = floats(spellings.cast(self._enum, strict=False).to_physical())
+        rows = np.flatnonzero(np.isnan(codes) & spellings.is_not_null().to_numpy())
+        if len(rows):
+            others = spellings.gather(rows)
+            meant = {text: self._code(text) for text in others.unique().to_list()}
+            known = {text: code for text, code in meant.items() if code is not None}
+            codes[rows] = floats(
+                others.replace_strict(known, default=None, return_dtype=pl.Float64)
+            )
+            unseen = np.zeros(len(cells), bool)
+            unseen[rows] = ~others.is_in(list(known)).to_numpy()
+            if unseen.any():
+                self._report(cells, unseen)
+        return [codes]
+
+    def quick(self, cell: Any) -> float | None:
+        if type(cell) is str:
+            return self._codes.get(cell)
+        spelling = spelt(cell)
+        return math.nan if spelling is None else self._codes.get(spelling)
+
+    def _code(self, text: str) -> float | None:
+        """That of the level that `text` is or can only mean; NaN for a gap; None if it is new."""
+        for spelling in (text, clean(text)):
+            if spelling in self._codes:
+                return self._codes[spelling]
+        return math.nan if clean(text) in MISSING else self._loose_codes.get(loose(text))
+
+    def _report(self, cells: Cells, unseen: Bools) -> None:
+        numbers = unseen & ~np.isnan(cells.stored("number"))
+        textual = self.levels and not is_number(pl.Series(self.levels[: limits.CATEGORIES])).any()
+        if numbers.any() and textual and cells.table.origin is None:
+            row, cell = cells.first(numbers)
+            raise InputError(
+                f"column {cells.key!r} held text when the model was fitted, such as"
+                f" {self.levels[0]!r}, but row {row} has the number {cell!r}"
+            )
+        # Among many values a few new ones are to be expected.
+        share = unseen.sum() / cells.spellings.count()
+        if share > 0.5 or len(self.levels) <= limits.CATEGORIES:
+            examples = cells.spellings.filter(unseen).unique(maintain_order=True).head(3)
+            cells.warn(
+                "mostly unseen" if share > 0.5 else "unseen",
+                f"{'mostly has' if share > 0.5 else 'has'} values that the model never saw, such as"
+                f" {listing(examples)}; they count as missing",
+            )
+
+    @cached_property
+    def _codes(self) -> dict[str, float]:
+        return {level: float(code) for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _loose_codes(self) -> dict[str, float]:
+        keys = list(map(loose, self.levels))
+        counts = Counter(keys)
+        return {key: float(code) for code, key in enumerate(keys) if counts[key] == 1}
+
+    @cached_property
+    def _enum(self) -> pl.Enum:
+        return pl.Enum(self.levels)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.levels,)

@@ -1,0 +1,162 @@
+"""Dates and times, stored or written. One with a time zone is taken in UTC."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from csframe.columns.cells import Cells, floats
+from csframe.columns.column import Block, Column
+from csframe.core.jit import Floats
+
+PARTS = {"hour": 24, "weekday": 7, "month": 12, "day": 0}
+"""The parts of a date, each counted from 0, with their levels. The day of the month is a number."""
+
+_MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
+    *("october", "november", "december"),
+)
+_MONTHS = {"sept": 9} | {
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES, start=1)
+    for spelling in (name, name[:3], str(number), f"{number:02}")
+}
+_NAME = "|".join(name for name in _MONTHS if name.isalpha())
+_YEAR, _DAY = r"(?<year>\d{4}|\d\d)", r"(?<day>\d\d?)(?:st|nd|rd|th)?"
+_CLOCK = (
+    r"(?:(?:t|,? +(?:at )?)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
+    r" ?(?<half>[ap]\.?m\.?)?)? ?(?:z|utc|gmt)?(?:(?<zone>[-+]\d\d):?(?<zone_minute>\d\d)?)?"
+)
+_PLAIN_DAYS = (
+    rf"(?<year>\d{{4}})[-/.](?<month>\d\d?|{_NAME})[-/.](?<day>\d\d?)",
+    rf"{_DAY}[-/. ]+(?<month>{_NAME})[-/., ]+{_YEAR}",
+    rf"(?<month>{_NAME})[-/. ]+{_DAY}[-/., ]+{_YEAR}",
+    r"(?<day>\d\d?)\.(?<month>\d\d?)\.(?<year>\d{4})",
+    r"(?<day>\d\d)\.(?<month>\d\d)\.(?<year>\d\d)",
+)
+_ORDERED_DAYS = {
+    order: (
+        rf"(?<{first}>\d\d?)/(?<{second}>\d\d?)/{_YEAR}",
+        rf"(?<{first}>\d\d?)-(?<{second}>\d\d?)-(?<year>\d{{4}})",
+        rf"(?<{first}>\d\d)-(?<{second}>\d\d)-(?<year>\d\d)",
+    )
+    for order, first, second in (("day first", "day", "month"), ("month first", "month", "day"))
+}
+# These could as well be codes, so they are read only in a column that is known to hold dates.
+_TERSE_DAYS = (
+    r"(?<year>\d{4})-(?<month>\d\d)(?<day>)",
+    r"(?<year>\d{4})(?<month>\d\d)(?<day>\d\d)",
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+
+
+@dataclass(frozen=True)
+class Date(Column):
+    """Seconds since 1970, then those of `PARTS` that varied. `order` is how it was written."""
+
+    parts: list[str]
+    order: str | None = None
+
+    kind = "date"
+
+    @classmethod
+    def suits(cls, cells: Cells) -> bool:
+        return cells.all_are("date", is_date)
+
+    @classmethod
+    def fit(cls, cells: Cells) -> Self:
+        seconds = dates(cells)
+        known = _parts(seconds[~np.isnan(seconds)])
+        varied = [part for part in PARTS if len(np.unique(known[part])) > 1]
+        return cls(varied, cells.table.conventions.date_orders.get(cells.key))
+
+    @property
+    def blocks(self) -> list[Block]:
+        parts = (Block("category" if PARTS[part] else "number") for part in self.parts)
+        return [Block("number"), *parts]
+
+    def read(self, cells: Cells) -> list[Floats]:
+        seconds = dates(cells, self.order)
+        gaps, parts = np.isnan(seconds), _parts(np.nan_to_num(seconds))
+        return [seconds, *(np.where(gaps, np.nan, parts[part]) for part in self.parts)]
+
+
+def is_date(text: pl.Series) -> pl.Series:
+    either = (*_PLAIN_DAYS, *_ORDERED_DAYS["day first"], *_ORDERED_DAYS["month first"])
+    return _parse(text, either).is_not_null()
+
+
+def dates(cells: Cells, usual: str | None = None) -> Floats:
+    """Seconds since 1970. `usual` is the order to expect where day and month could be either."""
+    values = cells.stored("date")
+    if cells.may_hold_text:
+        days = (*_PLAIN_DAYS, *_ORDERED_DAYS[_order(cells, usual)], *_TERSE_DAYS)
+        values = np.fmax(values, cells.parsed(partial(_parse, days=days)))
+    if (unread := cells.unread(values)).any():
+        raise cells.fault(unread, "is not a date, or not like the others; write it like 2024-01-31")
+    return values
+
+
+def _order(cells: Cells, usual: str | None) -> str:
+    settled = cells.table.conventions.date_orders
+    if cells.key not in settled:
+        text = cells.distinct.filter(cells.distinct.str.contains(r"^\D*\d\d?[-/]\d\d?[-/]"))
+        if text.is_empty():
+            return "day first"
+        day, month = (_parse(text, days) for days in _ORDERED_DAYS.values())
+        if day.null_count() != month.null_count():
+            usual = "day first" if day.null_count() < month.null_count() else "month first"
+        elif not (day != month).any():
+            return usual or "day first"
+        elif usual is None:
+            problem = "could have the day or the month first; write it like 2024-01-31"
+            raise cells.fault(cells.holding(text.filter(day != month)[0]), problem)
+        settled[cells.key] = usual
+    return settled[cells.key]
+
+
+def _parts(seconds: Floats) -> dict[str, Floats]:
+    days = (seconds // 86_400).astype(np.int64)
+    months = days.astype("M8[D]").astype("M8[M]")
+    return {
+        "hour": seconds % 86_400 // 3_600,
+        "weekday": (days + 3) % 7,  # 1970 began on a Thursday, and Monday is 0
+        "month": months.astype(np.int64) % 12,
+        "day": days - months.astype("M8[D]").astype(np.int64),
+    }
+
+
+def _parse(text: pl.Series, days: tuple[str, ...]) -> pl.Series:
+    """Seconds by the first of the patterns that fits each string, and null if none does."""
+    seconds = np.full(len(text), np.nan)
+    for day in days:
+        if len(rows := np.flatnonzero(np.isnan(seconds))) == 0:
+            break
+        pattern = f"^{_WEEKDAY}{day}{_CLOCK}$"
+        fields = text.gather(rows).str.to_lowercase().str.extract_groups(pattern).struct.unnest()
+        if fields["year"].null_count() < len(rows):
+            seconds[rows] = floats(fields.select(_seconds()).to_series())
+    return pl.Series(seconds, nan_to_null=True)
+
+
+def _seconds() -> pl.Expr:
+    def number(name: str, default: int = 0) -> pl.Expr:
+        digits = pl.col(name).str.replace(",", ".")
+        return digits.cast(pl.Float64, strict=False).fill_null(default)
+
+    year, hour, half = number("year").cast(int), number("hour"), pl.col("half")
+    century = pl.when(pl.col("year").str.len_bytes() == 2).then(1900 + 100 * (year < 69).cast(int))
+    month = pl.col("month").replace_strict(_MONTHS, default=None, return_dtype=pl.Int64)
+    iso = pl.format("{}-{}-{}", year + century.otherwise(0), month, number("day", 1).cast(int))
+    midnight = iso.str.to_date("%Y-%m-%d", strict=False).dt.epoch("s")
+    afternoon = 12 * half.str.starts_with("p").cast(int)
+    hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + afternoon)
+    west = pl.col("zone").str.starts_with("-").fill_null(False).cast(int)
+    minutes = (
+        60 * (hours - number("zone")) + number("minute") - (1 - 2 * west) * number("zone_minute")
+    )
+    micros = (midnight + 60 * minutes) * 1e6 + (number("second") * 1e6).round()
+    sound = (hour < 24) & (number("minute") < 60) & (number("second") < 61)
+    return pl.when(sound).then(micros / 1e6)

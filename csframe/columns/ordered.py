@@ -1,0 +1,45 @@
+"""Categories in an order, which a model sees as their ranks."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from csframe.checks.errors import InputError
+from csframe.columns.category import Category
+from csframe.columns.cells import Cells
+from csframe.columns.column import Block
+from csframe.columns.number import numbers
+
+
+@dataclass(frozen=True)
+class Ordered(Category):
+    """`levels` runs from the lowest to the highest, and has those that training lacked too."""
+
+    kind = "ordered"
+
+    @classmethod
+    def suits(cls, cells: Cells) -> bool:
+        return cells.series.dtype == pl.Enum
+
+    @classmethod
+    def fit(cls, cells: Cells) -> Self:
+        if isinstance(dtype := cells.series.dtype, pl.Enum):
+            return cls(dtype.categories.to_list())
+        try:
+            values = numbers(cells)
+        except InputError:
+            raise InputError(
+                f"column {cells.key!r} has no order of its own; list its levels from the lowest,"
+                f" as in columns={{{cells.key!r}: ['low', 'medium', 'high']}}"
+            ) from None
+        rising = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+        return cls(cells.values.gather(rising).unique(maintain_order=True).to_list())
+
+    def extended(self, cells: Cells) -> Self:
+        return self
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [Block("number")]

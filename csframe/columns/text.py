@@ -1,0 +1,131 @@
+"""Free text, which an encoder plugin turns into features."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from csframe.backends.models import PluginModel
+from csframe.checks import limits
+from csframe.columns.cells import Cells
+from csframe.columns.column import Block, Column
+from csframe.core.jit import Floats, Ints
+from csframe.inputs.table import is_sparse
+from csframe.registry import registry
+from csframe.trees.flat import Matrix
+
+_SUMMARY_WIDTH = 100
+_SUMMARY_TERMS = 10_000
+_SUMMARY_ROWS = 10_000
+# Scripts that put no space between words have about one word in two or four characters.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}"
+_GLANCE = 1_000
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """One fitted encoder, which gives `width` features.
+
+    Sparse ones come with a summary for the learners that want a few dense features: the `terms`
+    that weigh most, projected on their first singular vectors, `components`.
+    """
+
+    encoder: PluginModel
+    width: int
+    terms: Ints | None = None
+    components: Floats | None = None
+
+    @classmethod
+    def fit(cls, name: str, encoder: Any, texts: list[str], seed: int) -> Self:
+        fitted = PluginModel("encoder", name, encoder.fit(texts, seed))
+        first = fitted.model.transform(texts[:1])
+        if not is_sparse(first):
+            return cls(fitted, np.shape(first)[-1])
+        rows = np.random.default_rng(seed).permutation(len(texts))[:_SUMMARY_ROWS]
+        sample = cls(fitted, first.shape[1])._encode([texts[row] for row in rows])
+        return cls(fitted, first.shape[1], *_summary(sample, seed))
+
+    @property
+    def blocks(self) -> list[Block]:
+        if self.components is None:
+            return [Block("embedding", self.width)]
+        return [Block("summary", self.components.shape[1]), Block("terms", self.width)]
+
+    def read(self, texts: list[str]) -> list[Matrix]:
+        X = self._encode(texts)
+        return [X] if self.components is None else [X[:, self.terms] @ self.components, X]
+
+    def _encode(self, texts: list[str]) -> Matrix:
+        X = self.encoder.model.transform(texts)
+        X = X.tocsr().astype(np.float32, copy=False) if is_sparse(X) else np.asarray(X, np.float32)
+        if X.shape != (len(texts), self.width) or not np.isfinite(X.sum()):
+            raise RuntimeError(
+                f"the encoder {self.encoder.name!r} must give {self.width} finite values for a text"
+            )
+        return X
+
+
+@dataclass(frozen=True)
+class Text(Column):
+    """A missing text is an empty one."""
+
+    encodings: list[Encoding]
+
+    kind = "text"
+
+    @classmethod
+    def suits(cls, cells: Cells) -> bool:
+        """The longer the values, the fewer need be distinct for them to be more than labels."""
+        values = cells.values.drop_nulls()
+        distinct = values.unique(maintain_order=True)
+        some = distinct.gather_every(1 + len(distinct) // _GLANCE)
+        if some.is_empty():
+            return False
+        spaced = some.str.replace_all(_UNSPACED, " word ")
+        words = spaced.str.count_matches(r"\S*\p{L}\S*").to_numpy().mean()
+        plain_words = spaced.str.count_matches(r"\b\p{L}[\p{L}\p{M}]+\b").to_numpy().mean()
+        varied = 2 * len(distinct) > len(values)
+        return bool(
+            words >= 5 or (words >= 3 and len(distinct) > 30) or (varied and plain_words >= 1.8)
+        )
+
+    @classmethod
+    def fit(cls, cells: Cells, name: str = "ngrams", settings: Any = None, seed: int = 0) -> Self:
+        encoders = {name: registry.create("encoder", name, settings)}
+        if beside := getattr(encoders[name], "beside", None):
+            encoders[beside] = registry.create("encoder", beside)
+        texts = _texts(cells)
+        return cls([Encoding.fit(own, encoder, texts, seed) for own, encoder in encoders.items()])
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [block for encoding in self.encodings for block in encoding.blocks]
+
+    def read(self, cells: Cells) -> list[Matrix]:
+        texts = _texts(cells)
+        features = [X for encoding in self.encodings for X in encoding.read(texts)]
+        written = np.array(list(map(bool, texts)), bool)
+        if len(self.encodings) == 1 and is_sparse(terms := features[-1]):
+            strange = terms.getnnz(axis=1)[written] == 0
+            if 2 * strange.sum() > len(strange):
+                cells.warn("unseen", "mostly has text in which the model knows no word")
+        return features
+
+
+def _texts(cells: Cells) -> list[str]:
+    texts = cells.values.fill_null("")
+    if (long := texts.str.len_chars() > limits.CELL_LENGTH).any():
+        problem = f"is longer than the limit of {limits.CELL_LENGTH:,} characters; shorten it"
+        raise cells.fault(long.to_numpy(), problem)
+    return texts.to_list()
+
+
+def _summary(X: Matrix, seed: int) -> tuple[Ints, Floats]:
+    from sklearn.utils.extmath import randomized_svd
+
+    weight = np.bincount(X.indices, X.data**2, X.shape[1])
+    terms = np.sort(np.argsort(-weight, kind="stable")[:_SUMMARY_TERMS])
+    width = min(_SUMMARY_WIDTH, X.shape[0], len(terms))
+    _, sizes, components = randomized_svd(X[:, terms], width, n_iter=2, random_state=seed % 2**32)
+    rank = max(1, np.count_nonzero(sizes > 1e-3 * sizes[0]))  # the rest is rounding error
+    return terms, np.ascontiguousarray(components[:rank].T, np.float32)

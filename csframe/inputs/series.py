@@ -1,0 +1,79 @@
+"""A column of any library as a polars series, in which every cell keeps its type."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from csframe.inputs.labels import is_missing, plain
+
+_SIMPLE: dict[type, Any] = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
+_EXACT = 2**53
+
+
+def is_sequence(cell: Any) -> bool:
+    return isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim > 0)
+
+
+def spelt(cell: Any) -> str | None:
+    """One spelling for a value, though a column of whole numbers turns float around a NaN."""
+    if isinstance(cell, str):
+        return cell
+    if is_sequence(cell):
+        return str(cell.tolist() if isinstance(cell, np.ndarray) else cell)
+    if is_missing(cell):
+        return None
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def from_cells(cells: Sequence[Any]) -> pl.Series:
+    """Cells of several types, or of one that is not text or a number, stay Python objects."""
+    if set(map(type, cells)) <= {str, type(None)}:
+        return pl.Series(cells, dtype=pl.String)
+    values = list(map(_python, cells))
+    types = set(map(type, values)) - {type(None)}
+    if int in types and any(type(value) is int and abs(value) > _EXACT for value in values):
+        return pl.Series(values, dtype=pl.Object)
+    if types == {int, float}:
+        return pl.Series(values, dtype=pl.Float64, strict=False)
+    dtype = pl.Object if len(types) > 1 else _SIMPLE.get(next(iter(types), str), pl.Object)
+    return pl.Series(values, dtype=dtype)
+
+
+def from_array(array: Any) -> pl.Series:
+    if array.dtype.kind in "mM":
+        return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
+    if array.dtype.kind == "f":
+        return pl.Series(array.astype(np.float64), nan_to_null=True)
+    return pl.Series(array) if array.dtype.kind in "biu" else from_cells(array.tolist())
+
+
+def from_pandas(column: Any) -> pl.Series:
+    """Without pyarrow, which polars' own conversion would need."""
+    dtype = column.dtype
+    if dtype.name == "category":
+        levels = list(map(spelt, dtype.categories.tolist()))
+        codes = column.cat.codes.to_numpy().astype(np.int64)  # -1, for missing, takes the last
+        text = pl.Series([*levels, None], dtype=pl.String).gather(codes)
+        order = pl.Series(levels, dtype=pl.String).unique(maintain_order=True)
+        return text.cast(pl.Enum(order) if dtype.ordered else pl.Categorical)
+    if dtype.name.startswith("period"):
+        column = column.dt.to_timestamp()
+    elif getattr(dtype, "tz", None) is not None:
+        column = column.dt.tz_convert(None)
+    if isinstance(column.dtype, np.dtype):
+        return from_array(column.to_numpy())
+    if dtype.kind == "f":
+        return from_array(column.to_numpy(float, na_value=np.nan))
+    return from_cells(column.to_numpy(object, na_value=None).tolist())
+
+
+def _python(cell: Any) -> Any:
+    if is_sequence(cell):
+        return cell
+    if is_missing(cell):
+        return None
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        cell = cell.astype(f"{cell.dtype.kind}8[us]")
+    return str.__str__(cell) if isinstance(cell, str) else plain(cell)

@@ -1,0 +1,112 @@
+"""A vocabulary of terms, and their weights in a text."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from csframe.protocols import State, whole_number
+from csframe_ngrams import terms
+
+_SAMPLE_CHARACTERS = 10_000_000  # the vocabulary is that of a sample this long
+_BATCH_CHARACTERS = 1_000_000
+
+
+class NGrams:
+    def __init__(self, max_features: int) -> None:
+        self.max_features = whole_number("max_features", max_features, least=2)
+
+    def fit(self, texts: list[str], seed: int) -> "TfIdf":
+        shuffled = [texts[row] for row in np.random.default_rng(seed).permutation(len(texts))]
+        texts = _batches(shuffled, _SAMPLE_CHARACTERS)[0]
+        words = terms.words(texts)
+        grams, distinct = terms.with_pairs(words), _distinct(words)
+        pieces = terms.pieces(distinct)
+        all_grams, all_pieces = _distinct(grams), _distinct(pieces)
+        gram_counts = _counts(grams, len(texts), pl.Enum(all_grams))
+        piece_counts = _counts(words, len(texts), pl.Enum(distinct)) @ _counts(
+            pieces, len(distinct), pl.Enum(all_pieces)
+        )
+        return TfIdf(
+            Vocabulary.commonest(all_grams, gram_counts, self.max_features // 2),
+            Vocabulary.commonest(all_pieces, piece_counts, self.max_features // 2),
+        )
+
+    def restore(self, state: State) -> "TfIdf":
+        return TfIdf(Vocabulary(**state["grams"]), Vocabulary(**state["pieces"]))
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """`terms` are on a line each, and `idf` is their inverse document frequency."""
+
+    terms: str
+    idf: Any
+
+    @classmethod
+    def commonest(cls, names: pl.Series, counts: Any, most: int) -> Self:
+        if names.is_empty():  # no term is empty, so this one feature stays zero
+            return cls("", np.ones(1, np.float32))
+        texts_with = np.bincount(counts.indices, minlength=len(names))
+        kept = np.sort(np.argsort(-texts_with, kind="stable")[:most])
+        idf = 1 + np.log((1 + counts.shape[0]) / (1 + texts_with[kept]))
+        return cls("\n".join(names.gather(kept)), idf.astype(np.float32))
+
+    @cached_property
+    def known(self) -> pl.Enum:
+        return pl.Enum(self.terms.split("\n"))
+
+    def weighted(self, counts: Any) -> Any:
+        """Sublinear TF-IDF, in rows whose squares add up to a half."""
+        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
+        lengths = np.sqrt(2 * np.ravel(counts.power(2).sum(axis=1)))
+        counts.data /= np.repeat(lengths, np.diff(counts.indptr))
+        return counts
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self.terms, self.idf)
+
+
+@dataclass(frozen=True)
+class TfIdf:
+    grams: Vocabulary
+    pieces: Vocabulary
+
+    def transform(self, texts: list[str]) -> Any:
+        batches = map(self._transform, _batches(texts, _BATCH_CHARACTERS))
+        return sparse.vstack(list(batches), format="csr")
+
+    def state(self) -> State:
+        return {name: {"terms": own.terms, "idf": own.idf} for name, own in vars(self).items()}
+
+    def _transform(self, texts: list[str]) -> Any:
+        words = terms.words(texts)
+        distinct = _distinct(words)
+        grams = _counts(terms.with_pairs(words), len(texts), self.grams.known)
+        pieces = _counts(words, len(texts), pl.Enum(distinct)) @ _counts(
+            terms.pieces(distinct), len(distinct), self.pieces.known
+        )
+        pieces.sort_indices()
+        halves = [self.grams.weighted(grams), self.pieces.weighted(pieces)]
+        return sparse.hstack(halves, format="csr")
+
+
+def _batches(texts: list[str], characters: int) -> list[list[str]]:
+    batch = np.cumsum([0, *map(len, texts[:-1])]) // characters
+    starts = [0, *(np.flatnonzero(np.diff(batch)) + 1)]
+    return [texts[a:b] for a, b in zip(starts, [*starts[1:], len(texts)], strict=True)]
+
+
+def _distinct(found: pl.DataFrame) -> pl.Series:
+    return found["term"].drop_nulls().unique().sort()
+
+
+def _counts(found: pl.DataFrame, n_rows: int, known: pl.Enum) -> Any:
+    """How often each row has each of the known terms."""
+    cells = found.select("row", pl.col("term").cast(known, strict=False).to_physical()).drop_nulls()
+    where = cells["row"].to_numpy(), cells["term"].to_numpy()
+    ones = np.ones(len(cells), np.float32)
+    return sparse.csr_matrix((ones, where), (n_rows, len(known.categories)))

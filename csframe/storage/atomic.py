@@ -3,10 +3,13 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from csframe.checks.errors import InputError
+
+PROJECT_ID = b"csfr"
+"""The `application_id` in the header of a labeling project's SQLite file."""
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:
@@ -18,6 +21,11 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
         raise InputError(f"cannot write {path}: its folder does not exist")
     if not os.access(target if target.exists() else target.parent, os.W_OK):
         raise InputError(f"cannot write {path}: permission denied")
+    if _is_project(target):
+        raise InputError(
+            f"{path} exists already, and is a labeling project; choose another name, so as to lose"
+            " no labels"
+        )
     return target
 
 
@@ -38,5 +46,24 @@ def replacing(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iterat
         elif target.exists():
             temporary.chmod(target.stat().st_mode)
         temporary.replace(target)
+        _sync_folder(target.parent)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _is_project(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.read(72)
+    return header.startswith(b"SQLite format 3\0") and header[68:] == PROJECT_ID
+
+
+def _sync_folder(folder: Path) -> None:
+    """A rename is on the disk only once its folder is. Not every system can sync one."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,16 +1,30 @@
+import bz2
+import csv
 import gzip
+import io
+import json
+import lzma
+import re
+import zipfile
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from csframe import CostMatrix, InputError
-from csframe.files import sheet
+from csframe.columns import read
+from csframe.columns.cells import Cells
+from csframe.files import decoding, delimited, jsonlines
+from csframe.files import parquet as parquet_format
 from csframe.files.costs import read_costs
-from csframe.files.dataset import Dataset
+from csframe.files.output import write_rows, writing
+from csframe.files.reader import DataFile
+from csframe.files.training import TrainingFile
 
 CLEAN = """code,amount,day,city,label
 007,1234.5,2024-01-15,Köln,NA
@@ -29,14 +43,34 @@ def european(text):
     return text.replace(",", ";").replace(".", ",")
 
 
-def workbook(text):
+def saved(book):
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def book_of(rows, merged=()):
     book = openpyxl.Workbook()
-    book.active.append(["A title"])
-    book.active.append([])
-    for line in text.splitlines():
-        book.active.append([float(c) if "." in c else c or None for c in line.split(",")])
-    book.save("made.xlsx")
-    return Path("made.xlsx").read_bytes()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    return book
+
+
+def workbook(text, margin=()):
+    rows = [
+        [*margin, *(float(c) if "." in c else c or None for c in line.split(","))]
+        for line in text.splitlines()
+    ]
+    return saved(book_of([["A title"], [], *rows]))
+
+
+def json_lines(text):
+    rows = csv.DictReader(io.StringIO(text))
+    return "".join(
+        json.dumps({key: float(c) if "." in c else c for key, c in row.items() if c}) + "\n"
+        for row in rows
+    )
 
 
 def parquet(text):
@@ -51,11 +85,24 @@ ANY_TABLE = {
     "tabs": lambda t: t.replace(",", "\t"),
     "semicolons and decimal commas": european,
     "gzip": lambda t: gzip.compress(t.encode()),
+    "bzip2": lambda t: bz2.compress(t.encode()),
+    "xz of utf-16": lambda t: lzma.compress(t.encode("utf-16")),
     "xlsx": workbook,
+    "xlsx from column B": lambda t: workbook(t, [None]),
+    "json lines": json_lines,
+    "json lines in utf-16": lambda t: json_lines(t).encode("utf-16"),
     "parquet": parquet,
     "bom": lambda t: t.encode("utf-8-sig"),
     "utf-16": lambda t: t.encode("utf-16"),
     "utf-16 without a bom": lambda t: t.encode("utf-16-le"),
+    "utf-32 without a bom": lambda t: t.encode("utf-32-be"),
+    "windows line ends": lambda t: t.replace("\n", "\r\n"),
+    "every cell quoted": lambda t: "\n".join(
+        '"' + line.replace(",", '","') + '"' for line in t.splitlines()
+    ),
+    "a code fence": lambda t: f"```csv\n{t}```\n",
+    "a source below": lambda t: t + "Source: our survey" + "," * t.split()[0].count(","),
+    "a source below a sheet": lambda t: workbook(t + "\nAs of last March\nDraft"),
     "windows-1252": lambda t: t.encode("cp1252"),
     "old mac line ends": lambda t: t.replace("\n", "\r"),
     "a title": lambda t: f"Export, March\n\n{t}".replace(", March", " of March"),
@@ -93,14 +140,22 @@ def written(content, name="file"):
 
 
 def dataset(content, **options):
-    return Dataset.read(written(content), "label", written(COSTS, "costs"), **options)
+    file = DataFile(written(content), decimal=options.pop("decimal", None))
+    return TrainingFile.read(file, "label", read_costs(written(COSTS, "costs")), **options)
+
+
+def frame(content, **options):
+    return DataFile(written(content), **options).read().frame
 
 
 @pytest.mark.filterwarnings("ignore:file")
 @pytest.mark.parametrize("variant", ANY_TABLE | DATA_ONLY)
 def test_data_as_people_save_it(variant):
-    read = dataset((ANY_TABLE | DATA_ONLY)[variant](CLEAN))
-    assert (read.X.rows(), read.y.tolist()) == (ROWS, ["NA", "None", "NA"])
+    data = dataset((ANY_TABLE | DATA_ONLY)[variant](CLEAN))
+    amounts = pl.Series(read.numbers(data.X, "amount"), nan_to_null=True)
+    code, city = (Cells(data.X, name).values for name in ("code", "city"))
+    assert list(zip(code, amounts, read.times(data.X, "day"), city, strict=True)) == ROWS
+    assert (data.X.names, list(data.y)) == (["code", "amount", "day", "city"], ["NA", "None", "NA"])
 
 
 @pytest.mark.filterwarnings("ignore:file")
@@ -120,6 +175,14 @@ def test_costs_as_people_save_them(variant):
         ("actual,a,b\na,0,1\nb,e,0", "e"),
         ("actual,a,b\na,0,1\nb,EUR 12,0", 12),
         ("actual,a,b\na,0,1\nb,2e3,0", 2000),
+        ("actual;a;b\na;0;1\nb;1.500 + 0,5 * amount;0", "0.5 * amount + 1500"),
+        ("actual;a;b\na;0;1\nb;1.500 + 0.5 * amount;0", "0.5 * amount + 1.5"),
+        ("actual;a;b\na;0;1\nb;0,125 * x2 + 1.000,5 €;0", "0.125 * x2 + 1000.5"),
+        ("actual;a;b\na;2,5;1\nb;0.75 * `1,5 kg`;0", "0.75 * `1,5 kg`"),
+        ('actual,a,b\na,0,1\nb,"$1,200 + 2 * Q1 2024",0', "2 * `Q1 2024` + 1200"),
+        ("actual,a,b\na,0,1\nb,15% * Loan Amount,0", "0.15 * `Loan Amount`"),
+        ("actual,a,b\na,0,1\nb,(2 + 3) - 1,0", 4),
+        ("decision,a,b\na,0,5\nb,1,0", 5),
     ],
 )
 def test_cost_cells(text, cost):
@@ -167,6 +230,12 @@ def test_any_damage_to_a_cost_table_is_read_or_refused(tmp_path_factory, at, cut
 MANY = "x,label\n" + "".join(f"{n}.5,NA\n" for n in range(30))
 
 
+def zipped(name, text):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr(name, text)
+    return content.getvalue()
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -181,38 +250,245 @@ MANY = "x,label\n" + "".join(f"{n}.5,NA\n" for n in range(30))
         ("x,label\n1,NA\n2,", "line 3, column 'label': the class is missing"),
         (MANY + "1,NA,3", "line 32 has 3 cells"),
         (MANY + '1,"NA\n2,NA', "line 32 has a quotation mark"),
-        (MANY + "about 3,NA", "line 32, column 'x': 'about 3' is not a plain number"),
-        (MANY.replace(".5", " kg"), "not a plain number"),
-        (MANY + "inf,NA", "line 32, column 'x': 'inf' is not a finite number"),
-        (MANY + '"2,5",NA', "line 32, column 'x': '2,5' is not a finite number"),
         (MANY + "Total,", "row of totals"),
-        ("x;label\n1.234;NA\n5;None", "'1.234' is ambiguous"),
-        ("x,label\n01/02/2024,NA", "day or the month first"),
         ("x,label\n" + "a" * 100_001 + ",NA", "longer than the limit"),
         ("x,label\n" + "a" * 200_000 + ",NA", "longer than the limit"),
         (",".join(map(str, range(20_001))), "20,001 columns"),
         ("x,label\n" + "".join(f"1,{n}\n" for n in range(50_000)), "probably an id"),
-        ("x,label\nKöln Zürich,NA\n".encode() + "Köln,NA".encode("cp1252"), "mixes UTF-8"),
+        (("x,label\n" + "ö,NA\n" * 99_999).encode() + b"\xf6,NA", "not all in the encoding utf-8"),
+        (b"x,label\n\x81\x8d,NA", "--encoding"),
+        (MANY + "A remark", "line 32 has 1 cells"),
+        (MANY.replace("7.5,NA", "7.5"), "line 9 has 1 cells"),
+        ('{"x": 1, "label": "NA"}\n{"x": 2,', "line 2 is not JSON"),
+        ('{"x": 1, "label": "NA"}\n\n[2]', "line 3 is not a JSON object"),
+        ('[{"x": 1, "label": "NA"}]', "one JSON document"),
+        (b"\x28\xb5\x2f\xfd", "Zstandard"),
+        (bz2.compress(MANY.encode())[:-20], "cut short"),
+        (zipped("data.csv", MANY), "zip file of 'data.csv'"),
+        (saved(book_of([["x", "label"], ["=1+1", "NA"]])), "cell A2 holds a formula"),
         (gzip.compress(MANY.encode())[:-20], "cut short"),
         (b"PK\x03\x04broken", "not an .xlsx"),
         (b"PAR1broken", "cannot be read"),
         (b"\xd0\xcf\x11\xe0old", "old .xls"),
     ],
-    ids=lambda value: repr(value)[-30:],
+    ids=lambda value: value[-30:] if isinstance(value, str) else "bytes",
 )
 def test_a_bad_file_names_the_cause(content, message):
     with pytest.raises(InputError, match=message):
         dataset(content)
 
 
-def test_doubt_about_the_decimal_mark_is_settled_by_another_column_or_the_user():
-    assert dataset("x;z;label\n1.234;0,5;NA").X["x"][0] == 1234
-    assert dataset("x;label\n1.234;NA", decimal=".").X["x"][0] == 1.234
-
-
 def test_chunks_join_up_and_keep_their_line_numbers(monkeypatch):
-    monkeypatch.setattr(sheet, "_CHUNK_CELLS", 8)
-    for content in (MANY, parquet(MANY)):
-        assert dataset(content).X["x"].to_list() == [n + 0.5 for n in range(30)]
-    with pytest.raises(InputError, match="line 33"):
-        dataset(MANY + "\n1,typo")
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(parquet_format, "_PART_CELLS", 8)
+    monkeypatch.setattr(jsonlines, "_PART_CELLS", 8)
+    for content in (MANY, parquet(MANY), json_lines(MANY)):
+        assert len(list(DataFile(written(content)).chunks())) > 1
+        assert list(read.numbers(dataset(content).X, "x")) == [n + 0.5 for n in range(30)]
+    with pytest.raises(InputError, match="line 35"):
+        dataset(MANY.replace("\n3.5,", '\n"3.5\n\n",') + "\n1,typo")
+
+
+CELLS = st.text(
+    ["a", "é", "1", " ", ",", ";", "\t", '"', "\n", "\r", "`", "'", "=", "-"], max_size=5
+)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=12),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.integers(30, 200),
+)
+def test_any_csv_gives_the_cells_that_were_written(tmp_path_factory, rows, mark, quoting, block):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    rows = [(f"x{a}x", str(n), f" {b}".replace("'", "")) for n, (a, b) in enumerate(rows)]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(f"sep={mark}\n")
+        csv.writer(file, delimiter=mark, quoting=quoting).writerows([("a", "n", "b"), *rows])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+        found = DataFile(path).read().frame.rows()
+    assert found == [(a, n, b.strip() or None) for a, n, b in rows]
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le"]
+)
+@pytest.mark.parametrize(
+    "cell", ["plain", "1,5 € ½", "ÉÈÀÙ", "日本語", "привет", "😀→≥", "\x1b[2Jé"]
+)
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_unicode_needs_no_flag(encoding, cell, end):
+    assert frame(f"a;b\n£;{cell}{end}".encode(encoding)).rows() == [("£", cell)]
+
+
+def test_the_first_accent_may_come_late_or_across_the_end_of_the_sample(monkeypatch):
+    text = MANY + "1,Köln €€€€"
+    for size in (16, 20, 24, 28):
+        monkeypatch.setattr(decoding, "_SAMPLE_BYTES", size)
+        assert frame(text)[-1, 1] == "Köln €€€€"
+        with pytest.warns(UserWarning, match="Windows-1252"):
+            assert frame(text.encode("cp1252"))[-1, 1] == "Köln €€€€"
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("cp1251", "Москва"), ("cp1250", "Łódź")])
+def test_another_code_page_is_read_when_it_is_named(encoding, word):
+    content = f"actual,{word},b\n{word},0,1\nb,5,0".encode(encoding)
+    with pytest.warns(UserWarning, match="--encoding"):
+        frame(content)
+    assert frame(content, encoding=encoding)[0, 0] == word
+    for costs in (content, content.decode(encoding)):
+        assert read_costs(written(costs), encoding=encoding)["b", word] == 5
+    with pytest.raises(InputError, match="unknown encoding"):
+        frame(content, encoding="klingon")
+
+
+@pytest.mark.filterwarnings("ignore:file")
+@pytest.mark.parametrize(
+    ("text", "columns", "count"),
+    [
+        ("a,,c,label\nx,y,z,good\np,q,r,bad", ["a", "column 2", "c", "label"], 2),
+        ("a,,,label\n1,2,3,good\n4,5,6,bad", ["a", "column 2", "column 3", "label"], 2),
+        ("a,label,\nx,good,u\np,good,v", ["a", "label", "column 3"], 2),
+        ("Loans,March,2024\na,b,c,label\n1,2,3,good", ["a", "b", "c", "label"], 1),
+        ("Person,,Loan,\nage,city,sum,label\n1,x,3,good", ["age", "city", "sum", "label"], 1),
+        ("Report,,Date:,today\na,b,c,label\n1,2,3,good", ["a", "b", "c", "label"], 1),
+        ("x,label\n1,good\n2,bad\nFigures are in euros,", ["x", "label"], 2),
+        ("x,y,label\nNew York,1,good\n\nAll rights reserved,,", ["x", "y", "label"], 1),
+        ("text,label\nit broke,bug\nno refund yet,\nNote: call me,", ["text", "label"], 3),
+        ("id,x\n1,5\n2,", ["id", "x"], 2),
+        (",".join(f"c{n}" for n in range(1001)) + "\n" + "1," * 1000 + "1", None, 1),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_the_table_is_found_among_what_surrounds_it(text, columns, count):
+    rows = [[cell or None for cell in line.split(",")] for line in text.splitlines()]
+    for content in (text, saved(book_of(rows))):
+        found = frame(content)
+        assert (found.columns, len(found)) == (columns or rows[0], count)
+
+
+def test_a_fence_inside_a_cell_is_kept():
+    cell = "it says\n```\nerror\n```\nand stops"
+    assert frame(f'text,label\n"{cell}",bug\n').rows() == [(cell, "bug")]
+
+
+@pytest.mark.parametrize("mark", "\t|")
+def test_stray_quotes_join_no_rows(mark):
+    rows = [("1", '"open'), ("2", "between"), ("3", 'close"'), ("4", '"Hi" she said')]
+    assert frame("\n".join(map(mark.join, [("id", "text"), *rows]))).rows() == rows
+
+
+def test_repeated_and_odd_headings():
+    content = "note,^a.*$,note,*,label\nx,1,y,2,NA\n"
+    data = dataset(content, drop=["note"])
+    assert [read.numbers(data.X, name)[0] for name in data.X.names] == [1, 2]
+    with pytest.raises(InputError, match="2 columns are called 'note'"):
+        DataFile(written(content)).find("note", "--keep")
+
+
+def test_a_cost_table_may_end_in_a_class_called_total():
+    assert (
+        read_costs(written("actual,partial,total\npartial,0,1\ntotal,9,0"))["total", "partial"] == 9
+    )
+
+
+def test_stored_numbers_are_never_parsed():
+    stored = pl.DataFrame({"x": [1.125, 2.375], "y": ["2,5", "3,5"]})
+    stored.write_parquet("typed")
+    mixed = saved(book_of([["x"], [1.125], [2.375], ["2,5"]]))
+    for content in (Path("typed").read_bytes(), stored.write_ndjson(), mixed):
+        for decimal in (None, ","):
+            numbers = DataFile(written(content), decimal=decimal).read().numbers("x")
+            assert list(numbers) == [1.125, 2.375, 2.5][: len(numbers)]
+
+
+def test_what_pandas_stored_keeps_its_type():
+    pd.DataFrame(
+        {
+            "code": pd.Categorical(["1", "2"]),
+            "branch": pd.Categorical([10, 20]),
+            "size": pd.Categorical(["large", "small"], ["small", "mid", "large"], ordered=True),
+            "country": ["NA", "DE"],
+            "wait": pd.to_timedelta([1, 2], "h"),
+            "month": pd.PeriodIndex(["2024-02", None], freq="M"),
+            "label": ["NA", "None"],
+        },
+        index=pd.Index([7, 3], name="key"),
+    ).to_parquet("typed")
+    data = dataset(Path("typed").read_bytes())
+    X = data.X.native
+    assert X.row(0) == ("1", "10", "large", "NA", timedelta(hours=1), datetime(2024, 2, 1))
+    assert X.dtypes[:3] == [pl.Categorical, pl.Categorical, pl.Enum(["small", "mid", "large"])]
+    assert (X[1, "month"], data.rows.texts("key").to_list()) == (None, ["7", "3"])
+
+
+def test_a_folder_of_parquet():
+    for year in (2023, 2024):
+        Path(f"parts/year={year}").mkdir(parents=True)
+        pl.DataFrame({"x": [year - 2000]}).write_parquet(f"parts/year={year}/0.parquet")
+    Path("parts/_SUCCESS").touch()
+    assert DataFile(Path("parts")).read().frame.rows() == [(23, 2023), (24, 2024)]
+
+
+def test_the_sheet_is_the_visible_one_or_the_one_named():
+    book = book_of([["lookup"], [1]])
+    book.active.sheet_state = "hidden"
+    for title in ("Loans", "Old"):
+        book.create_sheet(title).append([title])
+        book[title].append([1])
+    with pytest.warns(UserWarning, match="reading 'Loans'. --sheet"):
+        assert frame(saved(book)).columns == ["Loans"]
+    assert frame(saved(book), sheet="old").columns == ["Old"]
+    with pytest.raises(InputError, match="did you mean 'Loans'"):
+        frame(saved(book), sheet="Lons")
+
+
+@pytest.mark.filterwarnings("ignore:file")
+def test_merged_cells_are_filled_but_a_title_is_no_header():
+    rows = [["Loans"], ["region", "a", "b"], ["north", 1, 2], [None, 3], ["Source: us"]]
+    found = frame(saved(book_of(rows, ["A1:C1", "A3:A4", "B4:C4", "A5:C5"])))
+    assert found.rows(named=True) == [
+        {"region": "north", "a": 1, "b": 2},
+        {"region": "north", "a": 3, "b": 3},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("stored", "value"), [("<v>2</v>", 2), ("<v>0</v>", None), ("<v/>", None), ("", None)]
+)
+def test_a_formula_gives_its_stored_value_or_is_refused(stored, value):
+    source = zipfile.ZipFile(io.BytesIO(saved(book_of([["x"], ["=1+1"]]))))
+    with zipfile.ZipFile("book", "w") as target:
+        for name in source.namelist():
+            xml = re.sub(rb"(?<=</f>).*?(?=</c>)", stored.encode(), source.read(name))
+            target.writestr(name, xml)
+    if value is None:
+        with pytest.raises(InputError, match="A2 holds a formula"):
+            DataFile(Path("book"))
+    else:
+        assert DataFile(Path("book")).read().frame.item() == value
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
+def test_what_is_written_reads_back_the_same(ending):
+    texts = ["-$5.00", "=1+1", "'=kept", "a\rb", "a\r\nb", 'say "hi", ok', "@x", "007", "\x1b[2J"]
+    rows = [(text, -n - 0.5, date(2024, 1, n + 1), 10**17 + n) for n, text in enumerate(texts)]
+    write_rows(path := Path(f"out.{ending}"), ["=text", "x", "day", "x"], rows)
+    back = DataFile(path).read()
+    assert back.frame.columns == ["=text", "x", "day", "x (2)"]
+    assert [back.texts(name).to_list() for name in back.frame.columns] == [
+        list(map(str, column)) for column in zip(*rows, strict=True)
+    ]
+
+
+def test_no_text_is_written_as_a_formula():
+    for ending in ("csv", "xlsx"):
+        with writing(Path(f"out.{ending}")) as write:
+            write(pl.DataFrame({"=a": ["=b"], "n": ["-1.5"]}))
+            write(pl.DataFrame({"=a": ["+c"], "n": ["2"]}))
+    assert Path("out.csv").read_text() == "'=a,n\n'=b,-1.5\n'+c,2\n"
+    cells = [cell for row in openpyxl.load_workbook("out.xlsx").active for cell in row]
+    assert [cell.data_type for cell in cells] == ["s"] * 6

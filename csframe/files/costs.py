@@ -14,7 +14,9 @@ from csframe.files.sheet import Chunk, Sheet, folded
 from csframe.files.values import MISSING, Values, match
 
 
-def read_costs(path: Path, known: Sequence[str] = (), decimal: str | None = None) -> CostMatrix:
+def read_costs(
+    path: Path, known: Sequence[str] = (), decimal: str | None = None, encoding: str | None = None
+) -> CostMatrix:
     """The corner cell says whether the rows are the `actual` class or the `predicted` one."""
     sheet = Sheet(path)
     corner, *classes = sheet.columns

@@ -16,6 +16,11 @@ from csframe.files.values import Kind
 from csframe.storage import archive
 
 
+def save_model(model: Any, path: Path, target: str) -> None:
+    """Save a model with the name of its target column, which `csframe evaluate` then knows."""
+    archive.write(model, path, {"target": target})
+
+
 @dataclass(frozen=True)
 class ModelFile:
     """`kinds` covers the features and the cost columns. One saved from Python has no `target`."""
@@ -27,7 +32,7 @@ class ModelFile:
     @classmethod
     def read(cls, path: Path) -> "ModelFile":
         model, about = archive.read(path)
-        if about:
+        if "kinds" in about:
             return cls(model, about["target"], about["kinds"])
         encoder = _encoder(model)
         if encoder is None or not all(isinstance(name, str) for name in encoder.names or [0]):
@@ -39,7 +44,7 @@ class ModelFile:
             name: "category" if at in encoder.categories else "number"
             for at, name in enumerate(encoder.names or ())
         }
-        return cls(model, None, kinds)
+        return cls(model, about.get("target"), kinds)
 
     def write(self, path: Path) -> None:
         archive.write(self.model, path, {"target": self.target, "kinds": self.kinds})

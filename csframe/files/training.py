@@ -1,0 +1,154 @@
+"""A training file: its features, its labels and its costs."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from csframe.checks.errors import InputError
+from csframe.columns import read
+from csframe.columns.cells import Cells
+from csframe.core.jit import Floats
+from csframe.costs.matrix import CostMatrix
+from csframe.files import leaks
+from csframe.files.reader import DataFile
+from csframe.files.rows import Rows
+from csframe.inputs.labels import sorted_classes
+from csframe.inputs.table import Table
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What a file's columns are for.
+
+    `inputs` maps the model's name for each feature and cost column to the file's own. `columns`
+    holds the kinds that the user chose, for the model's setting of that name.
+    """
+
+    target: str
+    inputs: dict[str, str]
+    columns: dict[str, str]
+
+    @classmethod
+    def of(
+        cls,
+        file: DataFile,
+        target: str,
+        matrix: CostMatrix,
+        *,
+        drop: Iterable[str] = (),
+        category: Iterable[str] = (),
+        text: Iterable[str] = (),
+        partial: bool = False,
+    ) -> "Roles":
+        if not partial or file.lookup(target) is not None:
+            target = file.find(target, "--target")
+        money = {file.find(name, "the costs use it"): name for name in matrix.columns}
+        if target in money:
+            raise InputError(f"the costs cannot use the target column, {target!r}")
+        dropped = {
+            own for name in drop for own in file.called(name) or [file.find(name, "cannot drop it")]
+        }
+        for own in money.keys() & dropped:
+            if money[own] in matrix.known:
+                raise InputError(
+                    f"the costs use {own!r} as a known column, so it cannot be left out"
+                )
+        chosen: dict[str, str] = {}
+        for kind, names in (("category", category), ("text", text)):
+            for own in (file.find(name, f"--{kind}") for name in names):
+                if chosen.setdefault(own, kind) != kind:
+                    raise InputError(f"{own!r} cannot be both a --category and --text")
+        features = {*file.features, *chosen} - dropped - {target, *money}
+        used = {*features, *money}
+        inputs = {money.get(own, own): own for own in file.columns if own in used}
+        file.refuse_repeated(inputs.values())
+        if not inputs.keys() - set(matrix.outcomes):
+            raise InputError(f"{file.path} has no column left to learn from")
+        columns = {own: kind for own, kind in chosen.items() if own in features}
+        return cls(target, inputs, columns)
+
+
+@dataclass(frozen=True)
+class TrainingFile:
+    """`X` holds the features and the cost columns, and `rows` every column."""
+
+    file: DataFile
+    rows: Rows
+    target: str
+    matrix: CostMatrix
+    columns: dict[str, str]
+    X: Table
+    y: NDArray[Any]
+
+    @classmethod
+    def read(
+        cls,
+        file: DataFile,
+        target: str,
+        matrix: CostMatrix,
+        *,
+        drop: Sequence[str] = (),
+        category: Sequence[str] = (),
+        text: Sequence[str] = (),
+        partial: bool = False,
+    ) -> "TrainingFile":
+        """With `partial`, labels may be missing, and so may their column."""
+        roles = Roles.of(
+            file, target, matrix, drop=drop, category=category, text=text, partial=partial
+        )
+        rows, target = file.read(), roles.target
+        if target in file.columns:
+            sorted_classes(rows.texts(target).unique())  # refuses an id, with the likely reason
+            y = rows.labels(target, matrix.labels or (), partial)
+        else:
+            message = f"{file.path} has no column {target!r}, so no row has a label yet"
+            warnings.warn(message, stacklevel=1)
+            y = np.full(len(rows), None)
+        inputs = {name: own for name, own in roles.inputs.items() if not rows.is_margin(own)}
+        return cls(file, rows, target, matrix, roles.columns, rows.table(inputs), y)
+
+    def numbers(self, name: str, why: str) -> Floats:
+        """A column that is not a feature, such as a price. It may have no gaps."""
+        return read.numbers(self.rows.table(), self.file.find(name, why), gaps=False)
+
+    def times(self, name: str) -> Floats:
+        """A column of dates or numbers, for putting the rows in order."""
+        return read.times(self.rows.table(), self.file.find(name, "--time"))
+
+    def groups(self, name: str) -> NDArray[Any]:
+        return self.rows.texts(self.file.find(name, "--group")).to_numpy()
+
+    def roles(self, kinds: Mapping[Any, str]) -> Iterator[tuple[str, str]]:
+        """What each column was taken to be, given the kinds that a schema found."""
+        yield self.target, f"the target, with {len(self.matrix)} classes"
+        for name, role in kinds.items():
+            values = self._values(name, role)
+            if name in self.matrix.known:
+                role = "cost, and a feature"
+            elif name in self.matrix.outcomes:
+                role = "cost outcome, not a feature (see --known)"
+            elif role == "category":
+                role = f"category, {values.drop_nulls().n_unique():,} values"
+            yield name, role + f", {values.null_count():,} missing" * values.has_nulls()
+
+    def leaks(self) -> Iterator[str]:
+        """The features that give the label away."""
+        labels = pl.Series([None if y is None else str(y) for y in self.y], dtype=pl.String)
+        for name in self.X.keys:
+            if name not in self.matrix.outcomes and self.columns.get(name) != "text":
+                values = self._values(name, self.columns.get(name, "number"))
+                if leaks.gives_away(values, labels):
+                    yield name
+
+    def _values(self, name: str, kind: str) -> pl.Series:
+        """A column as numbers if it is of that kind and can be, or else as text."""
+        if kind == "number" or name in self.matrix.columns:
+            with suppress(InputError):
+                return pl.Series(read.numbers(self.X, name), nan_to_null=True)
+        return Cells(self.X, name).values

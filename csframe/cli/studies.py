@@ -90,11 +90,22 @@ def simulate(
         list[str] | None,
         typer.Option(metavar="NAME", help="Repeatable. [default: value, margin, random]"),
     ] = None,
+    labeler: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=PRICE,ACCURACY", help="Try labelers who err. Repeatable."),
+    ] = None,
     repeats: Annotated[int, typer.Option(min=1, metavar="N", help="Runs of each rule.")] = 10,
     seed: o.Seed = 0,
+    jobs: o.Jobs = None,
+    backend: o.Backend = None,
+    settings: o.Set = None,
     drop: o.Drop = None,
     known: o.Known = None,
     category: o.Category = None,
+    text: o.Text = None,
+    encoder: o.Encoder = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
     decimal: o.Decimal = None,
     json: o.Json = False,
     report: o.Report = None,
@@ -105,26 +116,60 @@ def simulate(
     Example:
       csframe simulate loans.csv --target outcome --costs costs.csv --price 2 --budget 300
     """
-    from csframe.reports import pages
+    from csframe.reports.simulation import page
     from csframe.studies import simulation
 
     o.check_output(report, data, costs)
-    prices: Any = o.number_or_column(price)
+    prices, labelers = o.number_or_column(price), _labelers(labeler)
     column = prices if isinstance(prices, str) else None
-    dataset = o.read_dataset(data, target, costs, [*(drop or ()), column], known, category, decimal)
+    training = o.read_training(
+        data,
+        target,
+        costs,
+        drop=[*(drop or ()), column],
+        known=known,
+        category=category,
+        text=text,
+        encoding=encoding,
+        sheet=sheet,
+        decimal=decimal,
+    )
     result = simulation.simulate(
-        dataset.X,
-        dataset.y,
+        training.X,
+        training.y,
         rule or None,
-        cost_matrix=dataset.matrix,
-        labeling_cost=dataset.numbers(column, decimal) if column else prices,
+        cost_matrix=training.matrix,
+        labeling_cost=training.numbers(column, "--price") if column else prices,
         budget=budget,
         horizon=horizon,
+        labelers=labelers,
         n_repeats=repeats,
+        n_jobs=jobs,
         random_state=seed,
         verbose=True,
+        backend=backend,
+        backend_params=o.backend_params(settings),
+        **_given(columns=training.columns, encoder=encoder),
     )
-    publish(pages.simulation(result, data.name), result.to_json() if json else None, report)
+    publish(page(result, data.name), result.to_json() if json else None, report)
+
+
+def _labelers(texts: list[str] | None) -> dict[str, dict[str, float]]:
+    labelers = {}
+    for name, text in o.pairs("--labeler", texts).items():
+        try:
+            price, accuracy = map(float, text.split(","))
+        except ValueError:
+            raise InputError(
+                f"--labeler takes a price and an accuracy, such as {name}=0.2,0.7, not {text!r}"
+            ) from None
+        labelers[name] = {"price": price, "accuracy": accuracy}
+    return labelers
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    """Only the settings that were asked for, since a plugin's method may take no others."""
+    return {name: value for name, value in settings.items() if value not in (None, {})}
 
 
 def plugins(json: o.Json = False) -> None:

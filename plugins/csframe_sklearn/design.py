@@ -4,16 +4,19 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
-from csframe.protocols import Data
+from csframe.protocols import Data, dense
 
 Scaling = Literal["none", "range", "standard"]
+
+# A text weighs as much as this many numbers, which lets the same settings serve text and tables.
+_TEXT_WEIGHT = 50.0
+_MOST_DENSE_LEVELS = 250
 
 
 @dataclass(frozen=True)
 class Design:
-    """Numbers filled and scaled, followed by an indicator for each category.
+    """Numbers filled and scaled, then an indicator for each category, then the terms of texts.
 
     scikit-learn's own transformers would do, but could not be saved as plain arrays.
     """
@@ -23,6 +26,7 @@ class Design:
     fill: Any
     center: Any
     scale: Any
+    n_terms: int = 0
 
     @classmethod
     def of(cls, data: Data, scaling: Scaling, *, fill: bool = True) -> "Design":
@@ -30,17 +34,18 @@ class Design:
 
     @classmethod
     def _fit(cls, data: Data, scaling: Scaling, fill: bool) -> "Design":
-        categorical = np.array(data.categorical, np.int64)
-        if sparse.issparse(data.X):  # never centred, which would fill it in
-            zeros = np.zeros(data.X.shape[1])
+        codes = [span.start for span in data.spans_of("codes")]
+        categorical, X = np.array(sorted([*data.categorical, *codes]), np.int64), data.narrow.X
+        if not isinstance(X, np.ndarray):  # never centred, which would fill it in
+            zeros = np.zeros(X.shape[1])
             size = zeros.copy()
             if scaling != "none":
-                np.fmax.at(size, data.X.indices, np.abs(data.X.data))
+                np.fmax.at(size, X.indices, np.abs(X.data))
             filling = zeros if fill else zeros + np.nan
             return cls(categorical, categorical, filling, zeros, np.where(size > 0, size, 1.0))
 
-        levels = np.fmax.reduce(data.X[:, categorical], axis=0, initial=-1).astype(np.int64) + 1
-        numbers = np.delete(data.X, categorical, axis=1).astype(np.float64)
+        levels = np.fmax.reduce(X[:, categorical], axis=0, initial=-1).astype(np.int64) + 1
+        numbers = np.delete(X, categorical, axis=1).astype(np.float64)
         numbers[:, np.isnan(numbers).all(axis=0)] = 0.0
         low, high = np.nanmin(numbers, axis=0), np.nanmax(numbers, axis=0)
         center, scale = np.zeros_like(low), np.ones_like(low)
@@ -48,21 +53,48 @@ class Design:
             center, scale = (low + high) / 2, (high - low) / 2
         elif scaling == "standard":
             center, scale = np.nanmean(numbers, axis=0), np.nanstd(numbers, axis=0)
+        scale = np.where(high > low, scale, 1.0)
+
+        n_terms = data.X.shape[1] - X.shape[1]
+        for span in data.spans_of("embedding", "summary") if scaling != "none" else ():
+            own = np.arange(span.start, span.stop) - np.searchsorted(categorical, span.start)
+            # One scale for a whole vector keeps its geometry. Beside the terms a summary is idle.
+            spread = np.sqrt(numbers[:, own].var(axis=0).sum() / _TEXT_WEIGHT) or 1.0
+            center[own] = numbers[:, own].mean(axis=0)
+            scale[own] = np.inf if span.kind == "summary" and n_terms else spread
         filling = np.nanmedian(numbers, axis=0) if fill else np.full(len(low), np.nan)
-        return cls(categorical, levels, filling, center, np.where(high > low, scale, 1.0))
+        return cls(categorical, levels, filling, center, scale, n_terms)
+
+    @property
+    def width(self) -> int:
+        """How many features come before the terms."""
+        return len(self.center) + len(self.categorical)
 
     def __call__(self, X: Any) -> Any:
-        if sparse.issparse(X):
-            if not len(self.categorical) and not self.center.any():
-                values = np.where(np.isnan(X.data), self.fill[X.indices], X.data)
-                return sparse.csr_matrix(
-                    (values / self.scale[X.indices], X.indices, X.indptr), X.shape
-                )
-            X = X.toarray()
-        numbers = np.delete(X, self.categorical, axis=1)
+        if not isinstance(X, np.ndarray) and not (
+            self.n_terms or len(self.categorical) or self.center.any()
+        ):
+            values = np.where(np.isnan(X.data), self.fill[X.indices], X.data)
+            return type(X)((values / self.scale[X.indices], X.indices, X.indptr), X.shape)
+        narrow = X if isinstance(X, np.ndarray) and not self.n_terms else dense(X[:, : self.width])
+        numbers = np.delete(narrow, self.categorical, axis=1)
         numbers = (np.where(np.isnan(numbers), self.fill, numbers) - self.center) / self.scale
-        indicators = [
-            X[:, [at]] == np.arange(count)
-            for at, count in zip(self.categorical, self.levels, strict=True)
-        ]
-        return np.hstack([numbers, *indicators])
+        codes = zip(narrow[:, self.categorical].T, self.levels, strict=True)
+        if not self.n_terms and self.levels.max(initial=0) <= _MOST_DENSE_LEVELS:
+            return np.hstack([numbers, *(own[:, None] == np.arange(n) for own, n in codes)])
+
+        from scipy import sparse
+
+        parts = [numbers, *(_indicators(*own) for own in codes)]
+        if self.n_terms:
+            parts.append(X[:, self.width :] * _TEXT_WEIGHT**0.5)
+        dtype = np.float32 if self.n_terms else np.float64
+        return sparse.hstack([sparse.csr_matrix(part, dtype=dtype) for part in parts], "csr")
+
+
+def _indicators(codes: Any, levels: int) -> Any:
+    from scipy import sparse
+
+    rows = np.flatnonzero(codes < levels)
+    cells = np.ones(len(rows)), (rows, codes[rows].astype(np.int64))
+    return sparse.csr_matrix(cells, (len(codes), levels))

@@ -7,10 +7,16 @@ import numpy as np
 
 from csframe.protocols import State, Task, amount, check_settings
 from csframe_sklearn.design import Design
+from csframe_sklearn.dual import fit_softmax
 from csframe_sklearn.shared import fitting
+
+_MOST_PASSES = 200
+_MOST_DUAL_C = 1e3
 
 
 class Logistic:
+    wide = True
+
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("logistic", settings, {"C", "fit_intercept", "max_iter", "solver", "tol"})
         self.settings = {"C": 1.0, "max_iter": 2000} | settings
@@ -20,6 +26,17 @@ class Logistic:
         return [{"C": C} for C in (1.0, 0.1, 0.01, 10.0)]
 
     def fit(self, task: Task) -> "Linear":
+        design = Design.of(task.data, "standard")
+        X, used = design(task.X), None
+        if design.n_terms:  # the rows of a pair of classes have few of the terms
+            used = np.flatnonzero(X.getnnz(axis=0) + (np.arange(X.shape[1]) == 0)).astype(np.int32)
+            X = X[:, used]
+        plain = self.settings.keys() == {"C", "max_iter"} and self.settings["C"] <= _MOST_DUAL_C
+        dual = design.n_terms and plain and task.kind != "regression"
+        slopes, intercept = self._dual(task, X) if dual else self._primal(task, X)
+        return Linear(design, np.ascontiguousarray(slopes), np.ravel(intercept), used)
+
+    def _primal(self, task: Task, X: Any) -> tuple[Any, Any]:
         from sklearn.linear_model import LogisticRegression, Ridge
 
         if task.kind == "regression":
@@ -30,24 +47,35 @@ class Logistic:
             if hasattr(LogisticRegression(), "alpha"):  # scikit-learn 1.10 deprecates C for it
                 settings["alpha"] = 1 / settings.pop("C")
             learner = LogisticRegression(**settings, random_state=task.seed)
-        design = Design.of(task.data, "standard")
         with fitting(task, "logistic"):
-            learner.fit(design(task.X), task.y, sample_weight=task.weights)
+            learner.fit(X, task.y, sample_weight=task.weights)
         slopes = learner.coef_.T if task.kind == "multiclass" else np.ravel(learner.coef_)
-        return Linear(design, np.ascontiguousarray(slopes), np.ravel(learner.intercept_))
+        return slopes, learner.intercept_
+
+    def _dual(self, task: Task, X: Any) -> tuple[Any, Any]:
+        binary, passes = task.kind == "binary", min(int(self.settings["max_iter"]), _MOST_PASSES)
+        # The difference of two columns of slopes bears half the penalty that one column would.
+        costs = np.asarray(task.weights, float) * self.settings["C"] / (1 + binary)
+        slopes, intercept = fit_softmax(X, task.y, costs, task.n_classes, task.seed, passes)
+        return (np.diff(slopes)[:, 0], np.diff(intercept)) if binary else (slopes, intercept)
 
     def restore(self, state: State) -> "Linear":
-        return Linear(Design(**state["design"]), state["slopes"], state["intercept"])
+        fields: State = state | {"design": Design(**state["design"])}
+        return Linear(**fields)
 
 
 @dataclass(frozen=True)
 class Linear:
+    """With text, only the `used` columns of the design have slopes."""
+
     design: Design
     slopes: Any
     intercept: Any
+    used: Any = None
 
     def predict(self, X: Any) -> Any:
-        return self.design(X) @ self.slopes + self.intercept
+        X = self.design(X)
+        return (X if self.used is None else X[:, self.used]) @ self.slopes + self.intercept
 
     def state(self) -> State:
-        return {"design": vars(self.design), "slopes": self.slopes, "intercept": self.intercept}
+        return vars(self) | {"design": vars(self.design)}

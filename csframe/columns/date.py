@@ -105,6 +105,9 @@ def _order(cells: Cells, usual: str | None) -> str:
         text = cells.distinct.filter(cells.distinct.str.contains(r"^\D*\d\d?[-/]\d\d?[-/]"))
         if text.is_empty():
             return "day first"
+        if _could_begin_with_the_year(text):
+            problem = "could have the day or the year first; write it like 2024-01-31"
+            raise cells.fault(cells.holding(text[0]), problem)
         day, month = (_parse(text, days) for days in _ORDERED_DAYS.values())
         if day.null_count() != month.null_count():
             usual = "day first" if day.null_count() < month.null_count() else "month first"
@@ -115,6 +118,15 @@ def _order(cells: Cells, usual: str | None) -> str:
             raise cells.fault(cells.holding(text.filter(day != month)[0]), problem)
         settled[cells.key] = usual
     return settled[cells.key]
+
+
+def _could_begin_with_the_year(text: pl.Series) -> bool:
+    """As in 24-01-31, where the last field varies more than the first, as a day would."""
+    fields = text.str.extract_groups(
+        r"^(\d\d)[-/](0\d|1[0-2])[-/]([0-2]\d|3[01])\b"
+    ).struct.unnest()
+    first, _, last = fields
+    return not first.has_nulls() and last.n_unique() > max(12, first.n_unique())
 
 
 def _parts(seconds: Floats) -> dict[str, Floats]:

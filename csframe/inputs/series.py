@@ -49,6 +49,13 @@ def from_array(array: Any) -> pl.Series:
     return pl.Series(array) if array.dtype.kind in "biu" else from_cells(array.tolist())
 
 
+def from_polars(column: pl.Series) -> pl.Series:
+    column = column.alias("")  # polars would take a name such as ^a.*$ for a pattern
+    if hasattr(column.dtype, "ext_name") and column.dtype.ext_name() == "pandas.period":
+        return from_pandas(column.to_arrow().to_pandas())
+    return column
+
+
 def from_pandas(column: Any) -> pl.Series:
     """Without pyarrow, which polars' own conversion would need."""
     dtype = column.dtype

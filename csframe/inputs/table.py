@@ -100,8 +100,7 @@ class Table:
 
     def column(self, key: Any) -> pl.Series:
         if self._polars is not None:
-            column: pl.Series = self._polars.get_column(key)
-            return column
+            return series.from_polars(self._polars.get_column(key))
         if self._pandas is not None:
             return series.from_pandas(self._pandas[key])
         if self._records is not None:

@@ -7,8 +7,16 @@ Each takes a registered name or a factory, then its settings, and raises an `Ass
 says what is wrong.
 """
 
+from csframe.testing.encoders import check_encoder
 from csframe.testing.labeling import check_labeling_cost, check_rule
 from csframe.testing.learners import check_backend, check_estimator
 from csframe.testing.methods import check_method
 
-__all__ = ["check_backend", "check_estimator", "check_labeling_cost", "check_method", "check_rule"]
+__all__ = [
+    "check_backend",
+    "check_encoder",
+    "check_estimator",
+    "check_labeling_cost",
+    "check_method",
+    "check_rule",
+]

@@ -44,7 +44,7 @@ def tell(cli, sheet, status=0, **options):
 def test_a_round_trip_through_a_spreadsheet(cli, truth):
     cli(f"{INIT} --id id --price 2 --budget 21")
     first, second = filled(cli, truth), filled(cli, truth, 9)
-    assert list(first) == ["id", "city", "income[0]", "job:type", "amount", "label"]
+    assert list(first) == ["id", "city", "income[0]", "job:type", "amount", "key", "label"]
     assert len({*first["id"], *second["id"]}) == 10
     assert status(cli, "labeled", "pending", "spent", "stop_reason") == (6, 10, 0, "budget")
 
@@ -111,7 +111,7 @@ def test_ids_that_look_like_formulas_go_out_inert_and_come_back(cli):
     Path("pool.csv").write_text('id,note\n=A1,@SUM(1)\n-x,"+cmd"\n')
     cli(f"{INIT} --id id")
     sheet = read(cli("label ask project").out).sort_values("id")
-    assert sheet.to_numpy().tolist() == [["'-x", "'+cmd", ""], ["'=A1", "'@SUM(1)", ""]]
+    assert sheet.drop(columns="key").to_numpy().tolist() == [["'-x", "'+cmd", ""], ["'=A1", "'@SUM(1)", ""]]
     assert "2 new" in tell(cli, sheet.assign(label="good")).err
 
 
@@ -196,5 +196,5 @@ def test_a_version_1_project_opens_whole_and_a_newer_one_is_refused(cli):
     )
     assert len(read(cli("label ask project -n 2").out)) == 2
     with closing(sqlite3.connect("project")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     assert "upgrade csframe" in cli("label status project", status=2).err

@@ -3,60 +3,64 @@
 import math
 import sys
 
+from csframe.active.ledger import Labeler
 from csframe.checks.errors import listing, unknown, visible
 from csframe.cli.options import say, show
-from csframe.files.sheet import clean
-from csframe.files.values import match
-from csframe.projects.project import Project
-from csframe.reports.pages import stop_message
-from csframe.studies.result import figure
+from csframe.columns.spelling import clean, match
+from csframe.projects.planner import Planner
+from csframe.projects.project import Answer, Project
+from csframe.projects.words import stop_message
+from csframe.reports.words import figure
 
 _COMMANDS = ("skip", "undo", "quit")
 
 
-def interview(project: Project) -> None:
-    answered: list[int] = []
+def interview(project: Project, labeler: Labeler, auditing: bool) -> None:
+    planner, answered = Planner(project), list[int]()
     row: int | None = None
     say(f"Type a class ({listing(project.classes)}), or :skip, :undo or :quit.")
     try:
         while True:
             if row is None:
-                with project.asking(1) as query:
-                    if not query:
-                        say(stop_message(query.stop_reason, query.horizon))
-                        return
-                    row, price = int(query.rows[0]), float(query.prices[0])
-                    gain = float(query.gains[0])
-            _present(project, row, price, gain, query.horizon)
+                query = planner.ask(1, labeler, auditing=auditing)
+                if not query:
+                    say(stop_message(query.stop_reason, query.horizon))
+                    break
+                row, gain = int(query.rows[0]), float(query.gains[0])
+            _present(project, row, gain, query.horizon)
             label, command = _answer(project)
             if command == "quit":
-                return
+                break
             if command != "undo":
-                project.tell({row: (label, None)})
+                counts = project.tell([Answer(row, label, labeler)])
                 say("Skipped." if label is None else f"Saved: {label}")
-                answered.append(row)
+                answered += [row] * (not counts["unchanged"])
                 row = None
+                planner.record(measure=False)
             elif answered:
-                project.release([row])
-                row, gain = answered.pop(), math.nan
-                price = project.take_back(row)
+                with project.writing():
+                    project.release([row], labeler)
+                    row, gain = answered.pop(), math.nan
+                    project.book(project.ledger.undo(row, labeler, project.price(row, labeler)))
                 say("Undone.")
             else:
                 say("There is nothing to undo.")
     finally:
         if row is not None:
-            project.release([row])
+            with project.writing():
+                project.release([row], labeler)
+    planner.record()
 
 
-def _present(project: Project, row: int, price: float, gain: float, horizon: float) -> None:
+def _present(project: Project, row: int, gain: float, horizon: float) -> None:
     say("")
     show(zip(project.header, project.shown(row), strict=True), err=True)
-    budget = project.settings["budget"]
-    committed = sum(answer.money for answer in project.answers().values()) - price
+    ledger, budget = project.ledger, project.settings["budget"]
+    price = hold.money if (hold := ledger.holder(row)) else 0.0
     worth = f"{figure(gain * horizon)} over {horizon:,.0f} decisions"
     if not math.isfinite(gain * horizon):
         worth = "not estimated" if math.isnan(gain) else f"{figure(gain)} a decision"
-    left = "no limit" if budget is None else figure(float(budget - committed))
+    left = "no limit" if budget is None else figure(budget - ledger.spent - ledger.reserved + price)
     say(f"Price {figure(price)}. Expected gain: {worth}. Budget left: {left}.")
 
 

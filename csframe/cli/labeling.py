@@ -1,16 +1,14 @@
 """`csframe label`."""
 
-import math
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from csframe.checks.errors import InputError, amount
+from csframe.checks.errors import InputError
 from csframe.cli import options as o
-from csframe.cli.models import publish
+from csframe.cli import serving
 from csframe.cli.options import say
 
 if TYPE_CHECKING:
@@ -18,7 +16,22 @@ if TYPE_CHECKING:
 
 app = o.make_app()
 
-ProjectFile = Annotated[Path, typer.Argument(help="The project's file.")]
+
+def _labeler(name: str | None) -> str | None:
+    if name is None:
+        return None
+    from csframe.projects.project import labeler_name
+
+    return labeler_name(name)
+
+
+ProjectFile = serving.ProjectFile
+Labeler = Annotated[
+    str | None, typer.Option(metavar="NAME", callback=_labeler, help="Whose rows or answers.")
+]
+Audit = Annotated[
+    bool, typer.Option("--audit", help="Rows drawn at random, to measure what a decision costs.")
+]
 
 
 @app.callback()
@@ -28,27 +41,14 @@ def _label() -> None:
     \b
     Example:
       csframe label init loans.db loans.csv --target outcome --costs costs.csv --price 2
-      csframe label run loans.db
+      csframe label serve loans.db
     """
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator["Project"]:
+def _opened(path: Path) -> AbstractContextManager["Project"]:
     from csframe.projects.project import Project
-    from csframe.projects.store import Store
 
-    with closing(Store(path)) as store:
-        yield Project(store)
-
-
-def _limits(budget: float | None, horizon: float | None) -> dict[str, Any]:
-    """Those that were given, checked. An infinite budget is none."""
-    limits: dict[str, Any] = {}
-    if budget is not None:
-        limits["budget"] = None if budget == math.inf else amount("--budget", budget)
-    if horizon is not None:
-        limits["horizon"] = amount("--horizon", horizon, zero=False, infinite=True)
-    return limits
+    return Project.open(path)
 
 
 @app.command()
@@ -61,6 +61,10 @@ def init(
         str | None,
         typer.Option("--id", metavar="COLUMN", help="What names a row. [default: its number]"),
     ] = None,
+    show: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Show a column to people, not the model. Repeatable."),
+    ] = None,
     price: o.Price = "1",
     budget: o.Budget = None,
     horizon: o.Horizon = None,
@@ -68,7 +72,11 @@ def init(
     drop: o.Drop = None,
     known: o.Known = None,
     category: o.Category = None,
+    text: o.Text = None,
+    encoder: o.Encoder = None,
     decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
 ) -> None:
     """Start a project on a copy of the data. Labels already in the file are free.
 
@@ -76,21 +84,45 @@ def init(
     Example:
       csframe label init loans.db loans.csv --target outcome --costs costs.csv --id id
     """
-    from csframe.projects import sheets
+    from csframe.projects import intake, store, terms
 
     o.check_output(project, data, costs)
-    limits = {"budget": None, "horizon": None} | _limits(budget, horizon)
-    priced = o.number_or_column(price)
-    aside = [*(drop or ()), id_column, priced if isinstance(priced, str) else None]
-    dataset = o.read_dataset(data, target, costs, aside, known, category, decimal, partial=True)
-    sheets.create(project, dataset, id_column, priced, decimal, seed=seed, **limits)
-    o.show(dataset.roles(), ("column", "taken as"), err=True)
-    labeled = sum(label is not None for label in dataset.y)
-    say(f"Started {project} with {len(dataset.y):,} rows, {labeled:,} of them labeled.")
+    store.check_free(project)
+    limits, priced = terms.limits(budget, horizon), o.number_or_column(price)
+    training = o.read_training(
+        data,
+        target,
+        costs,
+        drop=[*(drop or ()), *(show or ()), id_column, priced if isinstance(priced, str) else None],
+        known=known,
+        category=category,
+        text=text,
+        encoding=encoding,
+        sheet=sheet,
+        decimal=decimal,
+        partial=True,
+    )
+    kinds = intake.create(
+        project,
+        training,
+        id_column=id_column,
+        price=priced,
+        show=show or (),
+        encoder=encoder or "ngrams",
+        seed=seed,
+        **limits,
+    )
+    shown = [(name, "shown to people, not a feature") for name in show or ()]
+    o.show([*training.roles(kinds), *shown], ("column", "taken as"), err=True)
+    labeled = sum(label is not None for label in training.y)
+    say(f"Started {project} with {len(training.y):,} rows, {labeled:,} of them labeled.")
+
+
+app.command()(serving.serve)
 
 
 @app.command()
-def run(project: ProjectFile) -> None:
+def run(project: ProjectFile, labeler: Labeler = None, audit: Audit = False) -> None:
     """Ask for labels at the terminal, until more are not worth buying.
 
     \b
@@ -100,7 +132,7 @@ def run(project: ProjectFile) -> None:
     from csframe.cli.interview import interview
 
     with _opened(project) as opened:
-        interview(opened)
+        interview(opened, labeler, audit)
 
 
 @app.command()
@@ -110,29 +142,40 @@ def ask(
         int, typer.Option("-n", min=1, metavar="N", help="The most rows to hand out.")
     ] = 10,
     output: o.Output = None,
+    labeler: Labeler = None,
+    audit: Audit = False,
 ) -> None:
-    """Hand out rows as CSV, with an empty target to fill in.
+    """Hand out rows as a sheet, with an empty target to fill in.
 
     \b
     Example:
-      csframe label ask loans.db -n 20 > batch.csv
+      csframe label ask loans.db -n 20 -o batch.xlsx
     """
-    from csframe.files.output import csv_writer
-    from csframe.reports.pages import stop_message
+    from csframe.projects import sheets, words
+    from csframe.projects.planner import Planner
 
     o.check_output(output, project)
-    with _opened(project) as opened, opened.asking(n) as query, csv_writer(output) as write:
-        write([[*opened.header, opened.settings["target"]]])
-        write([*opened.shown(row), ""] for row in query.rows.tolist())
+    with _opened(project) as opened:
+        sheets.refuse_untold(opened, output)
+        query = Planner(opened).ask(n, labeler, auditing=audit)
+        try:
+            sheets.write(opened, query.rows.tolist(), labeler, output)
+        except BaseException:
+            with opened.writing():
+                opened.release(query.rows.tolist(), labeler)
+            raise
     handed = f"Handed out {len(query):,} rows, priced {query.prices.sum():,.6g} in all."
-    say(handed if query else stop_message(query.stop_reason, query.horizon))
+    say(handed if query else words.stop_message(query.stop_reason, query.horizon))
 
 
 @app.command()
 def tell(
     project: ProjectFile,
     filled: Annotated[Path, typer.Argument(help="The sheet from `ask`, with labels.")],
+    labeler: Labeler = None,
     decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
 ) -> None:
     """Take in a filled-in sheet: all of it, or on any bad line none.
 
@@ -141,71 +184,126 @@ def tell(
 
     \b
     Example:
-      csframe label tell loans.db batch.csv
+      csframe label tell loans.db batch.xlsx
     """
+    from csframe.files.reader import DataFile
     from csframe.projects import sheets
+    from csframe.projects.planner import Planner
 
     with _opened(project) as opened:
-        counts = opened.tell(sheets.read_answers(opened, filled, decimal))
-    say("Labels: " + ", ".join(f"{count:,} {what}" for what, count in counts.items()) + ".")
+        file = DataFile(filled, encoding=encoding, sheet=sheet, decimal=decimal)
+        answers = sheets.read(opened, file, labeler)
+        counts = opened.tell(answers, sheets.fingerprint(filled, answers))
+        say("Labels: " + ", ".join(f"{count:,} {what}" for what, count in counts.items()) + ".")
+        if counts["new"] or counts["corrected"]:
+            Planner(opened).record()
 
 
 @app.command()
 def status(project: ProjectFile, json: o.Json = False, report: o.Report = None) -> None:
-    """Say what is labeled and spent, and whether to go on.
+    """Say what a decision is measured to cost, what is spent, and whether to go on.
 
     \b
     Example:
       csframe label status loans.db --json
     """
-    from csframe.reports import pages
+    from csframe.cli.publish import publish
+    from csframe.projects import report as pages
+    from csframe.projects.planner import Planner
     from csframe.studies.result import as_json
 
     o.check_output(report, project)
     with _opened(project) as opened:
-        state = opened.status()
-    publish(pages.project(state, project.name), as_json(state) if json else None, report)
+        state = Planner(opened).status()
+    publish(pages.page(state, project.name), as_json(state) if json else None, report)
+    if state["labelers"] and not json:
+        team = pages.labelers(state)
+        print()
+        o.show(team.lines, team.header)
 
 
 @app.command()
-def release(project: ProjectFile) -> None:
-    """Take back the rows that were handed out and never answered.
+def release(
+    project: ProjectFile,
+    labeler: Labeler = None,
+    skipped: Annotated[
+        bool, typer.Option("--skipped", help="Take back the skipped rows instead.")
+    ] = False,
+) -> None:
+    """Take back the rows that were handed out and never answered, or those skipped.
 
     \b
     Example:
       csframe label release loans.db
     """
     with _opened(project) as opened:
-        say(f"Took back {opened.release():,} rows.")
+        with opened.writing():
+            ledger = opened.ledger
+            pending = ledger.pending() if labeler is None else ledger.pending(labeler)
+            count = opened.release(ledger.skipped() if skipped else pending, labeler)
+        left = 0 if skipped else len(ledger.skipped())
+    say(f"Took back {count:,} rows." + f" --skipped would free {left:,} more." * bool(left))
 
 
 @app.command("set")
-def set_limits(project: ProjectFile, budget: o.Budget = None, horizon: o.Horizon = None) -> None:
-    """Change the budget or the horizon. `inf` lifts either.
+def set_terms(
+    project: ProjectFile,
+    budget: o.Budget = None,
+    horizon: o.Horizon = None,
+    costs: o.OtherCosts = None,
+    price: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABELER=AMOUNT", help="What a labeler charges. Repeatable."),
+    ] = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Change the budget, the horizon, the costs or a labeler's price. `inf` lifts a limit.
 
     \b
     Example:
-      csframe label set loans.db --horizon 50000
+      csframe label set loans.db --horizon 50000 --price ann=2.5
     """
-    if not (limits := _limits(budget, horizon)):
-        raise InputError("give --budget or --horizon")
-    with _opened(project) as opened, opened.store.transaction():
-        opened.store.set(limits)
-    say(f"Changed the {' and the '.join(limits)}.")
+    from csframe.projects import terms
+
+    limits, prices = terms.limits(budget, horizon), {}
+    for name, text in o.pairs("--price", price).items():
+        prices |= terms.price(name, o.number_or_column(text))
+    changed = [*limits, *["costs"] * bool(costs), *["prices"] * bool(prices)]
+    if not changed:
+        raise InputError("give --budget, --horizon, --costs or --price")
+    with _opened(project) as opened:
+        if costs is not None:
+            from csframe.files.costs import read_costs
+            from csframe.projects import intake
+
+            intake.set_costs(opened, read_costs(costs, encoding=encoding, decimal=decimal))
+        with opened.writing():
+            opened.change(**limits)
+            terms.set_prices(opened, prices)
+    say(f"Changed the {' and the '.join(changed)}.")
 
 
 @app.command()
-def add(project: ProjectFile, more_data: o.Data, decimal: o.Decimal = None) -> None:
+def add(
+    project: ProjectFile,
+    more_data: o.Data,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
+) -> None:
     """Add rows to the pool.
 
     \b
     Example:
       csframe label add loans.db this-week.csv
     """
-    from csframe.projects import sheets
+    from csframe.files.reader import DataFile
+    from csframe.projects import intake
 
     with _opened(project) as opened:
-        say(f"Added {sheets.add(opened, more_data, decimal):,} rows.")
+        file = DataFile(more_data, encoding=encoding, sheet=sheet, decimal=decimal)
+        say(f"Added {intake.add(opened, file):,} rows.")
 
 
 @app.command()
@@ -215,28 +313,29 @@ def export(
     model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the model, for `csframe predict`.")
     ] = None,
+    answers: Annotated[
+        bool, typer.Option("--answers", help="Every answer, with its labeler, time and price.")
+    ] = False,
 ) -> None:
-    """Write the labeled rows as CSV, or save the model.
+    """Write the labeled rows or every answer, or save the model.
 
     \b
     Example:
       csframe label export loans.db -o labels.csv
       csframe label export loans.db --model loans.model
     """
-    from csframe.files.modelfile import ModelFile
-    from csframe.files.output import csv_writer
+    from csframe.projects import sheets
+    from csframe.projects.planner import Planner
 
-    for path in (output, model):
-        o.check_output(path, project)
-    with _opened(project) as opened, opened.store.transaction(write=False):
-        target = opened.settings["target"]
+    with _opened(project) as opened:
+        for path in (output, model):
+            o.check_output(path, project)
+            sheets.refuse_untold(opened, path)
+        planner = Planner(opened)
         if model is not None:
-            learner = opened.learner()
-            learner._rule()  # fitted now, so that the file holds the model itself
-            ModelFile(learner, target, opened.settings["kinds"]).write(model)
+            planner.export_model(model)
             say(f"Saved {model}.")
-        if model is None or output is not None:
-            answers = opened.answers().items()
-            with csv_writer(output) as write:
-                write([[*opened.header, target]])
-                write([*opened.shown(at), a.label] for at, a in answers if a.label is not None)
+        if answers:
+            planner.export_answers(output)
+        elif model is None or output is not None:
+            planner.export_labels(output)

@@ -1,178 +1,223 @@
-"""What can be done with a labeling project. The file is the truth: the learner is made from it."""
+"""A project's books: the ledger as the file holds it. Nothing here needs a model."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
-import numpy as np
-import polars as pl
+from csframe.active.ledger import Entry, Event, Labeler, Ledger
+from csframe.checks.errors import InputError
+from csframe.projects.store import FORMAT_VERSION, Store
 
-from csframe.active.batch import Query
-from csframe.active.learner import ActiveLearner
-from csframe.active.ledger import Ledger, Status
-from csframe.costs.matrix import CostMatrix
-from csframe.inputs.labels import UNLABELED
-from csframe.projects.store import Store
+NAME_LENGTH = 60
+_ENTRY = len(Entry._fields)
 
-_ORDER = "ORDER BY position"
+
+class Stamp(NamedTuple):
+    """When an entry was made, how long its row had been out, and when its lease ends."""
+
+    time: float | None
+    seconds: float | None = None
+    expires: float | None = None
 
 
 class Answer(NamedTuple):
-    """A row's line in the books. `money` is what it reserves or cost."""
+    """What someone says of a row. No label skips it, and `paid` is what it really cost."""
 
-    status: str
-    label: str | None = None
-    money: float = 0.0
+    row: int
+    label: str | None
+    labeler: Labeler = None
+    paid: float | None = None
 
 
 class Project:
+    """`settings`, `ledger` and `stamps` are as the file stood at the last `reading` or `writing`.
+
+    `stamps` lies beside `ledger.entries`. Threads that share a project use it only in those blocks.
+    """
+
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.settings = store.settings()
-        self.matrix = CostMatrix(self.settings["costs"], known=self.settings["known"])
-        self.classes: list[str] = list(self.matrix.labels or ())
-        self._learner: ActiveLearner | None = None
+        self._forget()
+        with self.reading():
+            pass
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path, patience: float = 300) -> Iterator[Self]:
+        """An older project is brought up to date, in memory if its file cannot be written."""
+        with closing(Store(path, patience=patience)) as store:
+            if store.version < FORMAT_VERSION:
+                from csframe.projects.migration import migrate
+
+                if read_only := not all(os.access(one, os.W_OK) for one in (path, path.parent)):
+                    store.detach()
+                migrate(store)
+                store.run(f"PRAGMA query_only = {read_only}")
+            yield cls(store)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        with self.store.transaction(write=False):
+            self._catch_up()
+            yield
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """One transaction, which starts by taking back the rows whose leases have ended."""
+        with self.store.lock:
+            try:
+                with self.store.transaction():
+                    self._catch_up()
+                    for hold in self.overdue():
+                        self.book(self.ledger.release(hold.row, hold.labeler))
+                    yield
+            except BaseException:
+                self._forget()  # what was booked in memory never reached the file
+                raise
+
+    def book(self, entries: Iterable[Entry], lease: float | None = None) -> None:
+        """Add to the log, while `writing`. Rows that go out come back after `lease` seconds."""
+        now = time.time()
+        for entry in entries:
+            expires = now + lease if lease is not None and entry.event == Event.ASKED else None
+            stamp = Stamp(now, self._time_out(entry, now), expires)
+            self.store.log([(len(self.stamps), *entry, *stamp)])
+            self._enter(entry, stamp)
+
+    def change(self, **settings: Any) -> None:
+        """Set the budget, the horizon and so on, while `writing`."""
+        self.store.set(settings)
+        self._catch_up()
 
     @property
     def header(self) -> list[str]:
-        """The columns that a person sees: the id, then the features."""
-        return [self.settings["id"] or "row", *self.settings["kinds"]]
+        """The columns that a person sees: the id, then the features and those only shown."""
+        return [self.settings["id"] or "row", *self.settings["columns"]]
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.settings["classes"])
 
     def ids(self) -> list[str]:
-        return [row_id for (row_id,) in self.store.run(f"SELECT id FROM rows {_ORDER}")]
+        return [row_id for (row_id,) in self.store.run("SELECT id FROM rows ORDER BY position")]
 
-    def shown(self, position: int) -> list[str]:
+    def shown(self, row: int) -> list[str]:
         """A row as it was written, under `header`."""
-        [(row_id, cells)] = self.store.run(
-            "SELECT id, cells FROM rows WHERE position = ?", position
-        )
+        [(row_id, cells)] = self.store.run("SELECT id, cells FROM rows WHERE position = ?", row)
         return [row_id, *json.loads(cells)]
 
-    def answers(self) -> dict[int, Answer]:
-        return {
-            at: Answer(*rest) for at, *rest in self.store.run(f"SELECT * FROM answers {_ORDER}")
-        }
+    def price(self, row: int, labeler: Labeler) -> float:
+        """The labeler's own price, or else the row's."""
+        if labeler in self.settings["prices"]:
+            return float(self.settings["prices"][labeler])
+        return float(self.store.one("SELECT price FROM rows WHERE position = ?", row))
 
-    def learner(self) -> ActiveLearner:
-        """The learner as the file now stands. Call it inside a transaction."""
-        [(count,)] = self.store.run("SELECT count(*) FROM rows")
-        if self._learner is None or len(self._learner._campaign.pool) != count:
-            self._learner = self._new_learner()
-        learner, campaign = self._learner, self._learner._campaign
-        self.settings = self.store.settings()
-        learner.budget, learner.horizon = self.settings["budget"], self.settings["horizon"]
+    def trail(self, row: int) -> list[tuple[int, Entry]]:
+        """Everything that happened to a row, with its place in the log."""
+        return [(place, self.ledger.entries[place]) for place in self._trails.get(row, ())]
 
-        ledger = Ledger.of(np.full(count, UNLABELED))
-        number = {label: k for k, label in enumerate(self.classes)}
-        for at, (status, label, money) in self.answers().items():
-            ledger.status[at], ledger.money[at] = Status[status.upper()], money
-            ledger.y[at] = UNLABELED if label is None else number[label]
-        if not np.array_equal(ledger.y, campaign.ledger.y):
-            campaign.fitted = None
-        campaign.ledger = ledger
-        steps = self.store.run("SELECT labeled, spent, risk FROM history ORDER BY rowid")
-        campaign.history = [dict(zip(("labeled", "spent", "risk"), s, strict=True)) for s in steps]
-        return learner
+    def answered_since(self, row: int, place: int) -> bool:
+        """Whether the row has an answer, not withdrawn, from that place in the log or after it."""
+        answers = self.ledger.answers(row)
+        return any(
+            at >= place and entry.event == Event.ANSWERED and entry.labeler in answers
+            for at, entry in self.trail(row)
+        )
 
-    @contextmanager
-    def asking(self, n: int) -> Iterator[Query]:
-        """Hand out rows. They stay pending only if the block ends well."""
-        with self.store.transaction():
-            query = self.learner().query(n)
-            prices = dict(zip(query.rows.tolist(), query.prices.tolist(), strict=True))
-            self._write({at: Answer("pending", money=price) for at, price in prices.items()})
-            yield query
+    def work(self, labeler: Labeler) -> Sequence[int]:
+        """The places in the log of a labeler's entries."""
+        return self._work.get(labeler, ())
 
-    def tell(self, told: Mapping[int, tuple[str | None, float | None]]) -> dict[str, int]:
-        """Book (label, paid) for each position, where no label skips the row. All or nothing."""
-        with self.store.transaction():
-            before, changes = self.answers(), {}
-            counts = dict.fromkeys(("new", "corrected", "skipped", "unchanged"), 0)
-            for at, (label, paid) in told.items():
-                old = before.get(at)
-                labeled = old is not None and old.status == "labeled"
-                if paid is None:
-                    [(price,)] = self.store.run("SELECT price FROM rows WHERE position = ?", at)
-                    paid = old.money if old and labeled else price
-                new = Answer("skipped") if label is None else Answer("labeled", label, paid)
-                if new == old or (labeled and label is None):
-                    counts["unchanged"] += 1
-                else:
-                    changes[at] = new
-                    counts["skipped" if label is None else "corrected" if labeled else "new"] += 1
-            self._write(changes)
-            if counts["new"] or counts["corrected"]:
-                self.record()
+    def lease(self, labeler: Labeler) -> int | None:
+        """The place in the log of the question that is on this labeler's page."""
+        entries = self.ledger.entries
+        return next((at for at in self._leases.values() if entries[at].labeler == labeler), None)
+
+    def overdue(self) -> list[Entry]:
+        """The questions whose leases have ended."""
+        now, places = time.time(), self._leases.values()
+        return [self.ledger.entries[at] for at in places if (self.stamps[at].expires or 0) < now]
+
+    def tell(self, answers: Iterable[Answer], sheet: str | None = None) -> dict[str, int]:
+        """Book all the answers or none, and count them by what they changed.
+
+        `sheet` tells a saved file from all others. One that was told before changes nothing, so an
+        old sheet cannot undo a later correction.
+        """
+        counts = dict.fromkeys(("new", "corrected", "skipped", "unchanged"), 0)
+        with self.writing():
+            old = self.store.one("SELECT 1 FROM sheets WHERE digest = ?", sheet)
+            for answer in answers:
+                counts["unchanged" if old else self.answer(answer)] += 1
+            if sheet and counts["unchanged"] < sum(counts.values()):
+                self.store.run("INSERT INTO sheets VALUES (?)", sheet)
         return counts
 
-    def take_back(self, position: int) -> float:
-        """Undo a row's answer, leaving it pending, and give its price."""
-        with self.store.transaction():
-            [(price,)] = self.store.run("SELECT price FROM rows WHERE position = ?", position)
-            self._write({position: Answer("pending", money=price)})
-            self.record()
-        return float(price)
+    def answer(self, answer: Answer) -> str:
+        """Book one answer, while `writing`, and say what it changed."""
+        ledger, (row, label, labeler, paid) = self.ledger, answer
+        if label is None:
+            self.book(skips := ledger.skip(row, labeler))
+            return "skipped" if skips else "unchanged"
+        if ledger.repeats(row, label, labeler, paid):
+            return "unchanged"
+        before = ledger.answers(row)
+        self.book(ledger.answer(row, label, labeler, self.price(row, labeler), paid))
+        return "corrected" if labeler in before or (labeler is None and before) else "new"
 
-    def release(self, positions: Sequence[int] | None = None) -> int:
-        """Return pending rows, by default all of them, to the pool, and count them."""
-        with self.store.transaction():
-            pending = {at for at, answer in self.answers().items() if answer.status == "pending"}
-            released = pending if positions is None else pending & set(positions)
-            self.store.run_each(
-                "DELETE FROM answers WHERE position = ?", ((at,) for at in released)
-            )
-        return len(released)
+    def release(self, rows: Iterable[int], labeler: Labeler = None) -> int:
+        """End holds and skips, a labeler's or everyone's, while `writing`, and count the rows."""
+        entries = [entry for row in rows for entry in self.ledger.release(row, labeler)]
+        self.book(entries)
+        return len(entries)
 
-    def status(self) -> dict[str, Any]:
-        with self.store.transaction(write=False):
-            learner = self.learner()
-        ledger, query = learner._campaign.ledger, learner._next(1)
-        labels, history = learner.labels_.tolist(), learner.history_
-        reserved = ledger.total(Status.PENDING)
-        return {
-            "rows": len(labels),
-            "labeled": len(ledger.rows(Status.LABELED)),
-            "pending": len(learner.pending_),
-            "skipped": len(ledger.rows(Status.SKIPPED)),
-            "spent": learner.spent_,
-            "budget": learner.budget,
-            "left": None if learner.budget is None else learner.budget - learner.spent_ - reserved,
-            "horizon": query.horizon,
-            "stop_reason": query.stop_reason,
-            "risk": history[-1]["risk"],
-            "by_class": {label: labels.count(label) for label in self.classes},
-            "history": history,
-        }
+    def _forget(self) -> None:
+        self.settings: dict[str, Any] = {}
+        self.ledger = Ledger()
+        self.stamps: list[Stamp] = []
+        self._trails: dict[int, list[int]] = defaultdict(list)
+        self._work: dict[Labeler, list[int]] = defaultdict(list)
+        self._leases: dict[int, int] = {}
 
-    def append(
-        self, ids: Sequence[str], cells: pl.DataFrame, X: pl.DataFrame, prices: Any, y: Any
-    ) -> None:
-        """Add rows, whose labels, if they have any, are free. Call it inside a transaction."""
-        [(first,)] = self.store.run("SELECT count(*) FROM rows")
-        texts, features = (map(json.dumps, frame.iter_rows()) for frame in (cells, X))
-        positions = range(first, first + len(X))
-        rows = zip(positions, ids or map(str, positions), texts, features, prices, strict=True)
-        self.store.run_each("INSERT INTO rows VALUES (?, ?, ?, ?, ?)", rows)
-        given = zip(positions, y, strict=True)
-        self._write({at: Answer("labeled", label) for at, label in given if label is not None})
-        self.record()
+    def _catch_up(self) -> None:
+        if self.store.revision() != self.settings.get("revision"):
+            self.settings = self.store.settings()
+        news = "SELECT * FROM log WHERE number >= ? ORDER BY number"
+        for _, *line in self.store.run(news, len(self.stamps)):
+            self._enter(Entry(*line[:_ENTRY]), Stamp(*line[_ENTRY:]))
 
-    def record(self) -> None:
-        learner = self.learner()
-        learner._campaign.record(learner._estimator(), threads=1)
-        self.store.run("INSERT INTO history VALUES (?, ?, ?)", *learner.history_[-1].values())
+    def _enter(self, entry: Entry, stamp: Stamp) -> None:
+        place, row = len(self.stamps), entry.row
+        held = self.ledger.holder(row)
+        self.ledger.extend([entry])
+        self.stamps.append(stamp)
+        self._trails[row].append(place)
+        self._work[entry.labeler].append(place)
+        if stamp.expires is not None:
+            self._leases[row] = place
+        elif self.ledger.holder(row) is not held:
+            self._leases.pop(row, None)
 
-    def _write(self, answers: Mapping[int, Answer]) -> None:
-        rows = ((at, *answer) for at, answer in answers.items())
-        self.store.run_each("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", rows)
+    def _time_out(self, entry: Entry, now: float) -> float | None:
+        """For an answer or a skip, the seconds since its row was handed out."""
+        if entry.event in (Event.ANSWERED, Event.SKIPPED):
+            for place, earlier in reversed(self.trail(entry.row)):
+                if earlier.labeler in (entry.labeler, None) and earlier.event != Event.RELEASED:
+                    then = self.stamps[place].time
+                    return max(0.0, now - then) if then and earlier.event == Event.ASKED else None
+        return None
 
-    def _new_learner(self) -> ActiveLearner:
-        rows = self.store.run(f"SELECT features, price FROM rows {_ORDER}")
-        features, prices = zip(*rows, strict=True)
-        kinds = self.settings["kinds"]
-        schema = {name: pl.String if kinds[name] == "category" else pl.Float64 for name in kinds}
-        X = pl.DataFrame(json.loads(f"[{','.join(features)}]"), schema, orient="row")
-        seed = self.settings["seed"]
-        learner = ActiveLearner(cost_matrix=self.matrix, labeling_cost=prices, random_state=seed)
-        return learner.fit(X)
+
+def labeler_name(name: str) -> str:
+    """A labeler's name, checked."""
+    name = name.strip()
+    if not 0 < len(name) <= NAME_LENGTH or not name.isprintable():
+        raise InputError(
+            f"a labeler's name is 1 to {NAME_LENGTH} printable characters, not {name[:80]!r}"
+        )
+    return name

@@ -1,0 +1,57 @@
+"""`csframe label serve`, and the demo of it."""
+
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from csframe.checks.errors import InputError
+from csframe.cli.options import say
+
+ProjectFile = Annotated[Path, typer.Argument(help="The project's file.")]
+
+
+def serve(
+    project: ProjectFile,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 opens it to a network.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")
+    ] = 8642,
+) -> None:
+    """Serve a page for each labeler, and one for the owner, whose address it prints.
+
+    \b
+    Example:
+      csframe label serve loans.db
+    """
+    _require_web()
+    from csframe.web import access, app
+
+    def announce(address: str) -> None:
+        print(address, flush=True)
+        say("That is the owner's page. Keep its address to yourself, and invite labelers there.")
+        if access.is_loopback(host):
+            say("Only this computer can reach it; see --host. Ctrl-C stops the server.")
+        else:
+            say("warning: the network can reach it, and nothing is encrypted; put it behind TLS")
+
+    app.serve(project, host, port, announce)
+
+
+def demo() -> None:
+    """Serve a throwaway project of generated support tickets."""
+    _require_web()
+    from csframe.projects import sample
+
+    with tempfile.TemporaryDirectory() as folder:
+        say("Making a project of 400 generated support tickets. It is deleted when you stop.")
+        serve(sample.create(Path(folder)), "127.0.0.1", 0)
+
+
+def _require_web() -> None:
+    if not all(map(find_spec, ("flask", "waitress"))):
+        raise InputError('the labeling page needs the extra `web`: pip install ".[web]"')

@@ -1,0 +1,55 @@
+"""The pool as the model sees it, kept in the project so that text is encoded only once."""
+
+import json
+from typing import Any
+
+from csframe.active.pool import Pool
+from csframe.active.settings import Settings
+from csframe.checks.errors import InputError
+from csframe.costs.matrix import CostMatrix
+from csframe.projects.store import Store
+from csframe.storage.codec import Reader, Unavailable, Writer
+
+_MANIFEST = "manifest.json"
+_PIECE = 2**24  # bytes; SQLite limits the size of a cell
+
+
+def save(store: Store, pool: Pool, matrix: CostMatrix) -> None:
+    """Replace the pool and the costs, inside a transaction."""
+    writer = Writer()
+    manifest = json.dumps(writer.encode([pool, matrix])).encode()
+    store.run("DELETE FROM pool")
+    for name, blob in {_MANIFEST: manifest, **writer.blobs}.items():
+        pieces = ((name, at, blob[at : at + _PIECE]) for at in range(0, len(blob), _PIECE))
+        store.run_each("INSERT INTO pool VALUES (?, ?, ?)", pieces)
+    kinds, classes = pool.schema.kinds, list(matrix.labels or ())
+    store.set({"pool": store.revision() + 1, "kinds": kinds, "classes": classes})
+
+
+def load(store: Store) -> tuple[Pool, CostMatrix]:
+    """The pool and the costs, inside a transaction."""
+    blobs: dict[str, bytearray] = {}
+    for name, start in store.run("SELECT name, start FROM pool ORDER BY name, start"):
+        piece = store.one("SELECT content FROM pool WHERE name = ? AND start = ?", name, start)
+        blobs.setdefault(name, bytearray()).extend(piece)
+    try:
+        reader = Reader(lambda name: blobs.get(name, bytearray()), None)
+        pool, matrix = reader.decode(json.loads(blobs[_MANIFEST]))
+    except Unavailable as error:
+        raise InputError(f"cannot open {store.path}: {error}") from None
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{store.path} is damaged: its pool cannot be read ({error})") from None
+    return pool, matrix
+
+
+def learner_settings(settings: dict[str, Any], matrix: CostMatrix, prices: Any) -> Settings:
+    """A project's settings, as the learner takes them."""
+    return Settings(
+        cost_matrix=matrix,
+        labeling_cost=prices,
+        labeler_prices=settings["prices"],
+        budget=settings["budget"],
+        horizon=settings["horizon"],
+        encoder=settings["encoder"],
+        random_state=settings["seed"],
+    )

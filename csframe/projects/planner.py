@@ -1,0 +1,157 @@
+"""A project's model: it chooses rows and measures the cost, always outside the write lock."""
+
+from collections import defaultdict
+from dataclasses import asdict, replace
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from csframe.active import audit
+from csframe.active.buyer import Buyer
+from csframe.active.ledger import Entry, Labeler
+from csframe.active.query import Query
+from csframe.checks.errors import InputError
+from csframe.projects import encoded, exports
+from csframe.projects.plan import Plan
+from csframe.projects.project import Project
+
+_STEP = ("labeled", "spent", "risk")
+_MEASURE = ("estimate", "low", "high")
+
+
+class Planner:
+    """One planner serves one thread."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._pool: int | None = None
+        self._buyer: Buyer
+        self._recorded: int | None = None
+
+    def buyer(self) -> Buyer:
+        """The learner, as the file now stands."""
+        project = self.project
+        with project.reading():
+            if self._pool != project.settings["pool"]:
+                pool, matrix = encoded.load(project.store)
+                settings = encoded.learner_settings(project.settings, matrix, pool.prices)
+                self._buyer, self._pool = Buyer.on(pool, settings), project.settings["pool"]
+            buyer, old = self._buyer, self._buyer.settings
+            buyer.settings = encoded.learner_settings(
+                project.settings, old.cost_matrix, old.labeling_cost
+            )
+            buyer.replay(project.ledger.entries[len(buyer.ledger.entries) :])
+        return buyer
+
+    def plan(self, size: int, labeler: Labeler) -> Plan:
+        """Choose rows, and book none of them."""
+        buyer = self.buyer()
+        revision, seen = self.project.settings["revision"], len(buyer.ledger.entries)
+        query = buyer.query(size, labeler)
+        if self._recorded != buyer.ledger.revision:
+            self._record(buyer.learn())
+        second = frozenset(map(int, query.second))
+        return Plan(revision, seen, query.rows.tolist(), second, query.stop_reason)
+
+    def ask(self, n: int, labeler: Labeler = None, *, auditing: bool = False) -> Query:
+        """Hand out up to `n` rows. If others take some of those chosen, more are chosen."""
+        project, handed = self.project, list[tuple[int, float, float]]()
+        while True:
+            buyer, wanted = self.buyer(), n - len(handed)
+            seen = len(buyer.ledger.entries)
+            drawn: list[Entry] = []
+            if auditing:
+                drawn, query = buyer.audit(wanted, labeler)
+            else:
+                query = buyer.query(wanted, labeler)
+            with project.writing():
+                ledger, budget = project.ledger, project.settings["budget"]
+                overtaken = len(ledger.entries) > seen
+                second = [row for row in query.second if not project.answered_since(row, seen)]
+                project.book(drawn)
+                project.book(asked := ledger.ask(query.rows, query.prices, labeler, budget, second))
+            gains = dict(zip(query.rows.tolist(), query.gains.tolist(), strict=True))
+            handed += [(entry.row, gains[entry.row], entry.money) for entry in asked]
+            if not overtaken or len(asked) == len(query):
+                break
+        if not handed:
+            return query
+        rows, gain, prices = map(np.array, zip(*handed, strict=True))
+        return replace(query, rows=rows, gains=gain, prices=prices, stop_reason=None)
+
+    def start_audit(self, size: int, drawn: int | None) -> None:
+        """Draw rows for the audit, unless more than `drawn` are, as after a double click."""
+        buyer = self.buyer()
+        if drawn is not None and len(buyer.ledger.draws()) > drawn:
+            return
+        if not (entries := buyer.draw(size)):
+            raise InputError("no unlabeled row is left to draw")
+        with self.project.writing():
+            self.project.book(entries)
+
+    def record(self, *, measure: bool = True) -> None:
+        """Learn from the labels as they stand, and add a step to the history."""
+        buyer = self.buyer()
+        measurable = measure and not audit.progress(buyer.campaign)["needed"]
+        self._record(buyer.learn(), asdict(buyer.estimate()) if measurable else None)
+
+    def status(self) -> dict[str, Any]:
+        """What `label status --json` prints."""
+        status = self.buyer().status()
+        times = _times(self.project)
+        for name, work in status["labelers"].items():
+            work["price"] = self.project.settings["prices"].get(name)
+            work["seconds"] = median(times[name]) if times[name] else None
+        return status | {"history": self._history()}
+
+    def review(self) -> dict[str, Any]:
+        """The status, whose measurement joins the history."""
+        status = self.status()
+        self._record(status, status["cost"])
+        return status | {"history": self._history()}
+
+    def export_labels(self, path: Path | None) -> None:
+        exports.labels(self.project, self.buyer().labels(), path)
+
+    def export_answers(self, path: Path | None) -> None:
+        exports.answers(self.project, path)
+
+    def export_model(self, path: Path) -> None:
+        buyer = self.buyer()
+        buyer.campaign.history = [{name: step[name] for name in _STEP} for step in self._history()]
+        exports.model(self.project, buyer, path)
+
+    def _record(self, step: dict[str, Any], cost: dict[str, float] | None = None) -> None:
+        """A step that is the last one again can only add its measurement."""
+        store, books = self.project.store, tuple(step[name] for name in _STEP)
+        measured = tuple(cost and cost[name] for name in _MEASURE)
+        latest = "SELECT rowid, labeled, spent, risk FROM history ORDER BY rowid DESC LIMIT 1"
+        with store.transaction():
+            same = [number for number, *last in store.run(latest) if tuple(last) == books]
+            if cost or not same:
+                store.run(
+                    "REPLACE INTO history (rowid, labeled, spent, risk, cost, low, high)"
+                    " VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    *(same or [None]),
+                    *books,
+                    *measured,
+                )
+        self._recorded = self._buyer.ledger.revision
+
+    def _history(self) -> list[dict[str, Any]]:
+        return [
+            dict(zip(_STEP, line[:3], strict=True))
+            | ({} if line[3] is None else {"cost": dict(zip(_MEASURE, line[3:], strict=True))})
+            for line in self.project.store.run("SELECT * FROM history ORDER BY rowid")
+        ]
+
+
+def _times(project: Project) -> dict[Labeler, list[float]]:
+    """The seconds that each labeler's answers took, where that is known."""
+    times = defaultdict(list)
+    for place in project.ledger.standing():
+        if (seconds := project.stamps[place].seconds) is not None:
+            times[project.ledger.entries[place].labeler].append(seconds)
+    return times

@@ -1,0 +1,65 @@
+"""The page that `csframe label status` prints, and writes with `--report`."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from csframe.projects import words
+from csframe.reports.page import Grid, Highlight, Page, Plot, Section
+from csframe.reports.words import money, span
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BOOKS = ("rows", "labeled", "pending", "skipped", "disputed", "spent", "budget", "left")
+
+
+def page(status: dict[str, Any], source: str) -> Page:
+    highlights = [
+        Highlight(status["spent"], "spent on labels"),
+        Highlight(status["labeled"], "labels"),
+    ]
+    if cost := status["cost"]:
+        interval = f"95% interval {span(cost['low'], cost['high'])}"
+        highlights.insert(0, Highlight(money(cost["estimate"]), "cost of a decision", interval))
+    books = [(name, status[name]) for name in _BOOKS if status[name] is not None]
+    curves = words.curves(status["history"])
+    plots = [Plot(f"{curve.title}. {curve.note}", partial(_draw, curve)) for curve in curves]
+    by_class = Grid(("class", "rows"), list(status["by_class"].items()), bar=1)
+    return Page(
+        f"The labeling project {source}",
+        f"{words.cost(status)} {words.advice(status)}{words.remedy(status['stop_reason'])}",
+        highlights,
+        [
+            Section("The books", grids=[Grid((), books)]),
+            *[Section("What the labels have bought", plots=plots)] * bool(plots),
+            *[Section("Labelers", grids=[labelers(status)])] * bool(status["labelers"]),
+            Section("Labels", grids=[by_class]),
+        ],
+        "The cost is measured on rows drawn at random, by models that had not seen their labels.",
+        doubtful=cost is None,
+    )
+
+
+def labelers(status: dict[str, Any]) -> Grid:
+    lines = [
+        (
+            *(name, work["answers"], words.duration(work["seconds"])),
+            *(words.share(work["accuracy"]), work["price"], work["spent"]),
+        )
+        for name, work in status["labelers"].items()
+    ]
+    return Grid(("labeler", "answers", "median time", "accuracy", "price", "spent"), lines)
+
+
+def _draw(curve: words.Curve) -> "Figure":
+    from csframe.reports.plots import canvas
+
+    figure, axes = canvas()
+    [line] = axes.plot(curve.x, curve.y, marker=".")
+    if curve.low:
+        axes.vlines(curve.x, curve.low, curve.high, color=line.get_color(), alpha=0.3)
+    axes.set(
+        xlabel="Spending on labels", ylabel=curve.title + f" ({curve.unit})" * bool(curve.unit)
+    )
+    axes.set_ylim(bottom=min(0, *curve.y, *curve.low))
+    return figure

@@ -1,0 +1,108 @@
+"""What a project's status means, in the same words at the terminal, in a report and on the page."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from csframe.reports.words import figure, money, percent, span
+
+_REMEDIES = {
+    "not-worth-it": " If the model will make more decisions than that, say so with"
+    " `csframe label set --horizon`.",
+    "budget": " Raise it with `csframe label set --budget`, or take pending rows back with"
+    " `csframe label release`.",
+}
+
+
+class Curve(NamedTuple):
+    """`y` against spending, with an interval if it has one."""
+
+    title: str
+    note: str
+    x: Sequence[float]
+    y: Sequence[float]
+    low: Sequence[float] = ()
+    high: Sequence[float] = ()
+    unit: str = ""
+
+
+def stop_message(reason: str | None, horizon: float) -> str:
+    """Whether to go on, with the command that would change that."""
+    return _verdict(reason, horizon) + remedy(reason)
+
+
+def remedy(reason: str | None) -> str:
+    return _REMEDIES.get(reason or "", "")
+
+
+def advice(status: dict[str, Any]) -> str:
+    """Whether to go on, and roughly how far."""
+    verdict, forecast = _verdict(status["stop_reason"], status["horizon"]), status["forecast"]
+    if status["stop_reason"] or not forecast or not forecast["labels"]:
+        return verdict
+    return (
+        f"{verdict} Roughly {money(float(forecast['labels']))} more look worth buying, for"
+        f" {money(forecast['price'])}; by the model's own forecast they should save about"
+        f" {money(forecast['saving'])}."
+    )
+
+
+def cost(status: dict[str, Any]) -> str:
+    """The measured cost, or how to get one."""
+    measured, audit = status["cost"], status["audit"]
+    if measured is None:
+        return (
+            f"There is no measured cost yet. {audit_needs(audit)} Get them with"
+            " `csframe label ask --audit -n 100` or `csframe label run --audit`."
+        )
+    return (
+        f"A decision costs {money(measured['estimate'])} (95% interval"
+        f" {span(measured['low'], measured['high'])}), measured on {audit['answered']:,} audit"
+        " labels."
+    )
+
+
+def audit_needs(audit: dict[str, int]) -> str:
+    if audit["answered"]:
+        return f"The audit has {audit['answered']:,} labels, and needs {audit['needed']:,} more."
+    return f"It takes an audit: at least {audit['needed']:,} labels on rows drawn at random."
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    units = ("days", 86_400), ("h", 3600), ("min", 60)
+    unit, size = next((one for one in units if seconds >= 2 * one[1]), ("s", 1))
+    return f"{figure(float(f'{seconds / size:.2g}'))} {unit}"
+
+
+def share(value: float | None) -> str:
+    return "" if value is None else percent(round(value, 2))
+
+
+def curves(history: Sequence[dict[str, Any]]) -> list[Curve]:
+    """The measured cost, and the model's own doubt, which is never given as money."""
+    found = []
+    if measured := [step for step in history if "cost" in step]:
+        y, low, high = ([s["cost"][name] for s in measured] for name in ("estimate", "low", "high"))
+        note = "As the audit measured it at each time, with its 95% interval."
+        found.append(
+            Curve("Cost of a decision", note, [s["spent"] for s in measured], y, low, high)
+        )
+    risks = [step["risk"] for step in history]
+    if len(risks) > 1 and (scale := max(risks) - (floor := min(0, *risks))) > 0:
+        note = "The model's own view of its progress, against its worst. It is no measure of cost."
+        doubt = [100 * (risk - floor) / scale for risk in risks]
+        found.append(
+            Curve("The model's doubt", note, [s["spent"] for s in history], doubt, unit="%")
+        )
+    return found
+
+
+def _verdict(reason: str | None, horizon: float) -> str:
+    assumed = f"a horizon of {horizon:,.0f} decisions"
+    return {
+        None: f"More labels are worth their price, for {assumed}.",
+        "not-worth-it": f"More labels are not worth their price, for {assumed}.",
+        "budget": f"The budget is spent or reserved (assuming {assumed}).",
+        "exhausted": f"Every row is labeled, skipped or handed out (assuming {assumed}).",
+    }[reason]

@@ -1,0 +1,1 @@
+"""The labeling pages: a Flask application over a project, served by waitress."""

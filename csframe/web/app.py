@@ -1,0 +1,82 @@
+"""The application, put together, and the server that runs it."""
+
+import logging
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import waitress
+from flask import Flask, render_template
+from werkzeug.exceptions import HTTPException
+
+from csframe.checks.errors import InputError
+from csframe.projects import links, words
+from csframe.projects.project import Project
+from csframe.projects.store import Unusable
+from csframe.reports.words import figure
+from csframe.web import access, labeler, owner
+from csframe.web.queue import Queue
+from csframe.web.worker import Worker
+
+_THREADS = 16
+_PATIENCE = 10  # seconds that a request waits for the command line; then the page sends it again
+
+
+@contextmanager
+def application(path: Path, host: str, token: str) -> Iterator[Flask]:
+    """The pages of the project at `path`, for a server that listens on `host`."""
+    with Project.open(path, _PATIENCE) as project, closing(Worker(path.resolve())) as worker:
+        queue = Queue(lambda size, name: worker.submit("plan", size, name).result())
+        with closing(queue):
+            app = Flask(__package__)
+            app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
+            app.add_template_filter(figure)
+            app.jinja_env.globals.update(name=path.name, words=words)
+            access.guard(app, project, host, token)
+            app.register_blueprint(labeler.pages(project, queue))
+            app.register_blueprint(owner.pages(project, worker))
+            app.register_error_handler(HTTPException, _refusal)
+            app.register_error_handler(InputError, _refusal)
+            yield app
+
+
+def serve(path: Path, host: str, port: int, announce: Callable[[str], None]) -> None:
+    """Serve until Ctrl-C. `announce` gets the owner's address, once it can be opened."""
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    token = links.new_token()
+    with application(path, host, token) as app, _listener(host, port) as listener:
+        server = waitress.create_server(
+            app,
+            sockets=[listener],
+            threads=_THREADS,
+            max_request_body_size=access.BODY_BYTES,
+            connection_limit=500,
+            asyncore_use_poll=True,
+            ident=None,
+        )
+        address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        address = f"[{address}]" if ":" in address else address
+        announce(f"http://{address}:{listener.getsockname()[1]}/?token={token}")
+        server.run()
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {host}, port {port}: {error.strerror}. Choose another --host or"
+            " --port; --port 0 takes a free one"
+        ) from None
+
+
+def _refusal(error: Any) -> tuple[str, int]:
+    """A page that needs no token, since the request may have had none."""
+    if isinstance(error, HTTPException):
+        message, code = error.description, error.code or 500
+    else:
+        message, code = str(error), 503 if isinstance(error, Unusable) else 400
+    return render_template("refusal.html", message=message), code

@@ -1,0 +1,55 @@
+"""The learning curves of the owner's page, as coordinates for a template to draw."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from csframe.projects.words import Curve, curves
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 408, 10, 160  # in the template's view box
+_POINTS = 200
+
+
+class Chart(NamedTuple):
+    """`line` and `band` are lists of SVG points, and a tick is a place with its value."""
+
+    curve: Curve
+    line: str
+    band: str
+    last: tuple[float, float]
+    x_ticks: list[tuple[float, float]]
+    y_ticks: list[tuple[float, float]]
+
+
+def charts(history: Sequence[dict[str, Any]]) -> list[Chart]:
+    return [_chart(curve) for curve in curves(history)]
+
+
+def _chart(curve: Curve) -> Chart:
+    values = [*curve.y, *curve.low, *curve.high]
+    xs, ys = _axis(0, max(curve.x)), _axis(min(0, *values), max(0, *values))
+
+    def across(x: float) -> float:
+        return round(_LEFT + (_RIGHT - _LEFT) * (x - xs[0]) / (xs[-1] - xs[0]), 1)
+
+    def up(y: float) -> float:
+        return round(_BOTTOM - (_BOTTOM - _TOP) * (y - ys[0]) / (ys[-1] - ys[0]), 1)
+
+    def points(heights: Sequence[float]) -> list[str]:
+        every = [f"{across(x)},{up(y)}" for x, y in zip(curve.x, heights, strict=False)]
+        return every[:: 1 + len(every) // _POINTS] + every[-1:]
+
+    return Chart(
+        curve,
+        " ".join(points(curve.y)),
+        " ".join(points(curve.low) + points(curve.high)[::-1]),
+        (across(curve.x[-1]), up(curve.y[-1])),
+        [(across(x), x) for x in xs],
+        [(up(y), y) for y in ys],
+    )
+
+
+def _axis(low: float, high: float) -> list[float]:
+    from matplotlib.ticker import MaxNLocator
+
+    locator = MaxNLocator(4, steps=[1, 2, 5, 10])
+    return [float(tick) for tick in locator.tick_values(low, high if high > low else low + 1)]

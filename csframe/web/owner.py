@@ -1,0 +1,180 @@
+"""The owner's page, and what it can change."""
+
+import io
+import tempfile
+import threading
+import time
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import Any
+
+from flask import Blueprint, abort, redirect, render_template, request, send_file, url_for
+
+from csframe.checks.errors import InputError, whole_number
+from csframe.projects import links, terms
+from csframe.projects.project import Project, labeler_name
+from csframe.web import curve
+from csframe.web.access import OWNER
+from csframe.web.labeler import Row
+from csframe.web.worker import Worker
+
+_DISPUTES = 20  # shown at a time
+_PATIENCE = 1.5  # seconds that the page waits for fresh figures, before it shows the last
+_DOWNLOADS = {
+    "labels.csv": "export_labels",
+    "labels.xlsx": "export_labels",
+    "answers.csv": "export_answers",
+    "model": "export_model",
+}
+
+
+class Figures:
+    """The latest status. It takes refits, so polling gets a quarter of the time at most."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self._lock = worker, threading.Lock()
+        self._work: Future[Any] | None = None
+        self._version: Any = None
+        self._latest: dict[str, Any] | None = None
+        self._rested = 0.0
+
+    def get(self, version: Any, *, polling: bool) -> tuple[dict[str, Any] | None, bool]:
+        """The status, and whether it is that of this `version` of the project."""
+        with self._lock:
+            idle = self._work is None or self._work.done()
+            if idle and version != self._version and not (polling and time.time() < self._rested):
+                self._start(version)
+            work = self._work
+        if work and wait([work], _PATIENCE).done:
+            if work.exception():
+                self._version = self._work = None  # try again at the next request
+            self._latest = work.result()
+            return self._latest, version == self._version
+        return self._latest, False
+
+    def _start(self, version: Any) -> None:
+        def finish(work: Future[Any]) -> None:
+            self._rested = time.time() + 3 * (time.time() - began)
+            if not work.cancelled() and not work.exception():
+                self._latest = work.result()
+
+        began, self._version = time.time(), version
+        self._work = self._worker.submit("review")
+        self._work.add_done_callback(finish)
+
+
+def pages(project: Project, worker: Worker) -> Blueprint:
+    blueprint, figures = Blueprint("owner", __name__), Figures(worker)
+    tokens: dict[str, str] = {}  # those made since the server started; the file has only digests
+
+    @blueprint.get("/")
+    def page(error: str | None = None) -> str:
+        with project.reading():
+            version = project.settings["revision"], len(project.stamps)
+            books = _books(project, tokens)
+        status, fresh = figures.get(version, polling="poll" in request.args)
+        charts = curve.charts(status["history"]) if status else []
+        view = {"status": status, "fresh": fresh, "charts": charts, "error": error}
+        return render_template("owner.html", **view, **books)
+
+    @blueprint.errorhandler(InputError)
+    def refused(error: InputError) -> tuple[str, int]:
+        return page(str(error)), 400
+
+    @blueprint.post("/<any(budget, horizon):limit>")
+    def set_limit(limit: str) -> Any:
+        changed = {limit: None} | terms.limits(**{limit: _number(limit)})
+        with project.writing():
+            project.change(**changed)
+        return _back()
+
+    @blueprint.post("/invite")
+    def invite() -> Any:
+        if (name := _name()).casefold() == OWNER:
+            raise InputError(f"{OWNER!r} is the name of your own answers; choose another")
+        prices = terms.price(name, _number("price"))
+        with project.writing():
+            if prices[name] is not None:
+                terms.set_prices(project, prices)
+            if "renew" in request.form or name not in links.invited(project):
+                tokens[name] = links.invite(project, name)
+        return _back("team")
+
+    @blueprint.post("/remove")
+    def remove() -> Any:
+        name = _name()
+        with project.writing():
+            links.revoke(project, name)
+        return _back("team")
+
+    @blueprint.post("/price")
+    def set_price() -> Any:
+        prices = terms.price(_name(), _number("price"))
+        with project.writing():
+            terms.set_prices(project, prices)
+        return _back("team")
+
+    @blueprint.post("/audit")
+    def start_audit() -> Any:
+        size = whole_number("the audit's size", request.form.get("size", type=int))
+        worker.submit("start_audit", size, request.form.get("drawn", type=int)).result()
+        return _back()
+
+    @blueprint.post("/settle")
+    def settle() -> Any:
+        row, label = request.args.get("row", type=int), request.form["label"]
+        with project.writing():
+            if label not in project.classes:
+                abort(400, "That is not one of the classes.")
+            if row is not None and row in project.ledger.disputed():
+                project.book(project.ledger.answer(row, label))
+        return _back("disputes")
+
+    @blueprint.get("/download/<name>")
+    def download(name: str) -> Any:
+        if name not in _DOWNLOADS:
+            abort(404)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, f"{project.store.path.stem}.{name}")
+            worker.submit(_DOWNLOADS[name], path).result()
+            content = io.BytesIO(path.read_bytes())
+        return send_file(content, as_attachment=True, download_name=path.name)
+
+    return blueprint
+
+
+def _books(project: Project, tokens: dict[str, str]) -> dict[str, Any]:
+    """What needs no model, and so is never out of date."""
+    ledger, invited = project.ledger, links.invited(project)
+    disputed = ledger.disputed()
+    valid = {name: token for name, token in tokens.items() if links.bearer(project, token) == name}
+    return {
+        "settings": project.settings,
+        "spent": ledger.spent,
+        "reserved": ledger.reserved,
+        "drawn": len(ledger.draws()),
+        "invited": invited,
+        "links": {name: url_for("labeler.page", token=token) for name, token in valid.items()},
+        "disputed": len(disputed),
+        "disputes": [
+            (row, Row.of(project, row), ledger.answers(row)) for row in disputed[:_DISPUTES]
+        ],
+    }
+
+
+def _name() -> str:
+    return labeler_name(request.form["name"])
+
+
+def _number(field: str) -> float | None:
+    """None if the field was left empty."""
+    text = request.form.get(field, "").strip()
+    try:
+        return float(text) if text else None
+    except ValueError:
+        raise InputError(f"the {field} must be a number, not {text[:40]!r}") from None
+
+
+def _back(section: str | None = None) -> Any:
+    """A redirect, so that a reload repeats nothing."""
+    return redirect(url_for("owner.page", _anchor=section), 303)

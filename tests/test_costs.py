@@ -52,7 +52,7 @@ def test_a_frame_read_from_csv_has_numbers_in_its_index_and_text_in_its_header()
         ([[0, np.inf], [1, 0]], "actual 0, predicted 1 is inf"),
         ([[0, "inf"], [1, 0]], "finite"),
         ([1, 2, 3], r"K x K .* \(n, K\)"),
-        ([[0, 1, 2], [1, 0, 2]], r"not shape \(2, 3\)"),
+        ([[0, 1, 2], [1, 0, 2]], r"not shape \(2, 3\).*actions="),
         ([[0, 1], [1]], "K x K"),
         ({"a": 1, "b": 5}, "must be a dict"),
         ([[0, "a * b"], [1, 0]], "not linear"),

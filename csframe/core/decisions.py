@@ -1,6 +1,7 @@
 """Expected costs and the Bayes decision.
 
-`matrices` has shape (1, K, K) when all rows share a cost matrix, and (n, K, K) otherwise.
+`matrices` has shape (1, K, A) when all rows share a cost matrix, and (n, K, A) otherwise: a row
+for each of K classes, and a column for each of A actions.
 """
 
 import numpy as np
@@ -13,21 +14,21 @@ TIE = 1e-10
 
 @kernel
 def expected_cost(probabilities: Floats, matrices: Floats) -> Floats:
-    """The expected cost of each prediction for each row."""
+    """The expected cost of each action for each row."""
     n_rows, n_classes = probabilities.shape
-    expected = np.zeros((n_rows, n_classes))
+    expected = np.zeros((n_rows, matrices.shape[2]))
     for n in range(n_rows):
         matrix = matrices[n if len(matrices) > 1 else 0]
         for actual in range(n_classes):
-            for k in range(n_classes):
+            for k in range(matrices.shape[2]):
                 expected[n, k] += probabilities[n, actual] * matrix[actual, k]
     return expected
 
 
 @kernel
-def decide(probabilities: Floats, matrices: Floats) -> Ints:
-    """The prediction of least expected cost; among tied ones, the likeliest class."""
-    expected = expected_cost(probabilities, matrices)
+def cheapest(expected: Floats, probabilities: Floats) -> Ints:
+    """The action of least expected cost. Where A is K, a tie goes to the likeliest class."""
+    by_class = expected.shape[1] == probabilities.shape[1]
     decisions = np.empty(len(expected), np.int64)
     for n in range(len(expected)):
         lowest = expected[n].min()
@@ -35,11 +36,16 @@ def decide(probabilities: Floats, matrices: Floats) -> Ints:
         best = -1
         for k in range(expected.shape[1]):
             if expected[n, k] <= limit and (
-                best < 0 or probabilities[n, k] > probabilities[n, best]
+                best < 0 or (by_class and probabilities[n, k] > probabilities[n, best])
             ):
                 best = k
         decisions[n] = best
     return decisions
+
+
+def decide(probabilities: Floats, matrices: Floats) -> Ints:
+    """The Bayes rule."""
+    return cheapest(expected_cost(probabilities, matrices), probabilities)
 
 
 def margin_ratio(expected_regret: Floats) -> Floats:

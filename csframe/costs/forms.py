@@ -1,5 +1,6 @@
-"""Settle the classes, and turn any form of costs into arrays in their order."""
+"""Settle the classes and the actions, and turn any form of costs into arrays in their order."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,25 +8,34 @@ from numpy.typing import NDArray
 
 from csframe.checks.errors import InputError, listing
 from csframe.core.jit import Floats, Ints
+from csframe.costs.grid import settle_actions
 from csframe.costs.matrix import CostMatrix
-from csframe.inputs.labels import sorted_classes, unlabeled
+from csframe.costs.table import actions_for
+from csframe.inputs.labels import plain, sorted_classes, unlabeled
 from csframe.inputs.table import Table
 
 
-def as_matrix(cost_matrix: Any, costs: Any = None) -> CostMatrix | None:
+def as_matrix(cost_matrix: Any, costs: Any = None, actions: Any = None) -> CostMatrix | None:
     if cost_matrix is not None and costs is not None:
         raise InputError("give cost_matrix or per-row costs, not both")
-    if cost_matrix is None or isinstance(cost_matrix, CostMatrix):
+    if cost_matrix is None:
+        if actions is not None and costs is None:
+            raise InputError("actions names the columns of the costs, and no costs were given")
+        return None
+    if isinstance(cost_matrix, CostMatrix) and actions is None:
         return cost_matrix
-    return CostMatrix(cost_matrix)
+    return CostMatrix(cost_matrix, actions=actions)
 
 
 def settle_classes(
-    labels: NDArray[Any], matrix: CostMatrix | None, costs: Any = None
+    labels: NDArray[Any], matrix: CostMatrix | None, costs: Any = None, actions: Any = None
 ) -> NDArray[Any]:
     """The sorted classes: those that the costs name if they do, or else those in `labels`."""
     seen = sorted_classes(labels[~unlabeled(labels)])
-    named = matrix.labels if matrix is not None else _headings(costs, seen)
+    named: Any = matrix.labels if matrix is not None else None
+    if actions is None and (headings := _headings(costs, seen)) is not None:
+        alike = len({isinstance(name, str) for name in headings}) == 1
+        named = headings if alike and set(seen.tolist()) <= set(headings) else None
     if named is None:
         if seen.dtype.kind == "f" and (seen != seen.round()).any():
             raise InputError(
@@ -34,28 +44,42 @@ def settle_classes(
             )
         return seen
     classes = sorted_classes(named)
-    if (
-        len(seen)
-        and {seen.dtype.kind, classes.dtype.kind} <= set("biuf")
-        and seen.dtype.kind != "f"
-    ):
-        in_own_type = classes.astype(seen.dtype)
-        return in_own_type if np.array_equal(in_own_type, classes) else classes
+    if len(seen) and seen.dtype.kind in "biu":
+        _refuse_renumbered(seen, classes)
+        if classes.dtype.kind in "biuf" and np.array_equal(classes.astype(seen.dtype), classes):
+            return classes.astype(seen.dtype)
     return classes
 
 
+def _refuse_renumbered(seen: NDArray[Any], classes: NDArray[Any]) -> None:
+    numbers = set(seen.tolist())
+    if numbers <= set(range(len(classes))) and not numbers <= set(classes.tolist()):
+        raise InputError(
+            f"unknown label {min(numbers - set(classes.tolist()))}: the costs name"
+            f" {listing(classes.tolist())}. scikit-learn's stacking, voting and cross_val_predict"
+            " number the classes in sorted order; inside them give a bare array, such as"
+            " numpy.asarray(CostMatrix(costs))"
+        )
+
+
 def _headings(costs: Any, seen: NDArray[Any]) -> list[Any] | None:
-    """The classes that head a frame of per-row costs; a heading "7" can stand for the class 7."""
+    """What heads a frame of per-row costs; a heading "7" can stand for the class 7."""
     if not hasattr(costs, "columns") or isinstance(costs, CostMatrix):
         return None
     names = list(Table(costs).keys)
     if seen.dtype.kind in "OU" or not all(isinstance(name, str) for name in names):
         return names
     spelt = {str(label): label for label in seen.tolist()}
-    try:
-        return [spelt[name] if name in spelt else int(name) for name in names]
-    except ValueError:
-        return names
+    return [
+        spelt.get(name, int(name) if name.removeprefix("-").isdecimal() else name) for name in names
+    ]
+
+
+def per_row_actions(costs: Any, classes: NDArray[Any], actions: Any = None) -> NDArray[Any]:
+    """The sorted actions of per-row costs: those named, a frame's headings, or the classes."""
+    if actions is None and (headings := _headings(costs, classes)) is not None:
+        actions = settle_actions(classes.tolist(), headings)
+    return actions_for(classes, actions)
 
 
 def is_per_row(costs: Any) -> bool:
@@ -63,40 +87,48 @@ def is_per_row(costs: Any) -> bool:
     return not isinstance(costs, CostMatrix) and np.array(costs, copy=None).ndim == 3
 
 
-def per_row(costs: Any, classes: NDArray[Any], n_rows: int) -> Floats:
-    """The `costs=` argument as an array of shape (n, K) or (n, K, K)."""
-    size = len(classes)
+def per_row(
+    costs: Any, classes: NDArray[Any], n_rows: int, actions: Iterable[Any] | None = None
+) -> Floats:
+    """The `costs=` argument as an array of shape (n, A) or (n, K, A), with the actions sorted.
+
+    `actions` is the order of a bare array's last axis, by default that of the classes.
+    """
+    written = [plain(action) for action in (classes if actions is None else actions)]
+    ordered = actions_for(classes, written).tolist()
+    shapes = (n_rows, len(ordered)), (n_rows, len(classes), len(ordered))
     accepted = (
-        f"costs must have shape ({n_rows}, {size}), the cost of each prediction for each row, or"
-        f" ({n_rows}, {size}, {size}), a matrix for each row"
+        f"costs must have shape {shapes[0]}, the cost of each action for each row, or"
+        f" {shapes[1]}, a matrix for each row"
     )
     if isinstance(costs, CostMatrix | dict):
         raise InputError(f"{accepted}. One matrix for all rows goes in cost_matrix=")
     if (headings := _headings(costs, classes)) is not None:
-        if set(headings) != set(classes.tolist()):
+        if set(headings) != set(ordered):
             raise InputError(
-                f"the columns of costs are {listing(headings)}, but the classes are"
-                f" {listing(classes.tolist())}"
+                f"the columns of costs are {listing(headings)}, but the actions are"
+                f" {listing(ordered)}"
             )
-        table = Table(costs)
-        keys = [table.keys[headings.index(label)] for label in classes.tolist()]
-        costs = np.column_stack([table.numbers(key) for key in keys])
+        table, written = Table(costs), headings
+        costs = np.column_stack([table.numbers(key) for key in table.keys])
     try:
         array = np.require(costs, np.float64, ["C", "W", "E"])
     except (TypeError, ValueError):
         raise InputError(f"{accepted}, and hold only numbers") from None
-    if array.shape not in ((n_rows, size), (n_rows, size, size)):
-        hint = ". One matrix for all rows goes in cost_matrix=" * (array.shape == (size, size))
-        raise InputError(f"{accepted}, not {array.shape}{hint}")
+    if array.shape not in shapes or len(written) != len(ordered):
+        hint = "Actions that are not the classes are named in actions=[...]"
+        if array.shape == shapes[1][1:]:
+            hint = "One matrix for all rows goes in cost_matrix="
+        raise InputError(f"{accepted}, not {array.shape}. {hint}")
     if not np.isfinite(array).all():
         cell = np.argwhere(~np.isfinite(array))[0].tolist()
         raise InputError(
             f"costs{cell} is {array[tuple(cell)]} (row {cell[0]}, predicted"
-            f" {classes.tolist()[cell[-1]]!r}); a cost must be finite, not NaN or infinity"
+            f" {written[cell[-1]]!r}); a cost must be finite, not NaN or infinity"
         )
-    return array
+    return array if written == ordered else array.take([*map(written.index, ordered)], axis=-1)
 
 
 def of_true_class(costs: Floats, y: Ints) -> Floats:
-    """Per-row costs in either shape, as (n, K)."""
+    """Per-row costs in either shape, as (n, A)."""
     return costs if costs.ndim == 2 else costs[np.arange(len(y)), y]

@@ -1,5 +1,6 @@
-"""`CostMatrix`, and the forms in which one may be written."""
+"""`CostMatrix`: what each decision costs, given the true class."""
 
+import html
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
@@ -9,25 +10,34 @@ import numpy as np
 
 from csframe.checks.errors import InputError, listing, unknown, whole_number
 from csframe.core.jit import Floats
-from csframe.costs import expressions, families
-from csframe.inputs.labels import as_labels, is_missing, plain, sorted_classes, unlabeled
-
-Grid = Sequence[Sequence[Any]]
+from csframe.costs import expressions, families, grid
+from csframe.costs.frames import from_frame
+from csframe.inputs.labels import (
+    as_labels,
+    is_missing,
+    plain,
+    sorted_actions,
+    sorted_classes,
+    unlabeled,
+)
 
 
 class CostMatrix:
-    """What each decision costs. Rows are the true class and columns the prediction.
+    """What each decision costs. Rows are the true class and columns the action.
 
-    `costs` is a dict of dicts (a diagonal left out is 0), a labelled data frame, or a K x K array
-    whose order is `labels`, or else that of the sorted classes. `rows="predicted"` transposes it.
-    Negative costs are profits.
+    `costs` is a dict of dicts, a labelled data frame, or an array whose rows are in the order of
+    `labels`, or else of the sorted classes. `rows="predicted"` transposes it. Negative costs are
+    profits. A cell may be left out, and is then 0, only where the action is the class itself.
+
+    The actions need not be classes: "approve", "refuse" and "review" may be decided for loans
+    that are "good" or "bad". A bare array names such columns in `actions`.
 
     A cell may be a column of X or a linear expression in columns. A column listed in `known` is
     there when the decision is made, and is a feature too. Any other is an outcome: it serves
     training and scoring, and `predict` never reads it.
 
-    `labels` gives the sorted classes (None for a bare array), `matrix[actual, predicted]` a cell,
-    and `numpy.asarray(matrix)` all of them.
+    `labels` gives the sorted classes and `actions` the sorted actions (None for a bare array),
+    `matrix[actual, action]` a cell, and `numpy.asarray(matrix)` all of them.
 
     >>> CostMatrix({"healthy": {"sick": 1}, "sick": {"healthy": 1000}})["sick", "healthy"]
     1000.0
@@ -38,6 +48,7 @@ class CostMatrix:
         costs: Any,
         labels: Iterable[Any] | None = None,
         *,
+        actions: Iterable[Any] | None = None,
         rows: Literal["actual", "predicted"] | None = None,
         known: Iterable[str] = (),
     ) -> None:
@@ -45,22 +56,28 @@ class CostMatrix:
             raise InputError(f"rows must be 'actual' or 'predicted', not {rows!r}")
         known = [known] if isinstance(known, str) else list(known)
         if isinstance(costs, CostMatrix):
-            costs, known = costs._cells(), known or list(costs.known)
-        names, grid, corner = _read(costs)
-        names = _agree(names, labels, len(grid))
-        order: Sequence[int] = range(len(grid))
-        self.labels: tuple[Any, ...] | None = None
-        if names is not None:
-            self.labels = tuple(sorted_classes(names).tolist())
-            order = [names.index(label) for label in self.labels]
-        if (rows or corner) == "predicted":
-            grid = list(zip(*grid, strict=True))
+            own = arguments_of(costs)
+            costs, known = own["costs"], known or own["known"]
+            actions = own["actions"] if actions is None else actions
+        written = _read(costs)
+        if rows == "predicted" or (rows is None and written.transposed):
+            written = written.turned()
+        classes, headings, offered = _axes(written, labels, actions)
+        self.labels = None if classes is None else tuple(sorted_classes(classes).tolist())
+        self.actions = None if offered is None else tuple(sorted_actions(offered).tolist())
 
-        self._constant = np.zeros((len(grid), len(grid)))
+        size = len(written.cells)
+        self._constant = np.zeros((size, len(offered or written.cells)))
         self._terms: dict[str, Floats] = {}
-        for i, actual in enumerate(order):
-            for j, predicted in enumerate(order):
-                for column, value in self._parse(grid[actual][predicted], i, j).items():
+        row_at, column_at = (
+            {name: at for at, name in enumerate(names or range(size))}
+            for names in (classes, headings)
+        )
+        for i, actual in enumerate(self._rows):
+            for j, action in enumerate(self._columns):
+                at = column_at.get(action)
+                cell = None if at is None else written.cells[row_at[actual]][at]
+                for column, value in self._parse(cell, actual, action).items():
                     if column is not None and column not in self._terms:
                         self._terms[column] = np.zeros_like(self._constant)
                     (self._constant if column is None else self._terms[column])[i, j] = value
@@ -114,13 +131,12 @@ class CostMatrix:
         return len(self._constant)
 
     def __getitem__(self, cell: tuple[Any, Any]) -> float | str:
-        names = self._names()
         if not isinstance(cell, tuple) or len(cell) != 2:
             raise TypeError("index a CostMatrix as matrix[actual, predicted]")
-        for label in cell:
+        for label, names in zip(cell, (self._rows, self._columns), strict=True):
             if label not in names:
-                raise InputError(unknown("label", label, names, "Classes"))
-        return self._cell(names.index(cell[0]), names.index(cell[1]))
+                raise InputError(unknown("label", label, names))
+        return self._cell(self._rows.index(cell[0]), self._columns.index(cell[1]))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         if self._terms:
@@ -129,119 +145,133 @@ class CostMatrix:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, CostMatrix) and (
-            (self._cells(), set(self.known)) == (other._cells(), set(other.known))
+            (self._cells(), self.actions, set(self.known))
+            == (other._cells(), other.actions, set(other.known))
         )
 
     def __hash__(self) -> int:
         return hash((self.labels, len(self)))
 
     def __repr__(self) -> str:
-        known = f", known={list(self.known)}" if self.known else ""
-        return f"CostMatrix({self._cells()}{known})"
+        given = {name: value for name, value in arguments_of(self).items() if value}
+        costs = given.pop("costs")
+        return f"CostMatrix({costs}{''.join(f', {k}={v}' for k, v in given.items())})"
 
-    def _names(self) -> Sequence[Any]:
+    def _repr_html_(self) -> str:
+        def line(tag: str, first: object, cells: Iterable[object]) -> str:
+            texts = (f"{cell:,.10g}" if isinstance(cell, float) else str(cell) for cell in cells)
+            rest = "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+            return f"<tr><th>{html.escape(str(first))}</th>{rest}</tr>"
+
+        head = line("th", "actual \\ decided", self._columns)
+        body = "".join(
+            line("td", actual, cells)
+            for actual, cells in zip(self._rows, self._grid(), strict=True)
+        )
+        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+
+    @property
+    def _rows(self) -> Sequence[Any]:
         return self.labels or range(len(self))
+
+    @property
+    def _columns(self) -> Sequence[Any]:
+        return self.actions or range(len(self))
 
     def _cell(self, i: int, j: int) -> float | str:
         linear = {name: float(term[i, j]) for name, term in self._terms.items() if term[i, j]}
         constant = float(self._constant[i, j])
-        return (
-            expressions.spell({**dict(sorted(linear.items())), None: constant})
-            if linear
-            else constant
-        )
+        if not linear:
+            return constant
+        return expressions.spell({**dict(sorted(linear.items())), None: constant})
+
+    def _grid(self) -> list[list[float | str]]:
+        return [[self._cell(i, j) for j in range(len(self._columns))] for i in range(len(self))]
 
     def _cells(self) -> Any:
-        grid = [[self._cell(i, j) for j in range(len(self))] for i in range(len(self))]
         if self.labels is None:
-            return grid
-        rows = [dict(zip(self.labels, row, strict=True)) for row in grid]
+            return self._grid()
+        rows = [dict(zip(self._columns, row, strict=True)) for row in self._grid()]
         return dict(zip(self.labels, rows, strict=True))
 
-    def _parse(self, cell: Any, i: int, j: int) -> expressions.Linear:
+    def _parse(self, cell: Any, actual: Any, action: Any) -> expressions.Linear:
         try:
             if isinstance(cell, str) and cell.strip():
                 linear = expressions.parse(cell)
             elif isinstance(cell, Real) or hasattr(cell, "as_integer_ratio"):
                 linear = {None: float(cell)}
             elif isinstance(cell, str) or is_missing(cell):
-                if i == j:
+                if actual == action:
                     return {}
-                raise InputError("every mistake needs a cost; write 0 if it is free")
+                hint = (
+                    "" if action in self._rows else f" ({action!r} is not a class: is it misspelt?)"
+                )
+                raise InputError(f"every mistake needs a cost; write 0 if it is free{hint}")
             else:
                 raise InputError("a cost is a number, a column or a linear expression in columns")
             if not all(map(math.isfinite, linear.values())):
                 raise InputError("a cost must be a finite number, not NaN or infinity")
         except (InputError, OverflowError) as error:
             shown = "missing" if cell is None else repr(plain(cell))[:80]
-            actual, predicted = self._names()[i], self._names()[j]
             raise InputError(
-                f"the cost for actual {actual!r}, predicted {predicted!r} is {shown}: {error}"
+                f"the cost for actual {actual!r}, predicted {action!r} is {shown}: {error}"
             ) from None
         return linear
 
 
-def _read(costs: Any) -> tuple[list[Any] | None, Grid, str | None]:
-    """The labels that come with `costs`, its cells in that order, and what its corner says."""
+def arguments_of(matrix: CostMatrix) -> dict[str, Any]:
+    """The plain keywords from which `CostMatrix` makes this one again."""
+    actions = None if matrix.actions == matrix.labels else list(matrix.actions or ())
+    return {"costs": matrix._cells(), "actions": actions, "known": list(matrix.known)}
+
+
+def arrays_of(matrix: CostMatrix) -> tuple[Floats, dict[str, Floats]]:
+    """The cells' constants, and the factors of each column that they use."""
+    return matrix._constant, matrix._terms
+
+
+def _read(costs: Any) -> grid.Grid:
+    if isinstance(costs, grid.Grid):
+        return costs
     if isinstance(costs, Mapping):
-        return *_from_dict(costs), None
-    if hasattr(costs, "columns"):
-        return _from_frame(costs)
-    grid = np.array(costs, dtype=object)
-    if grid.ndim != 2 or grid.shape[0] != grid.shape[1]:
-        raise InputError(
-            f"a cost matrix must be a K x K array, a dict of dicts or a labelled frame, not shape"
-            f" {grid.shape}. Per-row costs, (n, K) or (n, K, K), go to fit(X, y, costs=...)"
+        return grid.from_dict(costs)
+    return from_frame(costs) if hasattr(costs, "columns") else grid.from_array(costs)
+
+
+def _axes(
+    written: grid.Grid, labels: Iterable[Any] | None, actions: Iterable[Any] | None
+) -> tuple[list[Any] | None, list[Any] | None, list[Any] | None]:
+    """The names of the rows and of the columns as written, and all the actions."""
+    shape = len(written.cells), len(written.cells[0]) if written.cells else 0
+    classes = _agree("labels", written.rows, labels, shape[0])
+    if shape[0] < 2:
+        raise InputError(f"a cost matrix needs 2 or more classes, not {shape[0]}")
+    if written.columns is None:
+        if actions is None and shape[0] != shape[1]:
+            raise grid.misshapen(shape)
+        headings = offered = (
+            classes if actions is None else _agree("actions", None, actions, shape[1])
         )
-    return None, grid.tolist(), None
-
-
-def _from_dict(costs: Mapping[Any, Any]) -> tuple[list[Any], Grid]:
-    for label, row in costs.items():
-        if not isinstance(row, Mapping):
-            raise InputError(
-                f"the costs of {label!r} must be a dict from prediction to cost, not {row!r}"
-            )
-    names = sorted_classes([*costs, *(label for row in costs.values() for label in row)]).tolist()
-    return names, [[costs.get(a, {}).get(p) for p in names] for a in names]
-
-
-def _from_frame(frame: Any) -> tuple[list[Any], Grid, str | None]:
-    import narwhals as nw
-
-    from csframe.inputs.table import Table
-
-    table = Table(frame)
-    columns = list(table.names or ())
-    index = nw.maybe_get_index(table.frame)
-    if len(columns) == table.n_rows + 1:
-        corner, names = columns[0], table.cells(columns.pop(0))
-    elif index is not None and len(columns) == table.n_rows:
-        corner, names = index.name, [plain(label) for label in index]
     else:
-        raise InputError(
-            "a cost frame needs one column and one row for each class, with the rows' labels in"
-            f" its index or first column; this has {table.n_rows} rows and {len(columns)} columns"
-        )
-    # Read from a CSV file, the same class is a number in the index and text in the header.
-    heading = {str(column): column for column in columns}
-    if heading.keys() != set(map(str, names)):
-        raise InputError(
-            f"the cost frame's rows ({listing(names)}) and columns ({listing(columns)}) must name"
-            " the same classes"
-        )
-    grid = list(zip(*(table.cells(heading[str(label)]) for label in names), strict=True))
-    return names, grid, str(corner).strip().lower()
+        headings = _agree("actions", written.columns, None, shape[1]) or []
+        if actions is None:
+            offered = grid.settle_actions(classes or (), headings)
+        else:
+            offered = [plain(action) for action in actions]
+            _agree("actions", list({*headings, *offered}), offered, len(offered))
+    if offered is not None and len(offered) < 2:
+        raise InputError(f"a cost matrix needs 2 or more actions, not only {listing(offered)}")
+    return classes, headings, offered
 
 
-def _agree(names: list[Any] | None, labels: Iterable[Any] | None, size: int) -> list[Any] | None:
-    if size < 2:
-        raise InputError(f"a cost matrix needs 2 or more classes, not {size}")
-    if labels is not None:
-        given = [plain(label) for label in labels]
+def _agree(
+    what: str, names: list[Any] | None, stated: Iterable[Any] | None, size: int
+) -> list[Any] | None:
+    if stated is not None:
+        given = [plain(label) for label in stated]
         if names is not None and set(given) != set(names):
-            raise InputError(f"labels are {listing(given)}, but the costs name {listing(names)}")
+            raise InputError(f"{what} are {listing(given)}, but the costs name {listing(names)}")
         names = names or given
     if names is not None and (len(names) != size or len(set(names)) != size):
-        raise InputError(f"a {size} x {size} matrix needs {size} distinct labels: {listing(names)}")
+        raise InputError(f"the costs need {size} distinct {what}, once each: {listing(names)}")
     return names

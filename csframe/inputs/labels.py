@@ -82,6 +82,15 @@ def sorted_classes(labels: Iterable[Any]) -> NDArray[Any]:
     return classes
 
 
+def sorted_actions(actions: Iterable[Any]) -> NDArray[Any]:
+    """As `sorted_classes`, but classes that are numbers may stand before a "review"."""
+    distinct = {plain(action) for action in actions}
+    words = {action for action in distinct if isinstance(action, str)}
+    if words and words != distinct:
+        return np.array([*sorted_classes(distinct - words).tolist(), *sorted(words)], object)
+    return sorted_classes(distinct)
+
+
 def encode(labels: NDArray[Any], classes: NDArray[Any], *, partial: bool = False) -> Ints:
     """Each label's position in `classes`. With `partial`, a missing label is `UNLABELED`."""
     missing = unlabeled(labels)

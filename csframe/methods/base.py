@@ -1,7 +1,7 @@
 """What all the classifiers share: the door at `fit` and `predict`, and scikit-learn's contract."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -41,6 +41,9 @@ class Fitted:
     def check(self) -> None:
         """Raise unless the parts fit together, as those read from a file might not."""
         [size] = self.classes.shape
+        if self.tariff is not None:
+            named = replace(self.tariff, classes=self.classes, actions=self.classes)
+            object.__setattr__(self, "tariff", named)
         row = np.full((1, len(self.encoder.features)), np.nan)
         matrices = np.zeros((1, size, size)) if self.tariff is None else self.tariff.constant[None]
         sound = matrices.shape == (1, size, size)

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from csframe.backends.models import PluginModel
 from csframe.checks.errors import InputError, listing
-from csframe.costs.matrix import CostMatrix
+from csframe.costs.matrix import CostMatrix, arguments_of
 from csframe.registry import registry
 from csframe.registry.registry import Deferred
 from csframe.storage.records import RECORDS, RETIRED
@@ -59,7 +59,7 @@ class Writer:
             csr = sparse.csr_matrix(value)
             return {"csr": self.encode([csr.data, csr.indices, csr.indptr, list(csr.shape)])}
         if isinstance(value, CostMatrix):
-            return {"cost-matrix": self.encode([value._cells(), list(value.known)])}
+            return {"cost-matrix": self.encode(arguments_of(value))}
         if isinstance(value, PluginModel):
             return {"plugged": self._plugged(value)}
         if tag := _TAGS.get(_type_name(value, ":")):
@@ -152,7 +152,9 @@ class Reader:
                 matrix = sparse.csr_matrix(tuple(self.decode(content[:3])), shape=tuple(shape))
                 matrix.check_format()
                 return matrix
-            case "cost-matrix", [cells, known]:
+            case "cost-matrix", dict(arguments):
+                return CostMatrix(**self.decode(arguments))
+            case "cost-matrix", [cells, known]:  # as version 1 wrote it
                 return CostMatrix(self.decode(cells), known=known)
             case "plugged", {"kind": kind, "name": name, "model": model}:
                 return PluginModel(kind, name, self.decode(model))

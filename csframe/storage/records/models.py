@@ -9,10 +9,10 @@ RECORDS = {
     "panel": "csframe.backends.models:Panel",
     "pooled": "csframe.estimators.pooling:Pooled",
     "ranking": "csframe.methods.reductions:Ranking",
-    "tariff": "csframe.costs.table:CostTable",
+    "cost-table": "csframe.costs.table:CostTable",
     "trees": "csframe.trees.flat:Trees",
     "vote": "csframe.methods.pairwise:Vote",
     "widened": "csframe.backends.models:Widened",
 }
 
-RETIRED: dict[str, str] = {}
+RETIRED = {"tariff": "csframe.storage.version1:cost_table"}

@@ -1,0 +1,74 @@
+"""Labeled rows with the cost of every action: where training and scoring both start."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from csframe.core.jit import Floats, Ints
+from csframe.costs import forms
+from csframe.costs.matrix import CostMatrix
+from csframe.costs.table import CostTable
+from csframe.inputs.labels import encode
+from csframe.inputs.rows import row_weights, same_length
+from csframe.inputs.table import Table
+
+
+@dataclass(frozen=True)
+class PricedRows:
+    """`y` holds positions in `classes`, and `costs`, (n, A), has a column for each of `actions`.
+
+    They come from a `table`, or else row by row: then perhaps from `matrices`, (n, K, A).
+    """
+
+    classes: NDArray[Any]
+    actions: NDArray[Any]
+    y: Ints
+    costs: Floats
+    weights: Floats
+    table: CostTable | None = None
+    matrices: Floats | None = None
+
+    @classmethod
+    def of(
+        cls,
+        labels: NDArray[Any],
+        *,
+        cost_matrix: CostMatrix | CostTable | None = None,
+        costs: Any = None,
+        X: Any = None,
+        classes: NDArray[Any] | None = None,
+        actions: Any = None,
+        sample_weight: Any = None,
+    ) -> "PricedRows":
+        """`actions` names the columns of per-row `costs`, and X holds a matrix's cost columns."""
+        weights = row_weights(sample_weight, len(labels))
+        if isinstance(cost_matrix, CostTable):
+            table = cost_matrix
+        else:
+            if classes is None:
+                classes = forms.settle_classes(labels, cost_matrix, costs, actions)
+            if costs is not None:
+                y, ordered = encode(labels, classes), forms.per_row_actions(costs, classes, actions)
+                given = forms.per_row(
+                    costs, classes, len(y), ordered if actions is None else actions
+                )
+                matrices = given if given.ndim == 3 else None
+                return cls(
+                    classes, ordered, y, forms.of_true_class(given, y), weights, None, matrices
+                )
+            table = CostTable.of(cost_matrix, classes)
+        y = encode(labels, table.classes)
+        columns = Table(X) if table.terms and X is not None else None
+        if columns is not None:
+            same_length(y=len(y), X=columns.n_rows)
+        return cls(table.classes, table.actions, y, table.row_costs(columns, y), weights, table)
+
+    def paid(self, decisions: Ints) -> Floats:
+        """What each row's decision, a position in `actions`, costs."""
+        paid: Floats = self.costs[np.arange(len(self.y)), decisions]
+        return paid
+
+    def mean(self, values: Floats) -> float:
+        return float(np.average(values, weights=self.weights))

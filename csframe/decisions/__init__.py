@@ -1,0 +1,1 @@
+"""From probabilities and costs to actions, under priors and capacity."""

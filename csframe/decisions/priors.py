@@ -1,0 +1,78 @@
+"""Class shares other than those that a model was trained at."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from csframe.checks.errors import InputError, amount, listing, unknown
+from csframe.core.jit import Floats, Ints
+
+_ROUNDING = 0.02  # by which shares, as people write them, may miss a sum of 1
+_MOST_STEPS = 1_000
+
+
+def shares_of(y: Ints, weights: Floats, n_classes: int) -> Floats:
+    """The classes' shares among weighted rows."""
+    shares: Floats = np.bincount(y, weights, n_classes) / weights.sum()
+    return shares
+
+
+def read_priors(priors: Any, classes: NDArray[Any], name: str = "priors") -> Floats:
+    """A dict from class to share, or shares in the classes' order. One class may be left out."""
+    labels = classes.tolist()
+    if not isinstance(priors, Mapping):
+        if np.shape(priors) != (len(labels),):
+            raise InputError(f"{name} must be a dict with a share for each of {listing(labels)}")
+        priors = dict(zip(labels, priors, strict=True))
+    for label in priors:
+        if label not in labels:
+            raise InputError(f"{name}: {unknown('class', label, labels, 'Classes')}")
+    given = {label: amount(f"the share of {label!r} in {name}", priors[label]) for label in priors}
+    total, lacking = sum(given.values()), [label for label in labels if label not in given]
+    if len(lacking) > 1:
+        raise InputError(f"{name} lack a share for {listing(lacking)}")
+    if total > 1 + _ROUNDING or (total < 1 - _ROUNDING and not lacking):
+        raise InputError(f"{name} are shares, so they must add up to 1, not {total:.4g}")
+    shares = np.array([given.get(label, max(0.0, 1 - total)) for label in labels])
+    return np.divide(shares, shares.sum())
+
+
+def tilt(priors: Floats, trained: Floats, classes: NDArray[Any]) -> Floats:
+    """The factor by which each class counts for more under `priors` than it did in training."""
+    if (unseen := (trained == 0) & (priors > 0)).any():
+        raise InputError(
+            f"priors give a share to {listing(classes[unseen].tolist())}, which had none in"
+            " training; add rows of it, or give it a share of 0"
+        )
+    return np.divide(priors, trained, out=np.zeros_like(priors), where=trained > 0)
+
+
+def weights_under(priors: Any, y: Ints, weights: Floats, classes: NDArray[Any]) -> Floats:
+    """Row weights that bring the classes to the user's `priors`, if there are any."""
+    if priors is None:
+        return weights
+    trained = shares_of(y, weights, len(classes))
+    tilted: Floats = weights * tilt(read_priors(priors, classes), trained, classes)[y]
+    return tilted
+
+
+def tilted(probabilities: Floats, factors: Floats | None) -> Floats:
+    """Bayes' theorem: the probabilities once each class counts `factors` times as much."""
+    if factors is None:
+        return probabilities
+    odds: Floats = np.maximum(probabilities, 1e-200) * factors
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+def estimate(probabilities: Floats, trained: Floats) -> Floats:
+    """The shares under which unlabeled rows are likeliest, by EM (Saerens and others, 2002)."""
+    shares = trained
+    for _ in range(_MOST_STEPS):
+        factors = np.divide(shares, trained, out=np.zeros_like(shares), where=trained > 0)
+        before, shares = shares, tilted(probabilities, factors).mean(axis=0)
+        if np.abs(shares - before).max() < 1e-6:
+            break
+    return shares

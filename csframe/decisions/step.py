@@ -1,0 +1,57 @@
+"""The one step from a model's probabilities to actions."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from csframe.core.decisions import cheapest, expected_cost
+from csframe.core.jit import Floats, Ints
+from csframe.decisions.priors import tilted
+from csframe.trees.flat import Matrix, dense
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """`actions` holds positions among the actions. The rest is None where a model lacks it.
+
+    `expected_cost`, (n, A), is without any surcharge. `matrices` are the costs that it weighed.
+    """
+
+    actions: Ints
+    expected_cost: Floats | None = None
+    probabilities: Floats | None = None
+    matrices: Floats | None = None
+
+
+def by_probabilities(
+    probabilities: Floats,
+    matrices: Floats,
+    tilt: Floats | None = None,
+    surcharges: Floats | None = None,
+) -> Decisions:
+    """The Bayes rule on (1, K, A) or (n, K, A) costs. `tilt` moves the classes' shares first."""
+    probabilities = tilted(dense(probabilities), tilt)
+    expected = expected_cost(probabilities, dense(matrices))
+    charged = expected if surcharges is None else expected + surcharges
+    return Decisions(cheapest(charged, probabilities), expected, probabilities, matrices)
+
+
+def by_model(
+    model: Any,
+    X: Matrix,
+    matrices: Floats,
+    tilt: Floats | None = None,
+    surcharges: Floats | None = None,
+) -> Decisions:
+    """The same on a `ProbabilityModel`, which may have its own way to decide."""
+    probabilities = np.asarray(model.predict_proba(X))
+    if probabilities.shape != (X.shape[0], matrices.shape[1]):
+        raise RuntimeError("a probability estimator must give a column for each class")
+    decisions = by_probabilities(probabilities, matrices, tilt, surcharges)
+    if not hasattr(model, "decide"):
+        return decisions
+    # To weigh a class more is to make each of its costs that much larger.
+    charged = matrices if surcharges is None else matrices + surcharges
+    own = np.asarray(model.decide(X, charged if tilt is None else charged * tilt[:, None]))
+    return replace(decisions, actions=own)

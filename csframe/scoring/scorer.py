@@ -7,8 +7,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from csframe.checks.errors import InputError
-from csframe.methods.base import CostClassifier
-from csframe.metrics import mean_cost
+from csframe.scoring.keywords import scored
 
 
 @dataclass(frozen=True)
@@ -17,29 +16,22 @@ class CostScorer:
 
     cost_matrix: Any
     labels: Any
+    actions: Any = None
 
     def __call__(
         self, estimator: Any, X: Any, y: Any, costs: Any = None, sample_weight: Any = None
     ) -> float:
         final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        if self.cost_matrix is None and isinstance(final, CostClassifier):
+        if (
+            self.cost_matrix is None
+            and hasattr(final, "best_params_")
+            and hasattr(final, "cost_matrix")
+        ):
             if final is not estimator and len(estimator) > 1:
                 X = estimator[:-1].transform(X)
             return float(final.score(X, y, costs, sample_weight))
-        if self.cost_matrix is None and costs is None:
-            raise InputError(
-                "the scorer has no costs: give cost_scorer a cost_matrix, or route per-row costs to"
-                " it with sklearn.set_config(enable_metadata_routing=True)"
-            )
-        return -mean_cost(
-            y,
-            estimator.predict(X),
-            cost_matrix=self.cost_matrix,
-            costs=costs,
-            X=X,
-            labels=getattr(estimator, "classes_", None) if self.labels is None else self.labels,
-            sample_weight=sample_weight,
-        )
+        labels = getattr(estimator, "classes_", None)
+        return -self._score_func(y, estimator.predict(X), costs, sample_weight, X, labels)
 
     def get_metadata_routing(self) -> Any:
         request = MetadataRequest(owner=type(self).__name__)
@@ -50,3 +42,30 @@ class CostScorer:
     def _accept_sample_weight(self) -> bool:
         """Asked by a search that was given weights while routing is off."""
         return True
+
+    # TunedThresholdClassifierCV takes a scorer apart into these three, to try many thresholds.
+    _sign = -1
+
+    @property
+    def _kwargs(self) -> dict[str, Any]:
+        return {}
+
+    def _score_func(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        costs: Any = None,
+        sample_weight: Any = None,
+        X: Any = None,
+        classes: Any = None,
+    ) -> float:
+        if self.cost_matrix is None and costs is None:
+            raise InputError(
+                "the scorer has no costs: give cost_scorer a cost_matrix, or route per-row costs to"
+                " it with sklearn.set_config(enable_metadata_routing=True)"
+            )
+        labels = classes if self.labels is None else self.labels
+        rows, [made] = scored(
+            y_true, [y_pred], self.cost_matrix, costs, X, labels, self.actions, sample_weight
+        )
+        return rows.mean(rows.paid(made))

@@ -1,0 +1,66 @@
+"""From the arguments of `csframe.metrics` to arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from csframe.checks.errors import InputError
+from csframe.core.jit import Ints
+from csframe.costs import forms
+from csframe.costs.matrix import CostMatrix
+from csframe.costs.priced import PricedRows
+from csframe.costs.table import CostTable
+from csframe.inputs.labels import as_labels, encode, sorted_classes
+from csframe.inputs.rows import same_length
+
+
+def ordered(cost_matrix: Any, labels: Any, costs: Any = None, actions: Any = None) -> Any:
+    """The matrix, with `labels` as the order of a bare one."""
+    if isinstance(cost_matrix, CostTable):
+        return cost_matrix
+    matrix = forms.as_matrix(cost_matrix, costs, actions)
+    if matrix is not None and matrix.labels is None and labels is not None:
+        return CostMatrix(matrix, labels)
+    return matrix
+
+
+def scored(
+    y_true: Any,
+    predictions: list[Any],
+    cost_matrix: Any = None,
+    costs: Any = None,
+    X: Any = None,
+    labels: Any = None,
+    actions: Any = None,
+    sample_weight: Any = None,
+) -> tuple[PricedRows, list[Ints]]:
+    """The rows with their costs, and each set of predictions as positions in their actions."""
+    truth, made = as_labels(y_true, "y_true"), [as_labels(one, "y_pred") for one in predictions]
+    for column in made:
+        same_length(y_true=len(truth), y_pred=len(column))
+    if len(truth) == 0:
+        raise InputError("there are no rows to score")
+    matrix, classes = ordered(cost_matrix, labels, costs, actions), None
+    if labels is not None and matrix is None:
+        classes = as_labels(labels, "labels")
+        if len(sorted_classes(classes)) != len(classes):
+            raise InputError("labels must list each class once")
+    elif actions is None and getattr(matrix, "actions", None) is None and not _is_frame(costs):
+        # Nothing names the classes, and one that was predicted is among them.
+        same = len({column.dtype for column in (truth, *made)}) == 1
+        seen = np.concatenate([truth, *made], dtype=None if same else object)
+        classes = forms.settle_classes(seen, matrix)
+    rows = PricedRows.of(
+        truth,
+        cost_matrix=matrix,
+        costs=costs,
+        X=X,
+        classes=classes,
+        actions=actions,
+        sample_weight=sample_weight,
+    )
+    return rows, [encode(column, rows.actions) for column in made]
+
+
+def _is_frame(costs: Any) -> bool:
+    return hasattr(costs, "columns")

@@ -4,7 +4,7 @@ Rows are drawn one after another from those still open, so an audit can be of an
 again, and run between ordinary queries. docs/audit-and-consensus.md has the formulas.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,9 +22,10 @@ from csframe.parallel.blocks import in_blocks
 LEAST_LABELS = 30
 """The audit labels below which no figure is given."""
 
-_LOOKED_AT = 10_000  # rows that the model is run on, to draw from and for its mean belief
+_LOOKED_AT = 10_000  # of a larger pool, a uniform sample of this many is drawn from
 _UNIFORM = 0.5  # the share of the chances that does not trust the model
-_Z = 1.959964
+_IMAGINED = 0.2  # of a surprise
+_MANY_LABELS = 2_000  # past which fewer folds are fitted
 
 
 def draw(campaign: Campaign, settings: Settings, size: int, prices: Floats) -> list[Entry]:
@@ -37,8 +38,9 @@ def draw(campaign: Campaign, settings: Settings, size: int, prices: Floats) -> l
     rows = rng.permutation(rows)[: max(_LOOKED_AT, 4 * size)]
     doubt = np.ones(len(rows))
     if len(campaign.classes) > 1:
-        chances, costs = _outcomes(campaign, training.model(campaign, settings), rows)
-        doubt = np.sqrt(_variance(chances, costs))
+        chances, costs, _ = _outcomes(campaign, training.model(campaign, settings), rows)
+        believed = (chances * costs).sum(axis=1, keepdims=True)
+        doubt = np.sqrt((chances * (costs - believed) ** 2).sum(axis=1))
     doubt /= np.sqrt(np.maximum(prices[rows], 0.1 * prices[rows].mean()) + np.finfo(float).tiny)
     weights = _UNIFORM + (1 - _UNIFORM) * (doubt / doubt.mean() if doubt.any() else doubt)
 
@@ -70,48 +72,48 @@ def estimate(campaign: Campaign, settings: Settings) -> Interval:
             f"the cost cannot be measured on {counts['answered']} audit labels; it takes at least"
             f" {LEAST_LABELS}. Call audit(100), and teach the rows that it gives"
         )
-    return interval(evidence(campaign, settings))
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """For each labeled row: its `weights` in the pool's mean, and the model's `chances` of the
-    `costs` that its decision could have, of which `y` came true. `belief` is the pool's mean
-    expected cost."""
-
-    belief: float
-    weights: Floats
-    chances: Floats
-    costs: Floats
-    y: Ints
-    n_rows: int
-
-
-def evidence(campaign: Campaign, settings: Settings) -> Evidence:
-    """Judge the rows fold by fold, each by a model that was fitted without its fold's labels."""
     labeled, y = campaign.consensus.rows, campaign.consensus.y
-    sample = campaign.sample(_LOOKED_AT)
-    rows = np.union1d(sample, labeled)
-    count = 20 if len(labeled) <= 500 else 10 if len(labeled) <= 2_000 else 5
-    own = rows.searchsorted(labeled)
-    fold = np.arange(len(rows)) % count
-    fold[own] = np.random.default_rng(campaign.seed).permutation(len(own)) % count
-    chances, costs = np.empty((2, len(rows), len(campaign.classes)))
-    for k in range(count):
-        kept = fold[own] != k
-        fitted = training.fit(campaign, settings, labeled[kept], y[kept])
-        chances[fold == k], costs[fold == k] = _outcomes(campaign, fitted, rows[fold == k])
-    belief = float((chances * costs)[rows.searchsorted(sample)].sum(axis=1).mean())
-    return Evidence(belief, _weights(campaign), chances[own], costs[own], y, len(campaign.pool))
+    n_folds = 10 if len(labeled) <= _MANY_LABELS else 5
+    fold = np.random.default_rng(campaign.seed).permutation(len(labeled)) % n_folds
+    chances, costs, least = np.empty((3, len(labeled), len(campaign.classes)))
+    for held in (fold == k for k in range(n_folds)):  # no row is judged by a model that saw it
+        fitted = training.fit(campaign, settings, labeled[~held], y[~held])
+        chances[held], costs[held], least[held] = _outcomes(campaign, fitted, labeled[held])
+
+    weights, true = _weights(campaign), (np.arange(len(y)), y)
+    interval = _interval(weights, costs[true], chances, costs)
+    # The model itself has more labels than a fold's, and may be better by as much as their root.
+    avoidable = max(interval.low - float(weights @ least[true]), 0.0)
+    low = interval.low - avoidable * (1 - (1 - 1 / n_folds) ** 0.5)
+    return replace(interval, low=max(low, float(least.min())))
 
 
-def interval(seen: Evidence) -> Interval:
-    believed = (seen.chances * seen.costs).sum(axis=1)
-    surprise = seen.costs[np.arange(len(seen.y)), seen.y] - believed
-    cost = seen.belief + float(seen.weights @ surprise)
-    variance = seen.weights**2 @ np.maximum(surprise**2, _variance(seen.chances, seen.costs))
-    half = _Z * float(np.sqrt(variance))
-    return Interval(cost, cost - half, cost + half)
+def _interval(weights: Floats, paid: Floats, chances: Floats, costs: Floats) -> Interval:
+    """A weighted mean of `paid`, with bounds as skewed as a count of rare, dear mistakes is.
+
+    A mistake that did not happen to occur still counts: each bound allows for a fraction of one
+    more surprise on its side, as large as the model thinks that the next one would be.
+    """
+    from scipy.special import gammaincinv
+
+    mean = float(weights @ paid)
+    seen = weights * (paid - mean)
+    possible = weights[:, None] * (costs - (chances * costs).sum(axis=1, keepdims=True))
+    mass = chances * possible**2
+    mass *= _IMAGINED / max(mass.sum(), np.finfo(float).tiny)
+
+    def bound(level: float, side: int) -> float:
+        own = mass * (side * possible > 0)
+        centre = mean + float((own * possible).sum())
+        variance = (seen**2).sum() + (mass * possible**2).sum()
+        if variance < np.finfo(float).tiny ** 0.5:
+            return centre
+        skew = 2 * ((seen**3).sum() + (own * possible**3).sum()) / variance**1.5
+        shape = 4 / max(skew**2, 1e-6)
+        quantile = gammaincinv(shape, level if skew >= 0 else 1 - level)
+        return float(centre + np.copysign((variance / shape) ** 0.5, skew) * (quantile - shape))
+
+    return Interval(mean, min(bound(0.025, -1), mean), max(bound(0.975, 1), mean))
 
 
 def _weights(campaign: Campaign) -> Floats:
@@ -132,6 +134,7 @@ def _weights(campaign: Campaign) -> Floats:
     later = np.append(np.cumsum(share[::-1])[::-1], 0.0)
     weights: Floats = later[places.searchsorted(since, side="right")]
     weights[labeled.searchsorted(rows)] += share / chance
+    weights /= weights.sum()
     return weights
 
 
@@ -140,21 +143,15 @@ def _answered(campaign: Campaign) -> list[int]:
     return [place for place in ledger.draws() if ledger.answers(ledger.entries[place].row)]
 
 
-def _outcomes(campaign: Campaign, fitted: PluginModel, rows: Ints) -> tuple[Floats, Floats]:
-    """(rows, K) twice: the chance of each class, and what the model's decision would then cost."""
-    pool, size = campaign.pool, len(campaign.classes)
+def _outcomes(campaign: Campaign, fitted: PluginModel, rows: Ints) -> Floats:
+    """(3, rows, K): each class's chance, what the model's decision would cost, and the least cost."""
+    pool = campaign.pool
 
     def block(at: slice) -> Floats:
         X, matrices = pool.X[rows[at]], pool.matrices(rows[at])
         actions = BayesRule(fitted).decide(X, matrices)
-        costs = matrices[np.arange(len(actions)) % len(matrices), :, actions]
-        return np.stack([fitted.predict_proba(X), costs], axis=1)
+        own = np.arange(len(actions)) % len(matrices)
+        parts = fitted.predict_proba(X), matrices[own, :, actions], matrices.min(axis=2)[own]
+        return np.stack(parts, axis=1)
 
-    both = in_blocks(block, len(rows), size**2, None)
-    return both[:, 0], both[:, 1]
-
-
-def _variance(chances: Floats, costs: Floats) -> Floats:
-    mean = (chances * costs).sum(axis=1, keepdims=True)
-    variance: Floats = (chances * (costs - mean) ** 2).sum(axis=1)
-    return variance
+    return in_blocks(block, len(rows), pool.costs.constant.size, None).swapaxes(0, 1)

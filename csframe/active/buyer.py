@@ -48,7 +48,15 @@ class Buyer:
         for column in withhold:
             table.require(column, "the labeling cost reads")
         seed = seed_from(settings.random_state)
-        pool = Pool.of(table, Schema.fit(table, withhold), costs)
+        schema = Schema.fit(
+            table,
+            withhold,
+            columns=settings.columns,
+            encoder=settings.encoder,
+            encoder_params=settings.encoder_params,
+            seed=seed,
+        )
+        pool = Pool.of(table, schema, costs)
         codes, names = encode(labels, classes, partial=True), classes.tolist()
         given = np.flatnonzero(codes >= 0).tolist()
         ledger = Ledger([Entry(row, Event.ANSWERED, names[codes[row]]) for row in given])

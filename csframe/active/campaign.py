@@ -53,10 +53,10 @@ class Campaign:
     def check(self) -> None:
         """Raise unless the parts fit together, as those read from a file might not."""
         [size], pool = self.classes.shape, self.pool
-        row = np.full((1, len(pool.schema.features)), np.nan)
+        row = pool.schema.blank()
         if (
             any(len(own) != len(pool) for own in (pool.amounts, pool.prices) if own is not None)
-            or pool.X.shape[1] != row.size
+            or pool.X.shape[1] != row.shape[1]
             or len(pool.costs.constant) != size
             or not all(0 <= entry.row < len(pool) for entry in self.ledger.entries)
             or self.consensus.y.max(initial=-1) >= size

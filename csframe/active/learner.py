@@ -226,6 +226,11 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._buyer.campaign.classes
 
     @property
+    def columns_(self) -> dict[Any, str]:
+        """The kind that each column of X was taken for."""
+        return self._buyer.campaign.pool.schema.kinds
+
+    @property
     def labels_(self) -> NDArray[Any]:
         """The label of each row of the pool, or None. Where labelers differ, their consensus."""
         return self._buyer.labels()

@@ -11,6 +11,7 @@ from csframe.active.campaign import Campaign
 from csframe.active.ledger import Labeler
 from csframe.active.settings import Settings
 from csframe.checks.errors import InputError, amount, listing, unknown
+from csframe.columns import read
 from csframe.core.jit import Floats
 from csframe.inputs.table import Table
 from csframe.protocols import LabelingCost, Market
@@ -103,7 +104,7 @@ def _market(campaign: Campaign, settings: Settings, table: Table | None) -> Mark
         if table is None:
             raise InputError("an adaptive labeling cost sees the features, not named columns")
         table.require(name, "the labeling cost reads")
-        return table.numbers(name)
+        return read.numbers(table, name)
 
     def probabilities() -> Floats:
         rows = np.arange(len(campaign.pool))
@@ -115,4 +116,6 @@ def _market(campaign: Campaign, settings: Settings, table: Table | None) -> Mark
     rows = np.array([answer.row for answer in answers], np.int64)
     money = np.bincount(rows, [answer.money for answer in answers])
     paid = np.unique(rows[[answer.reported for answer in answers]])
-    return Market(campaign.pool.data, column, probabilities, paid, money[paid], campaign.seed)
+    return Market(
+        campaign.pool.data.narrow, column, probabilities, paid, money[paid], campaign.seed
+    )

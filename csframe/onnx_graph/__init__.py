@@ -1,0 +1,1 @@
+"""A fitted model as an ONNX graph, from the user's raw columns to the decision."""

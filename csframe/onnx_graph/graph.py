@@ -49,7 +49,9 @@ class Graph:
         self, outputs: Mapping[str, tuple["Tensor", Any, tuple[int, ...]]], notes: dict[str, str]
     ) -> onnx.ModelProto:
         """`outputs` gives each name its tensor, type, and shape after the rows."""
-        ends = [helper.make_node("Identity", [own[0].name], [name]) for name, own in outputs.items()]
+        ends = [
+            helper.make_node("Identity", [own[0].name], [name]) for name, own in outputs.items()
+        ]
         graph = helper.make_graph(
             [*self._nodes, *ends],
             "csframe",

@@ -31,6 +31,8 @@ from csframe.studies.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from csframe.reports.page import Page
+
 _RULES = ("value", "margin")
 _POINTS = 121  # on a curve
 _DEFAULT_LABELS = 120
@@ -76,7 +78,7 @@ class Simulation(Result):
 
     def plot(self) -> "Figure":
         """Decision loss, labeling cost and their total against spending."""
-        from csframe.studies import plots
+        from csframe.reports import plots
 
         return plots.spending(self.spending, self.curves, self.horizon)
 
@@ -102,6 +104,11 @@ class Simulation(Result):
             "stopped": np.mean([run.stop_reason == "not-worth-it" for run in runs]),
         }
         return {key: float(value) for key, value in numbers.items()} | {"stop_reason": reason}
+
+    def _page(self) -> "Page":
+        from csframe.reports import simulation
+
+        return simulation.page(self)
 
     def _content(self) -> dict[str, Any]:
         means = {

@@ -1,0 +1,50 @@
+"""What the linear model and the SVM compute, as parts of an ONNX graph. X is a graph's tensor."""
+
+from typing import Any
+
+import numpy as np
+
+from csframe_sklearn.design import Design
+
+
+def linear(design: Design, slopes: Any, intercept: Any, X: Any) -> Any:
+    """A category's slope is looked up, since it may have too many values for indicators."""
+    slopes = slopes.reshape(len(slopes), -1).astype(float)
+    own, *rest, _ = np.split(slopes, np.cumsum([len(design.center), *design.levels]))
+    scores = X.repeated(intercept)
+    if len(own):
+        scores = scores + _numbers(design, X) @ own
+    for at, table in zip(design.categorical, rest, strict=True):
+        code = X.columns(at)
+        slot = (code < len(table)).where(code, len(table))
+        scores = scores + slot.look_up(np.pad(table, [(0, 1), (0, 0)]))
+    return scores
+
+
+def margins(design: Design, vectors: Any, weights: Any, X: Any) -> Any:
+    """The perceptron kernel with the support `vectors`, times each machine's `weights`."""
+    parts = [_numbers(design, X)] if len(design.center) else []
+    for at, levels in zip(design.categorical, design.levels, strict=True):
+        parts.append(X.columns([at]).op("Equal", np.arange(levels, dtype=float)).cast(float))
+    points = parts[0].beside(parts[1:])
+    squares = points @ (-2 * vectors.T) + (vectors**2).sum(axis=1) + (points * points).reduce("Sum")
+    return -squares.op("Max", 1e-9).op("Sqrt") @ weights.T
+
+
+def coupled(odds: Any, n_classes: int) -> Any:
+    """Log-probabilities from each pair's log-odds."""
+    first, second = np.triu_indices(n_classes, 1)
+    pair, sign = np.zeros((2, n_classes, n_classes))
+    pair[first, second] = pair[second, first] = np.arange(len(first))
+    sign[first, second], sign[second, first] = 1, -1
+    return -(odds.columns(pair) * sign).reduce("LogSumExp", axis=2, keep=False)
+
+
+def log_scores(shares: Any, n_classes: int, floor: float) -> Any:
+    shares = shares + floor
+    return (shares.columns([1]) / shares.columns([0]) if n_classes == 2 else shares).op("Log")
+
+
+def _numbers(design: Design, X: Any) -> Any:
+    numeric = np.delete(np.arange(design.width), design.categorical)
+    return (X.columns(numeric).filled(design.fill) - design.center) / design.scale

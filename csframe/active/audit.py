@@ -144,7 +144,7 @@ def _answered(campaign: Campaign) -> list[int]:
 
 
 def _outcomes(campaign: Campaign, fitted: PluginModel, rows: Ints) -> Floats:
-    """(3, rows, K): each class's chance, what the model's decision would cost, and the least cost."""
+    """(3, rows, K): a class's chance, what the decision would cost, and the least cost."""
     pool = campaign.pool
 
     def block(at: slice) -> Floats:

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from collections.abc import Mapping
 
 from csframe.checks import limits
 from csframe.checks.errors import InputError
@@ -9,13 +10,21 @@ from csframe.checks.errors import InputError
 Linear = dict[str | None, float]
 """The coefficient of each column; the key None holds the constant."""
 
+_COLUMN = r"`(?P<quoted>[^`]+)` | (?P<name>[^\W\d][\w.]*(?:\ +[\w.]+)*)"
 _TOKEN = re.compile(
-    r"""\s*(?:
-        (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?![\w.])
-      | `(?P<quoted>[^`]+)`
-      | (?P<name>[^\W\d][\w.]*(?:\ +[\w.]+)*)
+    rf"""\s*(?:
+        (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:\ ?%)?)(?![\w.])
+      | {_COLUMN}
       | (?P<sign>[-+*/()])
     )""",
+    re.VERBOSE,
+)
+_WRITTEN = re.compile(  # a number as a sheet has it, with thousands, either mark and a currency
+    rf"""(?P<number>
+        (?:[A-Z]{{0,3}}[$€£¥₹]\s?)?
+        [.,]?[0-9](?:[0-9.,]|[\s'\u2019][0-9]{{3}})*(?:[eE][-+]?[0-9]+)?
+        (?:\s?[$€£¥₹])?
+    ) | {_COLUMN}""",
     re.VERBOSE,
 )
 _DEEPEST = 50
@@ -30,6 +39,18 @@ def parse(text: str) -> Linear:
     if tokens:
         raise InputError(f"an operator is missing before {tokens[0][1]!r}")
     return result
+
+
+def numbers_in(text: str) -> list[str]:
+    """The numbers in an expression, as they are written."""
+    return [found["number"] for found in _WRITTEN.finditer(text) if found["number"]]
+
+
+def with_numbers(text: str, values: Mapping[str, float]) -> str:
+    """The expression, with some of `numbers_in` it replaced by their values."""
+    return _WRITTEN.sub(
+        lambda found: repr(values[found[0]]) if found["number"] in values else found[0], text
+    )
 
 
 def spell(linear: Linear) -> str:
@@ -104,6 +125,8 @@ def _factor(tokens: deque[tuple[str, str]], depth: int) -> Linear:
     if not tokens or tokens[0][0] == "sign":
         raise InputError("a number or a column is missing")
     kind, text = tokens.popleft()
+    if kind == "number" and text.endswith("%"):
+        return {None: float(text[:-1]) / 100}
     if kind == "number" or (kind == "name" and text.lower() in ("nan", "inf", "infinity")):
         return {None: float(text)}
     return {text: 1.0}

@@ -178,9 +178,7 @@ class DataFile:
         return pl.DataFrame(columns), lines[:-count]
 
     def _rows(self, frame: pl.DataFrame, lines: pl.Series) -> Rows:
-        for column, name in zip(frame, self.columns, strict=True):
-            if column.dtype == pl.String:
-                _refuse_long_cells(column, name, lines)
+        _refuse_long_cells(frame, lines, self.columns)
         frame.columns = self.columns
         return Rows(frame, self._origin.at(lines))
 
@@ -206,11 +204,12 @@ def _joined(parts: tuple[pl.Series, ...]) -> pl.Series:
     return typed([cell for part in parts for cell in part.to_list()]).alias(parts[0].name)
 
 
-def _refuse_long_cells(column: pl.Series, name: str, lines: pl.Series) -> None:
-    if (column.str.len_bytes() > limits.CELL_LENGTH).any():
-        long = column.str.len_chars() > limits.CELL_LENGTH
+def _refuse_long_cells(frame: pl.DataFrame, lines: pl.Series, names: list[str]) -> None:
+    sizes = frame.select(pl.col(pl.String).str.len_bytes().max())  # quicker than characters
+    for size in (size for size in sizes if (size.item() or 0) > limits.CELL_LENGTH):
+        long = frame.get_column(size.name).str.len_chars() > limits.CELL_LENGTH
         if long.any():
             raise InputError(
-                f"line {lines[long.arg_true()[0]]}, column {name!r}: the cell is longer than the"
-                f" limit of {limits.CELL_LENGTH:,} characters"
+                f"line {lines[long.arg_true()[0]]}, column {names[int(size.name)]!r}: the cell is"
+                f" longer than the limit of {limits.CELL_LENGTH:,} characters"
             )

@@ -16,7 +16,7 @@ import polars as pl
 from csframe.checks.errors import InputError
 
 Part = tuple[pl.DataFrame, pl.Series]
-"""Some rows, whose columns are in the header's order under any names, and the line of each."""
+"""Some rows, whose columns are named "0", "1" and so on, and the line of each."""
 
 _COMPRESSIONS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,

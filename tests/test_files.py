@@ -492,3 +492,45 @@ def test_no_text_is_written_as_a_formula():
     assert Path("out.csv").read_text() == "'=a,n\n'=b,-1.5\n'+c,2\n"
     cells = [cell for row in openpyxl.load_workbook("out.xlsx").active for cell in row]
     assert [cell.data_type for cell in cells] == ["s"] * 6
+
+
+LOANS = CostMatrix({"bad": {"good": 5}, "good": {"bad": 1}})
+
+
+@pytest.mark.parametrize(
+    ("index", "columns", "transposed"),
+    [
+        ("response", "truth", True),
+        ("truth", "response", False),
+        (None, "actual", True),
+        (None, "Predicted class", False),
+        ("y_pred", "y_true", True),
+        ("actual \\ predicted", None, False),
+        (None, None, False),
+    ],
+)
+def test_a_cost_frame_is_oriented_by_the_names_of_its_axes(index, columns, transposed):
+    costs = pd.DataFrame([[0, 5], [1, 0]], ["bad", "good"], ["bad", "good"])
+    costs = (costs.T if transposed else costs).rename_axis(index=index, columns=columns)
+    assert CostMatrix(costs) == LOANS
+
+
+def test_a_cost_frame_whose_axes_disagree_is_refused():
+    costs = pd.DataFrame([[0, 5], [1, 0]]).rename_axis(index="truth", columns="actual")
+    with pytest.raises(InputError, match="both axes"):
+        CostMatrix(costs)
+
+
+def test_a_frame_of_costs_reads_as_its_file_does():
+    text = 'actual,approve,refuse,review\n1,"$1,200 + 15% * sum",0,€15\n0,0,(20),15\n'
+    cells = {"approve": "1200 + 0.15 * sum", "refuse": 0, "review": 15}
+    rows = [{"approve": 0, "refuse": -20, "review": 15}, cells]
+    assert read_costs(written(text)) == CostMatrix({"0": rows[0], "1": rows[1]})
+    for costs in (pl.read_csv("file"), pd.read_csv("file"), pd.read_csv("file", index_col=0)):
+        assert CostMatrix(costs) == CostMatrix(dict(enumerate(rows)))
+
+
+def test_a_numbered_index_can_be_the_classes():
+    costs = pd.DataFrame({"approve": [0, 9], "refuse": [2, 0], "review": [1, 1]})
+    assert (CostMatrix(costs).labels, CostMatrix(costs)[1, "approve"]) == ((0, 1), 9)
+    assert CostMatrix(pd.DataFrame([["a", 1], [5, 0]]))[0, 0] == "a"

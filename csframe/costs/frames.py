@@ -1,31 +1,122 @@
-"""A cost table in a data frame."""
+"""A cost table in a data frame, be it the user's own or read from a file."""
 
-from typing import Any
+import re
+from typing import Any, Literal
 
-from csframe.checks.errors import InputError
+import polars as pl
+
+from csframe.checks.errors import InputError, listing
+from csframe.columns import read
+from csframe.columns.spelling import MISSING, clean, match, spelt
+from csframe.costs import expressions
 from csframe.costs.grid import Grid
 from csframe.inputs.labels import plain
+from csframe.inputs.table import Table
+
+Axis = Literal["actual", "predicted"]
+
+_AXIS = re.compile(
+    r"(?<![a-z])(?:(?P<actual>actuals?|truth|true|observed|reference)"
+    r"|(?P<predicted>pred|predicted|predictions?|decided|decisions?|actions?))(?![a-z])"
+)
+_POINTED = re.compile(r"(?![1-9]\d{0,2}\.\d{3}$)\d*\.?\d*([eE][-+]?\d+)?")  # 1.500 may be 1500
 
 
 def from_frame(frame: Any) -> Grid:
     """The rows' names are in the first column, or else in pandas' index."""
-    import narwhals as nw
-
-    from csframe.inputs.table import Table
-
     table = Table(frame)
-    columns = list(table.names or ())
-    index = nw.maybe_get_index(table.frame)
-    numbered = index is None or list(index) == list(range(table.n_rows))
-    worded = bool(columns) and any(isinstance(cell, str) for cell in table.cells(columns[0]))
-    if columns and (index is None or (numbered and (worded or len(columns) > table.n_rows))):
-        corner, rows = columns[0], table.cells(columns.pop(0))
-    elif index is not None:
-        corner, rows = index.name, [plain(label) for label in index]
-    else:
+    keys, index = list(table.keys), getattr(table.native, "index", None)
+    if not keys:
         raise InputError("a cost frame needs its rows' labels in its index or first column")
-    cells = list(zip(*map(table.cells, columns), strict=True))
-    # Read from a CSV file, the same class is a number in the index and text in the header.
-    spelt = {str(label): label for label in rows}
-    names = [spelt.get(str(column), column) for column in columns]
-    return Grid(cells, rows, names, str(corner).strip().lower() == "predicted")
+    if index is None or _has_labels_first(table, index):
+        corner, rows = keys[0], table.cells(keys.pop(0))
+    else:
+        corner, rows = index.name, list(index)
+    along_rows = axis_named(corner)
+    along_columns = axis_named(getattr(getattr(table.native, "columns", None), "name", None))
+    if along_rows is not None and along_rows == along_columns:
+        raise InputError(f"both axes of the cost frame are named as the {along_rows} class")
+    if table.origin is not None:
+        rows = [spelt(label) or "" for label in rows]
+    rows, columns = _aligned([plain(label) for label in rows], keys)
+    if table.origin is not None and along_rows is None and set(rows) != set(columns):
+        raise InputError(
+            f"{table.origin.path} is not a cost table: its rows ({listing(rows)}) and its"
+            f" columns ({listing(columns)}) must name the same classes. To have actions that"
+            " are not classes, write 'actual' in its corner"
+        )
+    transposed = along_rows == "predicted" or along_columns == "actual"
+    return Grid(_cells(table, keys), rows, columns, transposed)
+
+
+def axis_named(name: Any) -> Axis | None:
+    """What a corner or an axis says that it lists; in `actual / predicted`, the first word."""
+    if (found := _AXIS.search(str(name).casefold())) is None:
+        return None
+    return "actual" if found["actual"] else "predicted"
+
+
+def _has_labels_first(table: Table, index: Any) -> bool:
+    """Whether a pandas frame's first column holds names, and its index only numbers the rows."""
+    first, headings = table.keys[0], set(map(str, table.keys))
+    if index.name is not None or index.dtype.kind not in "iu":
+        return table.n_columns == len(table) + 1 and set(map(str, table.cells(first))) <= headings
+    if set(map(str, index)) == headings:
+        return False
+    cells = table.cells(first)
+    named = any(isinstance(cell, str) for cell in cells) or set(map(str, cells)) <= headings
+    return (named and str(first) not in map(str, index)) or axis_named(first) is not None
+
+
+def _aligned(rows: list[Any], columns: list[Any]) -> tuple[list[Any], list[Any]]:
+    """With one spelling for a class on both sides: the header's text, or the rows' number."""
+    free = [str(name) for name in columns if name not in rows]
+    rows, renamed = list(rows), {}
+    for at, label in enumerate(rows):
+        if label not in columns and (heading := match(str(label), free)) is not None:
+            rows[at] = renamed[heading] = heading if isinstance(label, str) else label
+    return rows, [renamed.get(str(name), name) for name in columns]
+
+
+def _cells(table: Table, keys: list[Any]) -> list[tuple[Any, ...]]:
+    """The cells, with each number in their text read as it would be in a column of data."""
+    columns = {str(key): list(map(_cleaned, table.cells(key))) for key in keys}
+    texts = list({cell for cells in columns.values() for cell in cells if isinstance(cell, str)})
+    alone = dict(zip(texts, read.is_number(pl.Series(texts, dtype=pl.String)), strict=True))
+    within = {text: expressions.numbers_in(text) for text in texts if not alone[text]}
+    # One with a plain point needs no reading, but tells which mark the others have.
+    pointed = [n for numbers in within.values() for n in numbers if _POINTED.fullmatch(n)]
+    unread = {text: [n for n in ns if not _POINTED.fullmatch(n)] for text, ns in within.items()}
+    found = {
+        name: [
+            (row, number)
+            for row, cell in enumerate(cells)
+            if isinstance(cell, str)
+            for number in unread.get(cell, [cell])
+        ]
+        for name, cells in columns.items()
+    }
+    numbers = _padded({"": pointed} | {name: [n for _, n in own] for name, own in found.items()})
+    for name, own in found.items():
+        if own:
+            origin = table.origin and table.origin.at([table.origin.lines[row] for row, _ in own])
+            values = read.numbers(Table(numbers, origin), name).tolist()
+            value_of = {number: value for (_, number), value in zip(own, values, strict=False)}
+            for row in {row for row, _ in own}:
+                cell = columns[name][row]
+                columns[name][row] = (
+                    value_of[cell] if alone[cell] else expressions.with_numbers(cell, value_of)
+                )
+    return list(zip(*columns.values(), strict=True))
+
+
+def _cleaned(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    return None if clean(cell) in MISSING else clean(cell)
+
+
+def _padded(columns: dict[str, list[str]]) -> pl.DataFrame:
+    length = max(map(len, columns.values()))
+    padded = {name: [*cells, *[None] * (length - len(cells))] for name, cells in columns.items()}
+    return pl.DataFrame(padded, dict.fromkeys(padded, pl.String))

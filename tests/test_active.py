@@ -296,7 +296,7 @@ def test_the_pool_grows_with_its_prices_and_categories():
     more = X[:2].assign(city="Turku", amount=[3, 4])
     query = active.add(more).query(5)
     assert dict(zip(query.rows, query.prices, strict=True)) == {20: 3, 21: 4}
-    assert "Turku" in active._state.pool.schema.categories[0]
+    assert "Turku" in active._state.pool.schema.columns[0].levels
     assert active.predict(X.drop(columns="amount")).shape == (20,)
 
     listed, X, _ = started(7, labeling_cost=np.ones(7), rule="cheapest")
@@ -367,3 +367,21 @@ def test_a_large_pool_is_sampled_without_missing_its_bargains():
     prices = np.where(np.arange(60_000) % 20_000 == 77, 0.0, 1.0)
     active, _, _ = started(60_000, labeling_cost=prices)
     assert sorted(active.query(3).rows) == [77, 20_077, 40_077]
+
+
+@pytest.mark.parametrize("cost_matrix", [None, M])
+def test_minus_one_does_not_mark_an_unlabeled_row(cost_matrix):
+    X, y = blobs(30)
+    with pytest.warns(UserWarning, match="-1 is a class here"):
+        assert learner(cost_matrix=cost_matrix).fit(X, y - 1).query().stop_reason == "exhausted"
+    assert not learner(cost_matrix=CostMatrix(M, [-1, 0, 1])).fit(X, y - 1).query()
+
+
+def test_it_reads_columns_as_a_classifier_does():
+    words = np.array(["card was declined", "where is my parcel", "reset the password"])
+    y = np.arange(60) % 3
+    X = pd.DataFrame({"body": [f"{text} {n}" for n, text in enumerate(words[y])], "id": range(60)})
+    active = learner(columns={"body": "text", "id": "ignore"}, budget=9).fit(X[:50], seeded(y[:50]))
+    active.add(X[50:]).run(y.__getitem__, batch_size=9)
+    assert active.columns_ == {"body": "text", "id": "ignore"}
+    assert_array_equal(active.predict({"body": "my parcel is where"}), [1])

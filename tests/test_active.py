@@ -385,3 +385,18 @@ def test_it_reads_columns_as_a_classifier_does():
     active.add(X[50:]).run(y.__getitem__, batch_size=9)
     assert active.columns_ == {"body": "text", "id": "ignore"}
     assert_array_equal(active.predict({"body": "my parcel is where"}), [1])
+
+
+@pytest.mark.parametrize("rule", ["value", "margin", "retrain"])
+def test_actions_need_not_be_classes(rule):
+    X = np.repeat([0.0, 1, 2], 20)[:, None]
+    y = np.array(["bad"] * 20 + ["bad", "good"] * 10 + ["good"] * 20, object)
+    cells = {
+        "bad": {"pass": 9, "fail": 0, "review": 1},
+        "good": {"pass": 0, "fail": 5, "review": 1},
+    }
+    active = learner(cost_matrix=cells, rule=rule, estimator_params={"n_estimators": 9})
+    rows = active.fit(X, np.where(np.arange(60) % 5, y, None)).query(3).rows
+    assert active.teach(rows, y[rows]).actions_.tolist() == ["fail", "pass", "review"]
+    assert active.predict([[0], [1], [2]]).tolist() == ["fail", "review", "pass"]
+    assert active.score(X, y) == pytest.approx(-1 / 3)

@@ -4,8 +4,6 @@ Rows are drawn one after another from those still open, so an audit can be of an
 again, and run between ordinary queries. docs/audit-and-consensus.md has the formulas.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from csframe.active import training
@@ -15,9 +13,9 @@ from csframe.active.settings import Settings
 from csframe.backends.models import PluginModel
 from csframe.checks.errors import InputError
 from csframe.core.jit import Floats, Ints
-from csframe.methods.expected import BayesRule
-from csframe.metrics import Interval
+from csframe.decisions.step import by_model
 from csframe.parallel.blocks import in_blocks
+from csframe.scoring.bootstrap import Interval
 
 LEAST_LABELS = 30
 """The audit labels below which no figure is given."""
@@ -85,7 +83,7 @@ def estimate(campaign: Campaign, settings: Settings) -> Interval:
     # The model itself has more labels than a fold's, and may be better by as much as their root.
     avoidable = max(interval.low - float(weights @ least[true]), 0.0)
     low = interval.low - avoidable * (1 - (1 - 1 / n_folds) ** 0.5)
-    return replace(interval, low=max(low, float(least.min())))
+    return Interval(interval.estimate, max(low, float(least.min())), interval.high)
 
 
 def _interval(weights: Floats, paid: Floats, chances: Floats, costs: Floats) -> Interval:
@@ -149,9 +147,9 @@ def _outcomes(campaign: Campaign, fitted: PluginModel, rows: Ints) -> Floats:
 
     def block(at: slice) -> Floats:
         X, matrices = pool.X[rows[at]], pool.matrices(rows[at])
-        actions = BayesRule(fitted).decide(X, matrices)
-        own = np.arange(len(actions)) % len(matrices)
-        parts = fitted.predict_proba(X), matrices[own, :, actions], matrices.min(axis=2)[own]
+        made, own = by_model(fitted.model, X, matrices), np.arange(X.shape[0]) % len(matrices)
+        assert made.probabilities is not None
+        parts = made.probabilities, matrices[own, :, made.actions], matrices.min(axis=2)[own]
         return np.stack(parts, axis=1)
 
     return in_blocks(block, len(rows), pool.costs.constant.size, None).swapaxes(0, 1)

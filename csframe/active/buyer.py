@@ -23,8 +23,8 @@ from csframe.costs.table import CostTable
 from csframe.inputs.labels import as_labels, encode, sorted_classes
 from csframe.inputs.rows import same_length
 from csframe.inputs.table import Table
-from csframe.metrics import Interval
 from csframe.sampling.seeds import seed_from
+from csframe.scoring.bootstrap import Interval
 
 
 @dataclass
@@ -40,7 +40,8 @@ class Buyer:
         table = Table(X)
         labels = as_labels([None] * table.n_rows if y is None else y)
         same_length(X=table.n_rows, y=len(labels))
-        classes, costs = _costs(settings.cost_matrix, labels)
+        costs = _costs(settings.cost_matrix, labels)
+        classes = costs.classes
         settings.limits(table.n_rows)
         settings.make_rule()
 
@@ -60,7 +61,7 @@ class Buyer:
         codes, names = encode(labels, classes, partial=True), classes.tolist()
         given = np.flatnonzero(codes >= 0).tolist()
         ledger = Ledger([Entry(row, Event.ANSWERED, names[codes[row]]) for row in given])
-        campaign = Campaign(classes, pool, ledger, seed, FOREST)
+        campaign = Campaign(pool, ledger, seed, FOREST)
         campaign.pool = replace(pool, prices=pricing.fixed(campaign, settings, X, codes < 0))
         if holdout is not None:
             held = Pool.of(Table(holdout[0]), pool.schema, costs)
@@ -71,11 +72,8 @@ class Buyer:
 
     @classmethod
     def on(cls, pool: Pool, settings: Settings) -> "Buyer":
-        """Start on a pool that is encoded and priced already, under a labelled cost matrix."""
-        classes, _ = _costs(settings.cost_matrix, as_labels([]))
-        return cls(
-            Campaign(classes, pool, Ledger(), seed_from(settings.random_state), FOREST), settings
-        )
+        """Start on a pool that is encoded and priced already."""
+        return cls(Campaign(pool, Ledger(), seed_from(settings.random_state), FOREST), settings)
 
     @property
     def ledger(self) -> Ledger:
@@ -98,8 +96,7 @@ class Buyer:
         if self.settings.cost_matrix is None:  # under the 0/1 cost any new label is a new class
             classes = sorted_classes([*campaign.classes.tolist(), *labels.tolist()])
             if len(classes) > len(campaign.classes):
-                costs = CostTable.of(None, classes)
-                campaign = campaign.with_costs(classes, costs, campaign.pool.amounts)
+                campaign = campaign.with_costs(CostTable.of(None, classes), campaign.pool.amounts)
         names = campaign.classes[encode(labels, campaign.classes)].tolist()
         prices = self._quotes(rows, labeler) if paid is None else paid.tolist()
         entries = [
@@ -160,15 +157,15 @@ class Buyer:
 
     def set_costs(self, matrix: CostMatrix, X: Any = None) -> None:
         """Go on under other costs, which may name new classes. X has the pool's cost columns."""
-        classes, costs = _costs(matrix, as_labels([]))
+        costs = _costs(matrix, as_labels([]))
         answered = (self.ledger.answers(row).values() for row in self.ledger.labeled())
-        if lost := {label for labels in answered for label in labels} - set(classes.tolist()):
+        if lost := {label for labels in answered for label in labels} - set(costs.classes.tolist()):
             raise InputError(f"rows are labeled {listing(sorted(lost))}, which the new costs lack")
         size = len(self.campaign.pool)
         amounts = (
             costs.amounts(X if X is None else Table(X)) if costs.terms else np.empty((size, 0))
         )
-        self.campaign = self.campaign.with_costs(classes, costs, amounts)
+        self.campaign = self.campaign.with_costs(costs, amounts)
         self.settings.cost_matrix = matrix
 
     def prices(self, labeler: Labeler = None) -> Floats:
@@ -229,7 +226,7 @@ class Buyer:
         return [quotes[row] for row in rows]
 
 
-def _costs(cost_matrix: Any, labels: NDArray[Any]) -> tuple[NDArray[Any], CostTable]:
+def _costs(cost_matrix: Any, labels: NDArray[Any]) -> CostTable:
     """As for a classifier, but the first labels need not show every class of a bare matrix."""
     matrix = forms.as_matrix(cost_matrix)
     classes = forms.settle_classes(labels, matrix)
@@ -247,4 +244,4 @@ def _costs(cost_matrix: Any, labels: NDArray[Any]) -> tuple[NDArray[Any], CostTa
             f"an unlabeled row has no outcome, and the costs use {listing(costs.outcomes)}; if that"
             " is there when the decision is made, name it in CostMatrix(costs, known=[...])"
         )
-    return classes, costs
+    return costs

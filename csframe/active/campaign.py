@@ -37,7 +37,6 @@ class Campaign:
     chosen once, so that a pool that grows keeps its kind of model.
     """
 
-    classes: NDArray[Any]
     pool: Pool
     ledger: Ledger
     seed: int
@@ -57,7 +56,6 @@ class Campaign:
         if (
             any(len(own) != len(pool) for own in (pool.amounts, pool.prices) if own is not None)
             or pool.X.shape[1] != row.shape[1]
-            or len(pool.costs.constant) != size
             or not all(0 <= entry.row < len(pool) for entry in self.ledger.entries)
             or self.consensus.y.max(initial=-1) >= size
             or (self.fitted and self.fitted.predict_proba(row).shape != (1, size))
@@ -65,18 +63,22 @@ class Campaign:
             raise ValueError("its pool, labels and model disagree")
 
     @property
+    def classes(self) -> NDArray[Any]:
+        return self.pool.costs.classes
+
+    @property
     def consensus(self) -> Consensus:
         if self._consensus is None or self._consensus[0] != self.ledger.revision:
             self._consensus = self.ledger.revision, Consensus.of(self.ledger, self.classes)
         return self._consensus[1]
 
-    def with_costs(self, classes: NDArray[Any], costs: CostTable, amounts: Floats) -> "Campaign":
+    def with_costs(self, costs: CostTable, amounts: Floats) -> "Campaign":
         """The same run under other costs, whose classes may be more."""
         pool, holdout = replace(self.pool, costs=costs, amounts=amounts), self.holdout
         if holdout:
-            moved = np.array([*map(classes.tolist().index, self.classes.tolist())], np.int64)
+            moved = np.array([*map(costs.classes.tolist().index, self.classes.tolist())], np.int64)
             holdout = holdout[0], moved[holdout[1]], pool.regrets(np.arange(1))
-        return replace(self, classes=classes, pool=pool, holdout=holdout, fitted=None, learned=-1)
+        return replace(self, pool=pool, holdout=holdout, fitted=None, learned=-1)
 
     def task(self, rows: Ints, y: Ints) -> Task:
         weights = np.ones(len(rows))

@@ -73,7 +73,7 @@ class Consensus:
         shared = np.flatnonzero(np.bincount(votes.row) > 1)
         ruling = np.array([_ruling(ledger, rows[place]) for place in shared], object)
         settled, contest = encode(ruling, classes, partial=True), votes.on(shared)
-        accuracy = np.full(len(numbers), prior_accuracy(size))
+        accuracy = np.full(len(numbers), _prior_accuracy(size))
         if len(shared):
             accuracy = _expectation_maximisation(contest, settled, accuracy, size)
             winners = contest.tally(accuracy, (len(shared), size)).round(9).argmax(axis=1)
@@ -92,7 +92,7 @@ class Consensus:
         return float(self.accuracy[at])
 
 
-def prior_accuracy(n_classes: int) -> float:
+def _prior_accuracy(n_classes: int) -> float:
     """Halfway between guessing and never erring."""
     return (1 + 1 / max(n_classes, 2)) / 2
 

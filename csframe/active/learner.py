@@ -17,10 +17,10 @@ from csframe.active.settings import Settings
 from csframe.checks.errors import InputError, whole_number
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
+from csframe.decisions.step import by_model
 from csframe.inputs.labels import as_labels, unlabeled
 from csframe.inputs.rows import same_length
 from csframe.inputs.table import Table
-from csframe.methods.expected import BayesRule
 from csframe.parallel.blocks import in_blocks
 
 
@@ -197,7 +197,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`, seen yet or not."""
-        features, estimate = self._features(Table(X)), self._rule().estimate
+        features, estimate = self._features(Table(X)), self._rule()
         width = len(self.classes_)
         return in_blocks(
             lambda at: estimate.predict_proba(features[at]), features.shape[0], width, self.n_jobs
@@ -209,9 +209,9 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         features, amounts = self._features(table), costs.amounts(table)
 
         def decide(at: slice) -> Ints:
-            return rule.decide(features[at], costs.matrices(amounts[at]))
+            return by_model(rule.model, features[at], costs.matrices(amounts[at])).actions
 
-        return self.classes_[in_blocks(decide, table.n_rows, len(self.classes_) ** 2, self.n_jobs)]
+        return self.actions_[in_blocks(decide, table.n_rows, len(self.classes_) ** 2, self.n_jobs)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean cost."""
@@ -224,6 +224,11 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def classes_(self) -> NDArray[Any]:
         return self._buyer.campaign.classes
+
+    @property
+    def actions_(self) -> NDArray[Any]:
+        """What `predict` chooses among: the classes, unless the costs name other actions."""
+        return self._buyer.campaign.pool.costs.actions
 
     @property
     def columns_(self) -> dict[Any, str]:
@@ -278,10 +283,10 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise NotFittedError("this learner has no pool yet; call fit(X, y) first")
         return Buyer(self._state, self._settings())
 
-    def _rule(self) -> BayesRule:
+    def _rule(self) -> Any:
         if len(self.classes_) == 0:
             raise InputError("no class is known yet: teach a label, or give a labelled cost matrix")
-        return BayesRule(training.model(self._state, self._settings()))
+        return training.model(self._state, self._settings())
 
     def _features(self, table: Table) -> Any:
         return self._buyer.campaign.pool.schema.transform(table, type(self).__name__)

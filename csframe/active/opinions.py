@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from csframe.active.consensus import Consensus, prior_accuracy
+from csframe.active.consensus import Consensus
 from csframe.active.ledger import Labeler, Ledger
 from csframe.core.jit import Floats, Ints
 
@@ -32,7 +32,8 @@ def wanted(consensus: Consensus, ledger: Ledger, labeler: Labeler) -> tuple[Ints
     if labeler is None or size < 2 or set(consensus.labelers) <= {None}:
         return np.empty(0, np.int64), np.empty(0)
     beliefs = consensus.beliefs()
-    right = max(consensus.measured(labeler) or prior_accuracy(size), 1 / size)
+    usual = consensus.accuracy[consensus.votes.labeler].mean()
+    right = max(consensus.measured(labeler) or usual, 1 / size)
     wrong = (1 - right) / (size - 1)
     # Whichever class they name, the consensus is then the likelier of it and the present one.
     sure = beliefs.max(axis=1)
@@ -53,13 +54,13 @@ def wanted(consensus: Consensus, ledger: Ledger, labeler: Labeler) -> tuple[Ints
 
 
 def _checks(consensus: Consensus, ledger: Ledger, free: Ints, labeler: str) -> Ints:
-    """Rows to ask again only to learn how accurate people are: the root of each one's answers."""
+    """Rows to ask again only to learn how accurate people are: few, beside their answers."""
     votes = consensus.votes
     alone = free[np.bincount(votes.row)[free] == 1]
     author = votes.labeler[votes.row.searchsorted(alone)]
     out = np.isin(consensus.rows[votes.row], ledger.pending())
     due = [
-        math.isqrt(count) - compared - int(out[votes.labeler == k].sum())
+        min(count // 4, 2 * math.isqrt(count)) - compared - int(out[votes.labeler == k].sum())
         if count >= _FEW_ANSWERS
         else 0
         for k, (count, compared) in enumerate(

@@ -1,5 +1,6 @@
 """Today's objects from the records of a learner in format version 1."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,4 +36,5 @@ def campaign(classes: Any, pool: Pool, ledger: list[Any], **rest: Any) -> Campai
         ]
     )
     learned = log.revision if rest["fitted"] else -1
-    return Campaign(classes, pool, log, default_estimator="random-forest", learned=learned, **rest)
+    pool = replace(pool, costs=replace(pool.costs, classes=classes, actions=classes))
+    return Campaign(pool, log, default_estimator="random-forest", learned=learned, **rest)

@@ -12,7 +12,7 @@ from csframe.active.campaign import Campaign
 from csframe.active.ledger import Entry, Event, Labeler, Ledger
 from csframe.active.settings import Settings
 from csframe.core.jit import Floats, Ints
-from csframe.methods.expected import BayesRule
+from csframe.decisions.step import by_model
 
 TEAM = ("first", "second", "third")
 """Noisy labelers come in threes, so that an opinion can be checked and a tie broken."""
@@ -57,9 +57,7 @@ def replay(
     labels, truth = whole.classes.tolist(), y[split.pool]
     free = split.pool.searchsorted(np.sort(split.initial)).tolist()
     ledger = Ledger([Entry(row, Event.ANSWERED, labels[truth[row]]) for row in free])
-    campaign = Campaign(
-        whole.classes, whole.pool.take(split.pool), ledger, split.seed, whole.default_estimator
-    )
+    campaign = Campaign(whole.pool.take(split.pool), ledger, split.seed, whole.default_estimator)
     buyer = Buyer(campaign, replace(settings))
     answers: dict[Labeler, Ints] = {None: truth}
     if noisy is not None:
@@ -71,7 +69,7 @@ def replay(
     costs = matrices[np.arange(len(held)) % len(matrices), y[split.test]]
 
     def test_loss() -> float:
-        actions = BayesRule(training.model(campaign, settings)).decide(held.X, matrices)
+        actions = by_model(training.model(campaign, settings).model, held.X, matrices).actions
         return float(costs[np.arange(len(held)), actions].mean())
 
     spent, loss, stop, turns = [0.0], [test_loss()], None, cycle(answers)

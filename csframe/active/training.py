@@ -7,8 +7,8 @@ import numpy as np
 from csframe.active.campaign import Campaign, EvenOdds
 from csframe.active.settings import Settings
 from csframe.backends.models import PluginModel
-from csframe.core.decisions import expected_cost
 from csframe.core.jit import Floats, Ints
+from csframe.decisions.step import by_model
 from csframe.parallel.blocks import in_blocks
 from csframe.parallel.cores import cores_for
 from csframe.parallel.workers import Workers
@@ -60,5 +60,6 @@ def risk(campaign: Campaign, settings: Settings) -> float:
     fitted, sample = model(campaign, settings), campaign.sample()
     if len(campaign.classes) == 0:
         return 0.0
-    chances = fitted.predict_proba(campaign.pool.X[sample])
-    return float(np.mean(expected_cost(chances, campaign.pool.matrices(sample)).min(axis=1)))
+    made = by_model(fitted.model, campaign.pool.X[sample], campaign.pool.matrices(sample))
+    assert made.expected_cost is not None
+    return float(np.mean(made.expected_cost.min(axis=1)))

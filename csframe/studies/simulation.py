@@ -178,7 +178,7 @@ def simulate(
     ]
 
     CostTable.of(matrix, classes)
-    if matrix is None or matrix.labels is None:
+    if matrix is None or matrix.labels is None:  # a repeat's first labels may lack a class
         matrix = CostMatrix(1 - np.eye(len(classes)) if matrix is None else matrix, classes)
     learner = registry.build("active-csl", cost_matrix=matrix, random_state=seed, **settings)
     chosen = Settings(**learner.get_params(deep=False) | {"n_jobs": n_jobs, "verbose": verbose})

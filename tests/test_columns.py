@@ -127,7 +127,7 @@ def test_dates(source, text, hours):
 def test_a_date_gives_the_parts_that_vary():
     moments = pd.Series(pd.date_range("1969-11-28", periods=60, freq="101h"))
     X = Schema.fit(frame(moments)).transform(frame(moments))
-    parts = [moments.dt.hour, moments.dt.weekday, moments.dt.month - 1, moments.dt.day - 1]
+    parts = [moments.dt.hour, moments.dt.day_of_week, moments.dt.month - 1, moments.dt.day - 1]
     assert_array_equal(X[:, 1:], np.transpose(parts))
     assert Schema.fit(frame(moments.dt.date)).n_features == 4
 

@@ -50,9 +50,10 @@ class Category(Column):
 
     def read(self, cells: Cells) -> list[Floats]:
         spellings = cells.spellings
-        codes = floats(spellings.cast(self._enum, strict=False).to_physical())
-        rows = np.flatnonzero(np.isnan(codes) & spellings.is_not_null().to_numpy())
-        if len(rows):
+        exact = spellings.cast(self._enum, strict=False).to_physical()
+        codes = exact.to_numpy().astype(float)
+        if exact.null_count() > spellings.null_count():
+            rows = np.flatnonzero(np.isnan(codes) & spellings.is_not_null().to_numpy())
             others = spellings.gather(rows)
             meant = {text: self._code(text) for text in others.unique().to_list()}
             known = {text: code for text, code in meant.items() if code is not None}

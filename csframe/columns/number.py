@@ -101,15 +101,15 @@ def _plain(cells: Cells) -> Floats | None:
     """Most columns of text hold nothing but bare numbers, which one cast reads."""
     if cells.series.dtype != pl.String:
         return None
-    bare = cells.series.cast(pl.Float64, strict=False)
-    if bare.null_count() > cells.series.null_count() or bare.is_infinite().any():
+    text, mark, gaps = cells.series, settled_mark(cells), cells.series.null_count()
+    if mark != "." and (whole := text.cast(pl.Int64, strict=False)).null_count() == gaps:
+        return floats(whole)
+    bare = text.cast(pl.Float64, strict=False)
+    if bare.null_count() > gaps or np.isinf(values := floats(bare)).any():
         return None
-    mark = settled_mark(cells)
-    if mark != "." and cells.series.str.contains(".", literal=True).any():
-        if mark or _evident_mark(cells.series.head(_GLANCE)) != ".":
-            return None
-        cells.table.conventions.decimal_marks[cells.key] = "."
-    return floats(bare)
+    if mark is None and _evident_mark(text.head(_GLANCE)) == ".":
+        mark = cells.table.conventions.decimal_marks[cells.key] = "."
+    return values if mark == "." else None
 
 
 def _decimal_mark(cells: Cells, usual: str | None) -> str:

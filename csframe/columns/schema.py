@@ -15,14 +15,15 @@ from csframe.columns.category import Category
 from csframe.columns.cells import Cells
 from csframe.columns.column import Block, Column
 from csframe.columns.number import Number
-from csframe.core.jit import Ints
+from csframe.core.jit import Floats, Ints
 from csframe.inputs.table import Table, is_sparse
 from csframe.protocols import Data, Span
 from csframe.registry import registry
 from csframe.trees.flat import Matrix
 
-_FEW_ROWS = 16  # so few are quicker cell by cell
+_FEW_ROWS = 32  # so few are quicker cell by cell
 _FEWEST_FOR_A_LOSS = 10  # in fewer rows a column can be empty by chance
+_CACHED_ROWS = 2_048
 _NUMBER = Number()
 
 
@@ -224,7 +225,7 @@ class Schema:
 
     def _joined(self, blocks: list[Matrix]) -> Matrix:
         n_terms = sum(block.role == "terms" for _, block, _ in self._layout)
-        dense = np.column_stack(blocks[: len(blocks) - n_terms])
+        dense = _side_by_side(blocks[: len(blocks) - n_terms])
         if n_terms == 0:
             return dense
         from scipy import sparse
@@ -254,6 +255,16 @@ class Schema:
             if at in filled and suspect and (cells := Cells(table, key)).count == 0:
                 problem = f"has no value in {len(cells):,} rows, though most had one in training"
                 cells.warn("empty", problem)
+
+
+def _side_by_side(blocks: list[Floats]) -> Floats:
+    """`np.column_stack`, a few rows at a time so that they stay in the processor's cache."""
+    width = np.column_stack([block[:0] for block in blocks]).shape[1]
+    X = np.empty((len(blocks[0]), width), np.result_type(*{block.dtype for block in blocks}))
+    for start in range(0, len(X), _CACHED_ROWS):
+        rows = slice(start, start + _CACHED_ROWS)
+        X[rows] = np.column_stack([block[rows] for block in blocks])
+    return X
 
 
 def _refuse_empty(n_rows: int, n_columns: int) -> None:

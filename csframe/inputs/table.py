@@ -22,10 +22,10 @@ class Table:
     """
 
     def __init__(self, X: Any, origin: Origin | None = None) -> None:
+        if isinstance(X, Table) and origin is not None:
+            X = X.native
         if isinstance(X, Table):
             vars(self).update(vars(X))
-            if origin is not None:
-                self.origin, self.conventions = origin, origin.conventions
             return
         self.native, self.origin = X, origin
         self.conventions = Conventions() if origin is None else origin.conventions
@@ -37,7 +37,7 @@ class Table:
         if self._records is not None:
             self.names = list({name: None for record in self._records for name in record})
             self.n_rows = len(self._records)
-        elif isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+        elif _is_pandas(X):
             if not X.columns.is_unique:
                 repeated = listing(X.columns[X.columns.duplicated()])
                 raise InputError(f"X has two columns of one name, {repeated}; rename one")
@@ -160,6 +160,10 @@ class Table:
 def is_sparse(X: Any) -> bool:
     """Without importing SciPy, which whoever holds a sparse matrix has done already."""
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(X))
+
+
+def _is_pandas(X: Any) -> bool:
+    return isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
 def _narwhals() -> Any:

@@ -1,5 +1,6 @@
 """What backends and probability estimators are handed, and what they give."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
@@ -98,7 +99,8 @@ class Task:
     `rows` are positions in `data.X`, ascending and possibly repeated; `y` and `weights` stand
     beside them. `y` holds class numbers below `n_classes`, or targets for a regression. A backend
     is promised positive weights with a mean of 1, and at least one row of every class. Draw any
-    randomness from `seed`, and use no more than `threads` threads.
+    randomness from `seed`, and use no more than `threads` threads. A backend that can stop early
+    should, once `time.time()` passes `deadline`.
     """
 
     kind: Literal["binary", "multiclass", "regression"]
@@ -109,6 +111,7 @@ class Task:
     n_classes: int = 2
     seed: int = 0
     threads: int = 1
+    deadline: float = math.inf
 
     @property
     def X(self) -> Matrix:
@@ -125,7 +128,10 @@ class Task:
 class Model(Protocol):
     """What a backend fits. Returning `Trees` gives the fast vote and saving with no more code.
 
-    Optional: `state() -> State`, for saving, with the backend's `restore`.
+    Optional:
+
+    - `state() -> State`, for saving, with the backend's `restore`.
+    - `graph(X)`, for `csframe.export`: the same scores, always 2-D, from the ONNX tensor X.
     """
 
     def predict(self, X: Matrix) -> Floats:
@@ -156,6 +162,7 @@ class ProbabilityModel(Protocol):
     - `decide(X, matrices) -> (n,)`: decisions, if they are not those of least expected cost.
       `matrices` is (1, K, K) or (n, K, K).
     - `state() -> State`, for saving, with the estimator's `restore`.
+    - `graph(X)`, for `csframe.export`: the same probabilities from the ONNX tensor X.
     """
 
     def predict_proba(self, X: Matrix) -> Floats:

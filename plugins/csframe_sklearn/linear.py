@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from csframe.protocols import State, Task, amount, check_settings
+from csframe_sklearn import graphs
 from csframe_sklearn.design import Design
 from csframe_sklearn.dual import fit_softmax
 from csframe_sklearn.shared import fitting
@@ -76,6 +77,9 @@ class Linear:
     def predict(self, X: Any) -> Any:
         X = self.design(X)
         return (X if self.used is None else X[:, self.used]) @ self.slopes + self.intercept
+
+    def graph(self, X: Any) -> Any:
+        return graphs.linear(self.design, self.slopes, self.intercept, X)
 
     def state(self) -> State:
         return vars(self) | {"design": vars(self.design)}

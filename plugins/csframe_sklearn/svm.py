@@ -3,6 +3,7 @@
 That kernel has no width to tune, so C is the only setting that matters.
 """
 
+import time
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -12,7 +13,8 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from csframe import InputError
-from csframe.protocols import State, Task, amount, check_settings
+from csframe.protocols import State, Task, amount, check_settings, dense
+from csframe_sklearn import graphs
 from csframe_sklearn.design import Design
 from csframe_sklearn.shared import fitting
 
@@ -45,6 +47,8 @@ class SVM:
         solve = self._least_squares if task.kind == "regression" else self._hinge
         machines, supports = [], []
         for at, y in parts:
+            if time.time() > task.deadline:
+                raise TimeoutError("the SVM's pairs of classes ran out of time")
             gram, weights = _gram(task, design, X, at), task.weights[at]
             with fitting(task, "the SVM"):
                 support, dual, intercept = solve(gram, y[at], weights)
@@ -100,14 +104,24 @@ class Machine:
     n_classes: int
 
     def predict(self, X: Any) -> Any:
-        shape = (len(self.intercepts), self.vectors.shape[0])
-        weights = sparse.csr_matrix((self.duals, self.places, self.starts), shape)
-        weights.check_format()
-        step = max(1, _BLOCK_CELLS // max(1, *shape))
+        weights = self._weights()
+        step = max(1, _BLOCK_CELLS // max(1, *weights.shape))
         blocks = (self.design(X[at : at + step]) for at in range(0, max(1, X.shape[0]), step))
         margins = np.hstack([weights @ _kernel(self.vectors, block) for block in blocks]).T
         margins += self.intercepts
         return margins[:, 0] if self.n_classes == 2 else self._couple(margins)
+
+    def graph(self, X: Any) -> Any:
+        weights = self._weights().toarray()
+        margins = graphs.margins(self.design, dense(self.vectors), weights, X) + self.intercepts
+        two = self.n_classes == 2
+        return margins if two else graphs.coupled(_STEEPNESS * margins, self.n_classes)
+
+    def _weights(self) -> Any:
+        shape = (len(self.intercepts), self.vectors.shape[0])
+        weights = sparse.csr_matrix((self.duals, self.places, self.starts), shape)
+        weights.check_format()
+        return weights
 
     def _couple(self, margins: Any) -> Any:
         """Log-probabilities from the pairs: 1/p_i is the sum over j of the odds of j against i."""

@@ -9,13 +9,23 @@ from csframe.cli import options as o
 from csframe.cli.publish import publish
 
 
-def demo() -> None:
+def demo(
+    label: Annotated[
+        bool, typer.Option("--label", help="Open the labeling page on a small text project.")
+    ] = False,
+) -> None:
     """Show what csframe saves, on data that scikit-learn ships.
 
     \b
     Example:
       csframe demo
+      csframe demo --label
     """
+    if label:
+        from csframe.cli import serving
+
+        serving.demo()
+        return
     from csframe.cli.demo import story
 
     for paragraph in story():
@@ -29,18 +39,24 @@ def compare(
     method: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Compare only these. Repeatable.")
     ] = None,
-    time: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="Test only on rows later than the training's."),
-    ] = None,
-    group: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Keep each group on one side of a split.")
-    ] = None,
+    time: o.Time = None,
+    group: o.Group = None,
+    weight: o.Weight = None,
+    prior: o.Prior = None,
+    capacity: o.Capacity = None,
     backend: o.Backend = None,
+    settings: o.Set = None,
+    time_limit: o.TimeLimit = None,
     seed: o.Seed = 0,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     drop: o.Drop = None,
     known: o.Known = None,
     category: o.Category = None,
+    text: o.Text = None,
+    encoder: o.Encoder = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
     decimal: o.Decimal = None,
     json: o.Json = False,
     report: o.Report = None,
@@ -54,29 +70,45 @@ def compare(
     import numpy as np
     from sklearn.model_selection import TimeSeriesSplit
 
-    from csframe.reports import pages
+    from csframe.reports.comparison import page
     from csframe.studies import comparison
 
     if time and group:
         raise InputError("give --time or --group, not both")
     o.check_output(report, data, costs)
-    dataset = o.read_dataset(
-        data, target, costs, [*(drop or ()), time, group], known, category, decimal
+    training = o.read_training(
+        data,
+        target,
+        costs,
+        drop=[*(drop or ()), time, group, weight],
+        known=known,
+        category=category,
+        text=text,
+        encoding=encoding,
+        sheet=sheet,
+        decimal=decimal,
     )
-    order = np.argsort(dataset.times(time, decimal), kind="stable") if time else slice(None)
-    groups = dataset.chunk.cells[dataset.sheet.find(group, "--group")].to_numpy() if group else None
+    matrix = training.matrix
+    order = np.argsort(training.times(time), kind="stable") if time else np.arange(len(training.y))
     result = comparison.compare(
-        dataset.X[order],
-        dataset.y[order],
+        training.X.take(order),
+        training.y[order],
         method or None,
-        cost_matrix=dataset.matrix,
+        cost_matrix=matrix,
+        sample_weight=training.numbers(weight, "--weight")[order] if weight else None,
+        priors=o.priors(prior, matrix.labels or ()),
+        capacity=o.capacities(capacity, matrix.actions or ()),
+        columns=training.columns or None,
+        encoder=encoder,
         cv=TimeSeriesSplit() if time else 5,
-        groups=groups,
-        backend=backend,
+        groups=training.groups(group) if group else None,
+        time_limit=time_limit,
+        n_jobs=jobs,
         random_state=seed,
         verbose=True,
+        **_given(backend=backend, backend_params=o.backend_params(settings)),
     )
-    publish(pages.comparison(result, data.name), result.to_json() if json else None, report)
+    publish(page(result, data.name), result.to_json() if json else None, report)
 
 
 def simulate(

@@ -65,6 +65,7 @@ def _draw(result: "Simulation", name: str) -> "Figure":
 def _saving(row: dict[str, Any], horizon: float) -> tuple[str, Highlight]:
     """A saving that could be chance is shown as its interval, never as one figure."""
     rule, over = f"choosing labels by the rule {row['rule']}", f"over {horizon:,.0f} decisions"
+    each = span(row["gain_low"], row["gain_high"])
     total = span(row["gain_low"] * horizon, row["gain_high"] * horizon)
     if row["rule"] == "random":
         return "Only random labeling was tried.", Highlight(money(row["final_loss"]), "final loss")
@@ -75,7 +76,7 @@ def _saving(row: dict[str, Any], horizon: float) -> tuple[str, Highlight]:
             Highlight(money(row["gain"] * horizon), f"saved {over}", f"95% interval {total}"),
         )
     if row["gain_high"] < 0:
-        return "No rule beat labeling rows at random.", Highlight(total, f"saved {over}")
+        return "No rule beat labeling rows at random.", Highlight(each, "saved on a decision")
     if math.isnan(row["gain_low"]):
         return (
             f"With one repeat, any gain from {rule} may be within chance.",
@@ -83,8 +84,8 @@ def _saving(row: dict[str, Any], horizon: float) -> tuple[str, Highlight]:
         )
     return (
         f"For the same spending, {rule} is within chance of choosing at random: it saves anything"
-        f" from {span(row['gain_low'], row['gain_high'])} a decision.",
-        Highlight(total, f"saved {over}", "within chance"),
+        f" from {each} a decision.",
+        Highlight(each, "saved on a decision", "within chance"),
     )
 
 

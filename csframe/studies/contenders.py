@@ -1,0 +1,156 @@
+"""The models that `compare` sets against each other, and how the costs reach each of them."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from csframe.backends.guard import GuardedBackend
+from csframe.checks.errors import InputError
+from csframe.columns.schema import Schema
+from csframe.core.jit import Floats, Ints
+from csframe.costs.matrix import CostMatrix
+from csframe.costs.priced import PricedRows
+from csframe.inputs.table import Table
+from csframe.methods.base import CostClassifier
+from csframe.registry import registry
+from csframe.sampling.folds import Fold
+
+_MOST_PAIRED = 30  # classes; beyond that, the pairwise methods take most of the time
+_LOOKED_AT = 300  # rows that tell whether a column is text
+
+
+@dataclass(frozen=True)
+class Contest:
+    """What every fit is cut from. `matrix` is None where the costs came row by row."""
+
+    X: Any
+    rows: PricedRows
+    matrix: CostMatrix | None
+    sample_weight: Floats | None
+    groups: Any
+
+    def row_costs(self, rows: Ints) -> Floats:
+        """The costs of some rows: a matrix for each, unless they depend on the outcome."""
+        table, matrices = self.rows.table, self.rows.matrices
+        if table is not None and not table.outcomes:
+            return table.matrices(table.amounts(Table(Table(self.X).take(rows))))
+        return self.rows.costs[rows] if matrices is None else matrices[rows]
+
+    def without_outcomes(self, rows: Ints) -> Any:
+        """Some rows for a model that would take an outcome for a feature: it gets zeros there."""
+        X = Table(Table(self.X).take(rows)).native
+        zeros = dict.fromkeys(self.matrix.outcomes if self.matrix else (), 0.0)
+        if not zeros:
+            return X
+        if isinstance(X, list):
+            return [{**record, **zeros} for record in X]
+        return nw.from_native(X).with_columns(**{k: nw.lit(0.0) for k in zeros}).to_native()
+
+
+def usual_methods(contest: Contest, given: dict[str, Any], settings: dict[str, Any]) -> Any:
+    """Cost-blind `ovo`, the main methods and `auto`, less those that do not suit the problem."""
+    rows, learner = contest.rows, GuardedBackend.of(settings.get("backend"))
+    voting = learner.serves("binary") and given["capacity"] is None
+    paired = voting and max(len(rows.classes), len(rows.actions)) <= _MOST_PAIRED
+    wanted = {
+        "ovo": paired,
+        "csovo": paired,
+        "csova": voting and len(rows.actions) > 2,  # with two, both are csovo
+        "filter-tree": voting and len(rows.actions) > 2,
+        "regression": learner.serves("regression"),
+        "bayes": learner.serves("multiclass", len(rows.classes))
+        and (rows.table is not None or rows.matrices is not None),
+    }
+    own = settings
+    if settings.get("backend") is None and not settings.get("backend_params"):
+        own = settings | {"backend": "logistic"} if _has_text(contest, given) else settings
+    usual = {name: registry.build(name, **own) for name, suits in wanted.items() if suits}
+    return usual | {"auto": "auto"}
+
+
+def _has_text(contest: Contest, given: dict[str, Any]) -> bool:
+    table = Table(contest.X)
+    if table.all_numbers:
+        return False
+    some = np.random.default_rng(0).permutation(table.n_rows)[:_LOOKED_AT]
+    with warnings.catch_warnings(action="ignore"):  # each fit says them again
+        schema = Schema.fit(Table(Table(table.take(some)).native), columns=given["columns"])
+    return "text" in schema.kinds.values()
+
+
+def contenders(methods: Any, given: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """Each model by name, with those of `given` that it takes and has left unset."""
+    if not isinstance(methods, Mapping):
+        methods = {name: name for name in ([methods] if isinstance(methods, str) else methods)}
+    if not methods:
+        raise InputError("there are no methods to compare")
+    if "active-csl" in methods.values():
+        raise InputError("active-csl buys labels; judge it with simulate")
+    models = {}
+    for name, method in methods.items():
+        if isinstance(method, str):
+            limit = {} if given["capacity"] is None else {"capacity": given["capacity"]}
+            method = registry.build(method, **settings, **limit)
+        models[name] = model = clone(method)
+        _fill(model, given)
+        for inner in model.get_params().values():
+            if isinstance(inner, CostClassifier):  # as in a Pipeline, whose steps change X
+                _fill(inner, given | {"columns": None})
+    return models
+
+
+def _fill(model: Any, given: dict[str, Any]) -> None:
+    unset = {key for key, value in model.get_params(deep=False).items() if value is None}
+    if isinstance(model, CostClassifier):
+        unset.add("encoder")
+    model.set_params(**{key: given[key] for key in unset if given.get(key) is not None})
+
+
+def held_out_decisions(template: Any, contest: Contest, fold: Fold, cores: int) -> NDArray[Any]:
+    """Fit a copy of the model on one side of a fold, and decide the other."""
+    model, (train, test) = clone(template), fold
+    y, per_row = contest.rows.classes[contest.rows.y[train]], contest.matrix is None
+    if isinstance(model, CostClassifier):
+        X, X_test = (Table(contest.X).take(rows) for rows in fold)
+    else:
+        X, X_test = map(contest.without_outcomes, fold)
+        while isinstance(model, Pipeline):
+            if len(model) > 1:
+                head = model[:-1]
+                X, X_test = head.fit_transform(X, y), head.transform(X_test)
+            model = model[-1]
+        # Steps may scale a cost column or drop it, so such costs go row by row.
+        per_row = contest.matrix is None or bool(contest.matrix.columns)
+
+    extras = {"sample_weight": contest.sample_weight, "groups": contest.groups}
+    extras = {key: own[train] for key, own in extras.items() if own is not None}
+    if per_row:
+        extras["costs"] = contest.row_costs(train)
+        _expect_row_costs(model, contest)
+    if isinstance(model, CostClassifier):
+        model.set_params(n_jobs=cores).fit(X, y, **_taken(model, extras))
+        return model._predict_given(X_test, contest.row_costs(test) if per_row else None)
+    return np.ravel(model.fit(X, y, **_taken(model, extras)).predict(X_test))
+
+
+def _expect_row_costs(model: Any, contest: Contest) -> None:
+    if isinstance(model, CostClassifier):
+        if contest.matrix is not None:
+            model.set_params(cost_matrix=None)
+    elif any(isinstance(inner, CostClassifier) for inner in model.get_params().values()):
+        raise InputError(
+            f"costs that differ from row to row cannot reach a classifier inside a"
+            f" {type(model).__name__}; compare it by itself, or at the end of a Pipeline"
+        )
+
+
+def _taken(model: Any, extras: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in extras.items() if has_fit_parameter(model, name)}

@@ -1,0 +1,125 @@
+"""Labeled rows with the decisions made on them, and what those cost."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from csframe.core.jit import Floats, Ints
+from csframe.costs.priced import PricedRows
+from csframe.decisions.capacity import Capacity
+from csframe.decisions.priors import shares_of
+from csframe.decisions.transport import assign
+from csframe.reports.words import percent
+from csframe.scoring.baseline import baseline
+from csframe.scoring.bootstrap import Bootstrap, Interval
+
+_SLACK = 1.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecidedRows(PricedRows):
+    """`decisions` holds positions in `actions`. An interval resamples whole `groups`.
+
+    Where a row was decided more than once, as under repeated folds, `n_rows` counts it once.
+    """
+
+    decisions: Ints
+    n_rows: int
+    capacity: Capacity | None = None
+    groups: Any = None
+
+    @cached_property
+    def cost(self) -> Interval:
+        return Bootstrap().cost(self, self.decisions, self.groups)
+
+    @cached_property
+    def blind(self) -> Floats:
+        """The share of rows that each action gets without a model."""
+        return self.baseline(self.costs, self.capacity)
+
+    @cached_property
+    def saving(self) -> Interval:
+        return self.interval(self.costs @ self.blind - self.paid(self.decisions))
+
+    @property
+    def savings(self) -> float:
+        """The saving, without the work of its interval."""
+        return self.mean(self.costs @ self.blind) - self.mean(self.paid(self.decisions))
+
+    @property
+    def class_shares(self) -> Floats:
+        return shares_of(self.y, self.weights, len(self.classes))
+
+    @property
+    def action_shares(self) -> Floats:
+        return shares_of(self.decisions, self.weights, len(self.actions))
+
+    @property
+    def counts(self) -> Floats:
+        """The confusion matrix of rows: a line for each class and a column for each action."""
+        counts = self.by_cell(None)
+        return counts if self.n_rows == len(self.y) else counts * self.n_rows / len(self.y)
+
+    @property
+    def money(self) -> Floats:
+        """The same of total cost."""
+        scale = self.n_rows / self.weights.sum()
+        return self.by_cell(self.paid(self.decisions) * self.weights * scale)
+
+    def by_cell(self, values: Floats | None) -> Floats:
+        shape = len(self.classes), len(self.actions)
+        cells = self.y * shape[1] + self.decisions
+        return np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)
+
+    def interval(self, values: Floats) -> Interval:
+        return Bootstrap().mean(values, self.weights, self.groups)
+
+    def baseline(self, costs: Floats, capacity: Capacity | None) -> Floats:
+        caps = None if capacity is None else capacity.shares(self.n_rows)
+        return baseline(costs, self.weights, caps)
+
+    def overruns(self, who: str) -> Iterator[str]:
+        """Say which limits the decisions broke by more than a surcharge does by chance."""
+        if self.capacity is None:
+            return
+        shares = self.action_shares, self.capacity.shares(self.n_rows)
+        for action, used, limit in zip(self.actions.tolist(), *shares, strict=True):
+            if used > _SLACK * limit + 2 * (limit / self.n_rows) ** 0.5:
+                yield (
+                    f"{who} gave {action!r} to {percent(used)} of the rows, though there is room"
+                    f" for only {percent(limit)}; its cost is lower than the capacity allows"
+                )
+
+    def content(self) -> dict[str, Any]:
+        actions = self.actions.tolist()
+        return {
+            "rows": self.n_rows,
+            "mean_cost": self.cost.estimate,
+            "low": self.cost.low,
+            "high": self.cost.high,
+            "savings": self.savings,
+            "savings_low": self.saving.low,
+            "savings_high": self.saving.high,
+            "best_constant": actions[self.blind.argmax()],
+            "baseline": {actions[at]: self.blind[at] for at in np.flatnonzero(self.blind)},
+            "classes": self.classes.tolist(),
+            "actions": actions,
+            "confusion": self.counts,
+            "cost_by_cell": self.money,
+        }
+
+
+def within(capacity: Capacity | None, expected: Floats, weights: Floats) -> tuple[Ints, Floats]:
+    """The cheapest actions that fit, and what one more slot of each would be worth.
+
+    A share is one of the rows' total weight, and a count is one of rows.
+    """
+    if capacity is None:
+        return expected.argmin(axis=1), np.zeros(expected.shape[1])
+    if np.ptp(weights) == 0 or np.isfinite(capacity.count).any():
+        return assign(expected, capacity.slots(len(expected)))
+    surcharges = capacity.surcharges(expected, weights)
+    return (expected + surcharges).argmin(axis=1), surcharges

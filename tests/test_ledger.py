@@ -146,17 +146,25 @@ def test_a_second_opinion_can_be_released_or_skipped():
     assert active.query(9, "cy").stop_reason == "not-worth-it"
 
 
-def test_labelers_are_checked_on_a_few_rows_and_a_poor_one_is_worth_less():
-    (active, _, y), rng = started(600), np.random.default_rng(0)
-    team, second = {"ann": 0.98, "bob": 0.98, "cy": 0.4}, 0
-    for labeler in [*team] * 8:
-        query = active.query(12, labeler)
-        active.teach(query.rows, noisy(y[query.rows], team[labeler], rng), labeler=labeler)
+def test_good_labelers_are_checked_on_only_a_few_rows():
+    active, _, y = started(600)
+    second = 0
+    for labeler in ["ann", "bob"] * 5:
+        query = active.query(20, labeler)
+        active.teach(query.rows, y[query.rows], labeler=labeler)
         second += len(query.second)
-    accuracy = {name: own["accuracy"] for name, own in active.labelers_.items()}
-    assert 10 < second < 70
-    assert accuracy["cy"] < min(accuracy["ann"], accuracy["bob"]) - 0.1
-    assert active.query(9, "cy").gains.mean() < active.release().query(9, "ann").gains.mean()
+    assert 5 <= second <= 20
+    assert min(own["accuracy"] for own in active.labelers_.values()) > 0.85
+
+
+def test_a_poor_labelers_answer_is_worth_less_and_is_checked_by_a_good_one():
+    (active, _, y), rng = started(400), np.random.default_rng(0)
+    for labeler, accuracy, stop in [("ann", 1, 70), ("bob", 1, 70), ("cy", 0.45, 100)]:
+        active.teach(range(10, stop), noisy(y[10:stop], accuracy, rng), labeler=labeler)
+    poor, good = active.query(20, "cy"), active.release().query(20, "ann")
+    assert poor.gains.max() < good.gains.max() / 4
+    assert len(good.second) > 10
+    assert good.second.min() >= 70
 
 
 @pytest.mark.parametrize("cost_matrix", [M, None])

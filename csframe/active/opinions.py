@@ -54,13 +54,13 @@ def wanted(consensus: Consensus, ledger: Ledger, labeler: Labeler) -> tuple[Ints
 
 
 def _checks(consensus: Consensus, ledger: Ledger, free: Ints, labeler: str) -> Ints:
-    """Rows to ask again only to learn how accurate people are: few, beside their answers."""
+    """Rows to ask again only to learn how accurate people are: the root of each one's answers."""
     votes = consensus.votes
     alone = free[np.bincount(votes.row)[free] == 1]
     author = votes.labeler[votes.row.searchsorted(alone)]
     out = np.isin(consensus.rows[votes.row], ledger.pending())
     due = [
-        min(count // 4, 2 * math.isqrt(count)) - compared - int(out[votes.labeler == k].sum())
+        math.isqrt(count) - compared - int(out[votes.labeler == k].sum())
         if count >= _FEW_ANSWERS
         else 0
         for k, (count, compared) in enumerate(

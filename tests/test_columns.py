@@ -4,6 +4,7 @@ import pickle
 import warnings
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 
 import numpy as np
 import pandas as pd
@@ -111,6 +112,7 @@ def test_one_file_has_one_reading(trained, first, later):
     [
         *((day, 0) for day in ("01/13/24", "13/1/2024", "13-Jan-24", "13-01-2024", "13.01.2024")),
         *((day, 0) for day in ("January 13, 2024", "Sat, 13th Jan 2024", "2024/1/13", "13.01.24")),
+        ("2024年1月13日", 0),
         ("01/13/2024 03:04 PM", 15 + 4 / 60),
         ("1/13/24 12:30 am", 0.5),
         ("2024-01-13 06:00:00 UTC", 6),
@@ -151,7 +153,6 @@ LENGTHS = pd.Series(pd.to_timedelta(["1 days 02:03:04.5", None, "-1h", "90s"]))
         (MOMENTS, MOMENTS.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
         (MOMENTS, pl.from_pandas(MOMENTS).dt.replace_time_zone("UTC").dt.convert_time_zone("CET")),
         (MOMENTS.dt.to_period("M"), ["2024-01-01", None, "1969-07-01"]),
-        (MOMENTS.dt.to_period("M"), pl.from_pandas(MOMENTS.dt.to_period("M").to_frame())[:, 0]),
         (LENGTHS, LENGTHS.astype(str)),
         (LENGTHS, ["1 day, 2:03:04.500000", "", "-1 day, 23:00:00", "0:01:30"]),
         (LENGTHS, ["P1DT2H3M4.5S", None, "-PT1H", "PT90S"]),
@@ -163,6 +164,12 @@ def test_times_are_the_same_stored_or_written(stored, other):
     assert kind(frame(stored)) == kind(file(other)) != "category"
     for fitted in (frame(stored), file(other)):
         assert_array_equal(*(Schema.fit(fitted).transform(t) for t in (frame(stored), file(other))))
+
+
+@pytest.mark.skipif(not hasattr(pl, "Extension"), reason="this polars cannot hold a period")
+def test_periods_that_polars_took_from_pandas():
+    periods = pd.DataFrame({"x": MOMENTS.dt.to_period("Q")})
+    assert_array_equal(values(Table(pl.from_pandas(periods))), values(Table(periods)))
 
 
 VECTORS = np.random.default_rng(0).normal(size=(30, 3)).round(3)
@@ -198,6 +205,8 @@ def test_vectors(cells):
         ["(0, 5]", "[5, 10]"],
         ["1.2.3", "1.10.12"],
         ["5m", "10m"],
+        ["half an emoji \ud83d", "a", "a", "a"],
+        list(Enum("Plan", "free pro")),
         ["2011-12", "2012-13"],
         ["existing paid back", "no credits taken", "delayed"] * 9,
     ],
@@ -287,6 +296,7 @@ def test_an_id_gets_a_warning_and_a_number_is_kept(cells, expected):
         ([f"{n}.5" for n in range(30)] + ["about 3"], "number"),
         ([f"{n % 15} kg" for n in range(30)], "category"),
         (["01/02/2024", "03/04/2024"], "category"),
+        ([f"2024-01-13 {hour}:00 EST" for hour in range(12)], "category"),
     ],
 )
 def test_doubt_refuses_a_file_and_warns_of_a_frame(cells, expected):

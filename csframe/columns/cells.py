@@ -14,11 +14,13 @@ import polars as pl
 from csframe.checks.errors import InputError
 from csframe.columns.spelling import EDGES, MISSING, NO_QUANTITY, spelt
 from csframe.core.jit import Bools, Floats
+from csframe.inputs.series import from_strings
 from csframe.inputs.table import Table
 
 Quantity = Literal["number", "date", "duration"]
 
 _EPOCH = datetime(1970, 1, 1)
+_DIGIT = r"\d|^(?i:true|false)$"
 _GLANCE = 200  # distinct values, enough to tell that a column is not of some kind
 
 
@@ -50,18 +52,22 @@ class Cells:
         """The cells that are strings, as they are, and null for the rest."""
         if self.series.dtype == pl.Object:
             strings = [cell if isinstance(cell, str) else None for cell in self.series.to_list()]
-            return pl.Series(strings, dtype=pl.String)
+            return from_strings(strings)
         return self.series.cast(pl.String) if self.is_text else self._nulls()
 
     @cached_property
     def text(self) -> pl.Series:
         """The strings that could stand for a quantity, cleaned, and null for the rest."""
+        if not self.may_hold_text:
+            return self.strings
         text = _cleaned(self.strings)
         return text.set(text.str.to_lowercase().is_in(NO_QUANTITY).fill_null(False), None)
 
     @cached_property
     def distinct(self) -> pl.Series:
         """The distinct `text`, in the order of the rows."""
+        if not self.may_hold_text:
+            return self.strings.clear()
         return self.text.drop_nulls().unique(maintain_order=True)
 
     @cached_property
@@ -69,7 +75,7 @@ class Cells:
         """Every cell as a string, and null where there is none."""
         if self.is_text or self.series.dtype.is_integer():
             return self.series.cast(pl.String)
-        return pl.Series(list(map(spelt, self.table.cells(self.key))), dtype=pl.String)
+        return from_strings(list(map(spelt, self.table.cells(self.key))))
 
     @cached_property
     def values(self) -> pl.Series:
@@ -82,8 +88,9 @@ class Cells:
     @cached_property
     def typed(self) -> Bools:
         """Which cells hold a stored value that is not a string."""
-        series = self.series.fill_nan(None) if self.series.dtype.is_float() else self.series
-        return (series.is_not_null() & self.strings.is_null()).to_numpy()
+        if self.series.dtype.is_numeric():
+            return ~np.isnan(floats(self.series))
+        return (self.series.is_not_null() & self.strings.is_null()).to_numpy()
 
     @cached_property
     def count(self) -> int:
@@ -126,7 +133,10 @@ class Cells:
         strays = self.typed & np.isnan(stored)
         if self.distinct.is_empty() and not strays.any():
             return bool(self.typed.any())
-        if np.isnan(stored).all() and not resemble(self.distinct.head(_GLANCE)).any():
+        some = self.distinct.head(_GLANCE)
+        if np.isnan(stored).all() and not (
+            some.str.contains(_DIGIT).any() and resemble(some).any()
+        ):
             return False
         odd = self.distinct.filter(~recognise(self.distinct))
         if odd.is_empty() and not strays.any():

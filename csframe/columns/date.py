@@ -26,13 +26,14 @@ _MONTHS = {"sept": 9} | {
 _NAME = "|".join(name for name in _MONTHS if name.isalpha())
 _YEAR, _DAY = r"(?<year>\d{4}|\d\d)", r"(?<day>\d\d?)(?:st|nd|rd|th)?"
 _CLOCK = (
-    r"(?:(?:t|,? +(?:at )?)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
+    r"(?:(?:t|,? +(?:at )?)(?<hour>\d\d?):(?<minute>\d\d?)(?::(?<second>\d\d?(?:[.,]\d+)?))?"
     r" ?(?<half>[ap]\.?m\.?)?)? ?(?:z|utc|gmt)?(?:(?<zone>[-+]\d\d):?(?<zone_minute>\d\d)?)?"
 )
 _PLAIN_DAYS = (
     rf"(?<year>\d{{4}})[-/.](?<month>\d\d?|{_NAME})[-/.](?<day>\d\d?)",
     rf"{_DAY}[-/. ]+(?<month>{_NAME})[-/., ]+{_YEAR}",
     rf"(?<month>{_NAME})[-/. ]+{_DAY}[-/., ]+{_YEAR}",
+    r"(?<year>\d{4})[年년] ?(?<month>\d\d?)[月월] ?(?<day>\d\d?)[日일]",
     r"(?<day>\d\d?)\.(?<month>\d\d?)\.(?<year>\d{4})",
     r"(?<day>\d\d)\.(?<month>\d\d)\.(?<year>\d\d)",
 )
@@ -49,6 +50,8 @@ _TERSE_DAYS = (
     r"(?<year>\d{4})-(?<month>\d\d)(?<day>)",
     r"(?<year>\d{4})(?<month>\d\d)(?<day>\d\d)",
 )
+_THREE_FIELDS = r"\d\D+\w+\D+\d|^\D+\d+\D+\d\d"
+_WITH_A_CLOCK = r"^(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\w+[-/.]\d{4})[T ]\d\d?:\d\d.{0,24}$"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 
 
@@ -63,7 +66,7 @@ class Date(Column):
 
     @classmethod
     def suits(cls, cells: Cells) -> bool:
-        return cells.all_are("date", is_date)
+        return cells.all_are("date", is_date, lambda t: is_date(t) | t.str.contains(_WITH_A_CLOCK))
 
     @classmethod
     def fit(cls, cells: Cells) -> Self:
@@ -84,6 +87,8 @@ class Date(Column):
 
 
 def is_date(text: pl.Series) -> pl.Series:
+    if not (possible := text.str.contains(_THREE_FIELDS)).any():
+        return possible
     either = (*_PLAIN_DAYS, *_ORDERED_DAYS["day first"], *_ORDERED_DAYS["month first"])
     return _parse(text, either).is_not_null()
 

@@ -36,7 +36,7 @@ class Number(Column):
 
     @classmethod
     def suits(cls, cells: Cells) -> bool:
-        if _are_codes(cells):
+        if cells.may_hold_text and _are_codes(cells):
             return False
         return cells.all_are(
             "number", is_number, lambda t: is_number(t) | t.str.contains(_WITH_UNIT)

@@ -19,6 +19,7 @@ _SUMMARY_TERMS = 10_000
 _SUMMARY_ROWS = 10_000
 # Scripts that put no space between words have about one word in two or four characters.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}"
+_WORDS = (r"\S*\p{L}\S*", r"\b\p{L}[\p{L}\p{M}]+\b")  # with a letter, and of letters alone
 _GLANCE = 1_000
 
 
@@ -82,11 +83,12 @@ class Text(Column):
         if some.is_empty():
             return False
         spaced = some.str.replace_all(_UNSPACED, " word ")
-        words = spaced.str.count_matches(r"\S*\p{L}\S*").to_numpy().mean()
-        plain_words = spaced.str.count_matches(r"\b\p{L}[\p{L}\p{M}]+\b").to_numpy().mean()
+        words, plain = (spaced.str.count_matches(word).to_numpy().mean() for word in _WORDS)
         varied = 2 * len(distinct) > len(values)
         return bool(
-            words >= 5 or (words >= 3 and len(distinct) > 30) or (varied and plain_words >= 1.8)
+            words >= 5
+            or (words >= 3 and len(distinct) > 30)
+            or (varied and min(words, plain) > 1.75)
         )
 
     @classmethod

@@ -1,6 +1,7 @@
 """A column of any library as a polars series, in which every cell keeps its type."""
 
 from collections.abc import Sequence
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 
 from csframe.inputs.labels import is_missing, plain
 
-_SIMPLE: dict[type, Any] = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
+_SIMPLE: dict[type, Any] = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
 _EXACT = 2**53
 
 
@@ -30,15 +31,24 @@ def spelt(cell: Any) -> str | None:
 def from_cells(cells: Sequence[Any]) -> pl.Series:
     """Cells of several types, or of one that is not text or a number, stay Python objects."""
     if set(map(type, cells)) <= {str, type(None)}:
-        return pl.Series(cells, dtype=pl.String)
+        return from_strings(cells)
     values = list(map(_python, cells))
     types = set(map(type, values)) - {type(None)}
     if int in types and any(type(value) is int and abs(value) > _EXACT for value in values):
         return pl.Series(values, dtype=pl.Object)
     if types == {int, float}:
         return pl.Series(values, dtype=pl.Float64, strict=False)
-    dtype = pl.Object if len(types) > 1 else _SIMPLE.get(next(iter(types), str), pl.Object)
+    if types <= {str}:
+        return from_strings(values)
+    dtype = pl.Object if len(types) > 1 else _SIMPLE.get(types.pop(), pl.Object)
     return pl.Series(values, dtype=dtype)
+
+
+def from_strings(cells: Sequence[str | None]) -> pl.Series:
+    try:
+        return pl.Series(cells, dtype=pl.String)
+    except UnicodeEncodeError:  # half of an emoji, as a text cut short can end in
+        return pl.Series([cell and cell.encode(errors="replace").decode() for cell in cells])
 
 
 def from_array(array: Any) -> pl.Series:
@@ -83,4 +93,6 @@ def _python(cell: Any) -> Any:
         return None
     if isinstance(cell, np.datetime64 | np.timedelta64):
         cell = cell.astype(f"{cell.dtype.kind}8[us]")
+    if isinstance(cell, Enum) and not isinstance(cell, str | int):
+        return str(cell)
     return str.__str__(cell) if isinstance(cell, str) else plain(cell)

@@ -1,0 +1,9 @@
+"""The estimator that suits the data, when the user names none."""
+
+from csframe.protocols import Data
+from csframe.protocols.space import Space
+
+
+def default_estimator(data: Data) -> str:
+    """`blend` if there are plain columns, for which it has trees, and otherwise `kernel`."""
+    return "blend" if Space.of(data).has_table else "kernel"

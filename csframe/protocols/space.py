@@ -1,0 +1,150 @@
+"""Rows as points, for the estimators and rules that go by how alike rows are."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from csframe.core.distances import squared_lengths
+from csframe.core.jit import Floats, Ints
+from csframe.protocols.tasks import Data
+from csframe.trees.flat import Matrix, dense
+
+_MEASURED_ROWS = 4_000
+_WIDE = 500  # a sparse matrix with more columns is taken for terms
+_LONG = 64  # with this many numbers, rows of one length are taken for embeddings
+
+
+@dataclass(frozen=True)
+class Space:
+    """The features in parts. In each, the squared distance between unrelated rows is about 2.
+
+    A text's terms, a vector and a category of many values are a part each, with rows of length 1.
+    The plain columns make the last part, the table. `vars(space)` can be saved as it is.
+    """
+
+    terms: list[list[int]]  # start and stop
+    vectors: list[list[int]]
+    vector_means: list[Floats]
+    codes: list[list[int]]  # feature and number of levels
+    categories: list[list[int]]
+    numbers: Ints
+    center: Floats
+    spread: Floats
+    with_gaps: Ints  # places among `numbers`
+    table_scale: float = 1.0
+
+    @classmethod
+    def of(cls, data: Data) -> "Space":
+        """Measured on the rows of `data`, labeled or not."""
+        return data.share("space", lambda: cls._measured(data))
+
+    @property
+    def has_table(self) -> bool:
+        return len(self.numbers) + len(self.categories) > 0
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the table is the only part."""
+        return not (self.terms or self.vectors or self.codes)
+
+    def parts(self, X: Matrix) -> list[Matrix]:
+        """The rows of X in each part: dense for vectors and the table, and otherwise CSR."""
+        parts = [_unit(_sparse(X[:, start:stop])) for start, stop in self.terms]
+        for (start, stop), mean in zip(self.vectors, self.vector_means, strict=True):
+            parts.append(_unit(np.nan_to_num(dense(X[:, start:stop]) - mean)))
+        parts += [_indicators(dense(X[:, [at]])[:, 0], levels) for at, levels in self.codes]
+        if self.has_table or not parts:
+            parts.append(self.table(X) * self.table_scale)
+        return parts
+
+    def table(self, X: Matrix) -> Floats:
+        """The plain columns on like scales, with an indicator for each category and each gap."""
+        numbers = dense(X[:, self.numbers])
+        # Outliers are drawn in, but keep their order.
+        scaled = 2 * np.arcsinh((numbers - self.center).clip(-1e100, 1e100) / self.spread / 2)
+        columns = [
+            np.nan_to_num(scaled, posinf=1e3, neginf=-1e3),
+            np.isnan(numbers[:, self.with_gaps]),
+        ]
+        codes = dense(X[:, [at for at, _ in self.categories]]).T
+        for column, (_, levels) in zip(codes, self.categories, strict=True):
+            columns.append((column[:, None] == np.arange(levels)) * 2**0.5)
+        return np.hstack(columns)
+
+    @classmethod
+    def _measured(cls, data: Data) -> "Space":
+        X, width = data.X, data.X.shape[1]
+        if X.shape[0] > _MEASURED_ROWS:
+            X = X[np.random.default_rng(0).choice(X.shape[0], _MEASURED_ROWS, replace=False)]
+        terms = [[span.start, span.stop] for span in data.spans_of("terms")]
+        vectors = [[span.start, span.stop] for span in data.spans_of("embedding", "vector")]
+        if not data.spans and not data.categorical:  # the user may have encoded the text already
+            if not isinstance(X, np.ndarray) and width > _WIDE:
+                terms = [[0, width]]
+            elif width >= _LONG and _of_one_length(dense(X)):
+                vectors = [[0, width]]
+
+        plain = np.ones(width, bool)
+        for start, stop in [*terms, *vectors, *([span.start, span.stop] for span in data.spans)]:
+            plain[start:stop] = False
+        plain[list(data.categorical)] = False
+        numbers = dense(X[:, np.flatnonzero(plain)])
+        codes = dense(data.X[:, list(data.categorical)])
+        levels = np.fmax.reduce(codes, axis=0, initial=0).astype(int) + 1
+        space = cls(
+            terms,
+            vectors,
+            [_mean(dense(X[:, start:stop])) for start, stop in vectors],
+            [[span.start, span.levels] for span in data.spans_of("codes")],
+            [[int(at), int(count)] for at, count in zip(data.categorical, levels, strict=True)],
+            np.flatnonzero(plain),
+            *_center_and_spread(numbers),
+            np.flatnonzero(np.isnan(numbers).any(axis=0)),
+        )
+        variance = float(space.table(X).var(axis=0).sum())
+        return replace(space, table_scale=(variance or 1.0) ** -0.5)
+
+
+def _center_and_spread(numbers: Floats) -> tuple[Floats, Floats]:
+    """Each column's median, and about its standard deviation, both unmoved by a few outliers."""
+    known = np.where(np.isnan(numbers).all(axis=0), 0.0, numbers).clip(-1e100, 1e100)
+    if not known.size:
+        return np.zeros(numbers.shape[1]), np.ones(numbers.shape[1])
+    least, low, median, high, most = np.nanquantile(known, [0, 0.05, 0.5, 0.95, 1], axis=0)
+    return median, np.select([high > low, most > least], [high - low, most - least], 3.0) / 3
+
+
+def _mean(vectors: Floats) -> Floats:
+    whole = vectors[np.isfinite(vectors).all(axis=1)]
+    mean: Floats = whole.sum(axis=0) / max(1, len(whole))
+    return mean
+
+
+def _of_one_length(X: Floats) -> bool:
+    return bool(np.allclose(squared_lengths(X), 1, atol=0.01))
+
+
+def _unit(points: Matrix) -> Matrix:
+    """Rows scaled to a length of 1, or left at 0."""
+    lengths = np.sqrt(squared_lengths(points))
+    lengths[lengths == 0] = 1
+    if isinstance(points, np.ndarray):
+        return (points / lengths[:, None]).astype(np.float32)
+    points.data /= np.repeat(lengths, np.diff(points.indptr))
+    return points.astype(np.float32, copy=False)
+
+
+def _sparse(X: Matrix) -> Matrix:
+    from scipy import sparse
+
+    points = sparse.csr_matrix(X, copy=True)
+    points.data[np.isnan(points.data)] = 0
+    return points
+
+
+def _indicators(codes: Floats, levels: int) -> Matrix:
+    from scipy import sparse
+
+    rows = np.flatnonzero(codes < levels)
+    ones = np.ones(len(rows), np.float32)
+    return sparse.csr_matrix((ones, (rows, codes[rows].astype(int))), (len(codes), levels))

@@ -1,0 +1,127 @@
+"""The estimator `blend`: extra trees, a kernel ridge and logistic regression, pooled.
+
+Beside text or vectors it is pooled in turn with the estimator `kernel`, which sees every part.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from csframe.protocols import State, Task, Trees, whole_number
+from csframe.protocols.space import Space
+from csframe_kernels import smooth
+from csframe_kernels.algebra import blocks, log_softmax, rbf
+from csframe_kernels.estimator import Fitted, KernelEstimator
+from csframe_kernels.extra_trees import extra_trees
+
+_TREES, _RIDGE, _LOGISTIC = 0.72, 1.6, 0.17  # the members' weights
+_MOST_POINTS = 1_000  # of the ridge
+_MEASURED_ROWS = 300  # of the pool, for its spread
+
+
+@dataclass(frozen=True)
+class TableModel:
+    space: Space
+    trees: Trees
+    floor: float  # added to the trees' shares, so that no class is ruled out
+    coefficients: Any
+    intercepts: Any
+    directions: Any
+    shrinking: Any
+    scale: float
+    points: Any
+    dual: Any
+
+    def scores(self, X: Any) -> Any:
+        width = max(self.points.shape)
+        return np.concatenate(
+            [self._scores(self.space.table(X[at])) for at in blocks(X.shape[0], width)]
+        )
+
+    def _scores(self, X: Any) -> Any:
+        points = self.scale * smooth.whitened(X, self.directions, self.shrinking)
+        return (
+            _TREES * np.log(self.trees.predict(X).reshape(len(X), -1) + self.floor)
+            + _RIDGE * rbf(points, self.points, smooth.WIDTH) @ self.dual
+            + _LOGISTIC * (X @ self.coefficients + self.intercepts)
+        )
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Of the `table` and the `kernel`, one is None where the data has nothing for it."""
+
+    table: TableModel | None
+    kernel: Fitted | None
+
+    def predict_proba(self, X: Any) -> Any:
+        if self.table is None:
+            assert self.kernel
+            return self.kernel.predict_proba(X)
+        scores = self.table.scores(X)
+        if self.kernel:
+            share = self.kernel.model.mix[-1]  # what the kernel's tuning gave to the table
+            scores = share * scores + (1 - share) * np.log(self.kernel.predict_proba(X) + 1e-12)
+        return np.exp(log_softmax(scores))
+
+    def state(self) -> State:
+        return {
+            "table": self.table and vars(self.table) | {"space": vars(self.table.space)},
+            "kernel": self.kernel and self.kernel.state(),
+        }
+
+
+class Blender:
+    wide = True
+
+    def __init__(self, n_estimators: int = 100) -> None:
+        self.n_estimators = whole_number("n_estimators", n_estimators)
+        self.kernel = KernelEstimator()
+
+    def fit(self, task: Task) -> Blend:
+        kernel = None if Space.of(task.data).is_table else self.kernel.fit(task)
+        return Blend(self._fit_table(task), kernel)
+
+    def update(self, previous: Any, task: Task) -> Blend:
+        earlier = getattr(previous, "kernel", None)
+        kernel = None if Space.of(task.data).is_table else self.kernel.update(earlier, task)
+        at = np.argsort(task.rows, kind="stable")  # so that the order of the labels plays no part
+        task = replace(task, rows=task.rows[at], y=task.y[at], weights=task.weights[at])
+        return Blend(self._fit_table(task), kernel)
+
+    def restore(self, state: State) -> Blend:
+        table, kernel = state["table"], state["kernel"]
+        return Blend(
+            table and TableModel(**table | {"space": Space(**table["space"])}),
+            kernel and self.kernel.restore(kernel),
+        )
+
+    def _fit_table(self, task: Task) -> TableModel | None:
+        space, y, weights, n_classes = Space.of(task.data), task.y, task.weights, task.n_classes
+        if not space.has_table:
+            return None
+        X = space.table(task.X)
+        pool = task.data.share("blend", lambda: space.table(_some(task.data.X, _MEASURED_ROWS)))
+        variances = np.vstack([pool, _some(X, _MEASURED_ROWS)]).var(axis=0)
+
+        at = _some(np.arange(len(y)), _MOST_POINTS)
+        directions, shrinking = smooth.whitening(X[at], y[at])
+        scale = (smooth.whitened(pool, directions, shrinking).var(axis=0).sum() or 1.0) ** -0.5
+        points = scale * smooth.whitened(X[at], directions, shrinking)
+        return TableModel(
+            space,
+            extra_trees(X, y, weights, n_classes, self.n_estimators, task.seed),
+            min(0.01, 1 / len(y)),
+            *smooth.logistic(X, y, weights, n_classes, variances),
+            directions,
+            shrinking,
+            float(scale),
+            points,
+            smooth.ridge(points, y[at], weights[at], n_classes),
+        )
+
+
+def _some(X: Any, count: int) -> Any:
+    """At most `count` rows, always the same ones."""
+    return X[np.sort(np.random.default_rng(0).permutation(X.shape[0])[:count])]

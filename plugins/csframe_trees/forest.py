@@ -91,6 +91,9 @@ class Forest:
     def leaves(self, X: Any) -> Any:
         return self.trees.leaves(X)
 
+    def graph(self, X: Any) -> Any:
+        return X.trees(self.trees)
+
     def members(self, X: Any) -> Any:
         return self.trees.values[self.leaves(X).T] * len(self.trees.roots)
 

@@ -1,34 +1,15 @@
 """Turn a rule's appraisal into the rows of one query."""
 
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from csframe.active import similarity
+from csframe.active.similarity import Points
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import Appraisal, Rule, Situation
 
 _LEAST_NOVELTY = 1e-6  # a copy is asked last, but can be asked
-
-
-@dataclass(frozen=True, eq=False)
-class Query:
-    """The rows to label next. It is false when there are none, and `stop_reason` then says why.
-
-    `rows` are positions in the pool. Beside them, `gains` is the money that each label is expected
-    to save on each future decision (NaN under a rule that does not estimate it), and `prices` what
-    it should cost. `horizon` is the number of decisions that was assumed.
-    """
-
-    horizon: float
-    rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    gains: Floats = field(default_factory=lambda: np.empty(0))
-    prices: Floats = field(default_factory=lambda: np.empty(0))
-    stop_reason: Literal["budget", "not-worth-it", "exhausted"] | None = None
-
-    def __len__(self) -> int:
-        return len(self.rows)
 
 
 def appraise(rule: Rule, situation: Situation, name: str) -> Appraisal:
@@ -65,22 +46,35 @@ def select(
         if horizon < np.inf:
             open_ = free | ~(horizon * appraisal.gains < prices)
 
-    novelty = np.ones(len(prices))
-    if spread := appraisal.spread and (size > 1 or len(pending) > 0):
-        points = similarity.embed(situation.data, np.concatenate([situation.candidates, pending]))
-        points, asked = points[: len(prices)], points[len(prices) :]
-        reach = similarity.typical_reach(points)
-        novelty = similarity.novelty(points, asked, reach)
+    revise = appraisal.revise
+    if revise is None and appraisal.spread and (size > 1 or len(pending) > 0):
+        revise = _by_novelty(situation, merit)
 
     chosen: list[int] = []
+    out = pending
     while len(chosen) < size and (open_ := open_ & (prices <= funds)).any():
+        if revise and len(out):
+            merit = revise(out)
         among = np.flatnonzero(open_ & free if (open_ & free).any() else open_)
-        worth = merit[among] * np.maximum(novelty[among], _LEAST_NOVELTY)
-        tied = among[worth == worth.max()]
-        best = int(tied[np.lexsort((-novelty[tied], prices[tied]))[0]])
+        tied = among[merit[among] == merit[among].max()]
+        best = int(tied[prices[tied].argmin()])
         chosen.append(best)
         open_[best] = False
         funds -= prices[best]
-        if spread:
-            novelty = np.minimum(novelty, similarity.novelty(points, points[[best]], reach))
+        out = situation.candidates[[best]]
     return np.array(chosen, np.int64)
+
+
+def _by_novelty(situation: Situation, merit: Floats) -> Callable[[Ints], Floats]:
+    """A candidate loses merit as it resembles a row that is out."""
+    points = Points.of(situation.data, situation.candidates)
+    reach, novelty = points.typical_reach(), np.ones(len(merit))
+    merit = np.maximum(merit, 1e-100)  # novelty ranks those without merit too
+
+    def revise(rows: Ints) -> Floats:
+        nearest = points.nearest(Points.of(situation.data, rows))
+        np.minimum(novelty, -np.expm1(-nearest / reach), out=novelty)
+        revised: Floats = merit * np.maximum(novelty, _LEAST_NOVELTY)
+        return revised
+
+    return revise

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from csframe.active import similarity
+from csframe.active.similarity import Points
 from csframe.core.decisions import expected_cost, margin_ratio
 from csframe.core.jit import Floats, Ints
 from csframe.parallel.workers import Workers
@@ -21,7 +21,7 @@ def probabilities(situation: Situation, rows: Ints) -> Floats:
 
 
 def expected_regret(situation: Situation, rows: Ints) -> Floats:
-    """(n, K): what each decision on `rows` is expected to cost over the right one."""
+    """(n, A): what each decision on `rows` is expected to cost over the right one."""
     return expected_cost(probabilities(situation, rows), situation.matrices(rows))
 
 
@@ -38,13 +38,17 @@ class Retrain:
             situation.y,
             situation.matrices(situation.labeled),
         )
+        # The paper's loss decides for each class with its probability. Where the actions are not
+        # the classes, deciding for a class is taking the action that is best for it.
         costs = matrices[np.arange(len(y)) if len(matrices) > 1 else 0, y]
+        if not situation.actions_are_classes or matrices.shape[1] != matrices.shape[2]:
+            costs = np.take_along_axis(costs, matrices.argmin(axis=2), axis=1)
 
         def loss(model: ProbabilityModel) -> float:
             return float((model.predict_proba(X) * costs).sum() / len(y))
 
         def look_ahead(workers: Workers[None], row: int) -> list[float]:
-            return [loss(situation.refit(row, k)) for k in range(costs.shape[1])]
+            return [loss(situation.refit(row, k)) for k in range(matrices.shape[1])]
 
         after = Workers(None, situation.threads).map(look_ahead, situation.candidates.tolist())
         chances = probabilities(situation, situation.candidates)
@@ -92,10 +96,8 @@ class Explore:
     """Until two classes are seen: cheap rows unlike those labeled, drawn as k-means++ would."""
 
     def appraise(self, situation: Situation) -> Appraisal:
-        count = len(situation.candidates)
-        rows = np.concatenate([situation.candidates, situation.labeled])
-        points = similarity.embed(situation.data, rows)
-        far = similarity.novelty(
-            points[:count], points[count:], 4 * similarity.typical_reach(points)
-        )
-        return Appraisal(per_price(far * situation.rng.uniform(0.8, 1, count), situation.prices))
+        points = Points.of(situation.data, situation.candidates)
+        nearest = points.nearest(Points.of(situation.data, situation.labeled))
+        far = -np.expm1(-nearest / (4 * points.typical_reach()))
+        luck = situation.rng.uniform(0.8, 1, len(far))
+        return Appraisal(per_price(far * luck, situation.prices))

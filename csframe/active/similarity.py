@@ -1,49 +1,47 @@
 """How alike rows are, by their features alone."""
 
-import numpy as np
-from scipy import sparse
+from dataclasses import dataclass
 
+import numpy as np
+
+from csframe.core.distances import squared_distances
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import Data
-from csframe.trees.flat import Matrix
+from csframe.protocols.space import Space
+from csframe.trees.flat import BLOCK_CELLS, Matrix
 
 
-def embed(data: Data, rows: Ints) -> Matrix:
-    """The rows as points, with each feature on a like scale and categories as indicators."""
-    X = data.X[rows].astype(np.float64)
-    if sparse.issparse(X):
-        X.data = np.nan_to_num(X.data)
-        size = np.ravel(abs(X).max(axis=0).toarray())
-        return X @ sparse.diags(1 / np.where(size > 0, size, 1))
-    numbers = np.ma.masked_invalid(np.delete(X, data.categorical, axis=1).clip(-1e100, 1e100))
-    parts = [np.ma.filled((numbers - numbers.mean(axis=0)) / numbers.std(axis=0), 0.0)]
-    for at in data.categorical:
-        parts.append(X[:, [at]] == np.unique(X[:, at]))
-    return np.hstack(parts)
+@dataclass(frozen=True)
+class Points:
+    """Rows in each part of their `Space`. A squared distance is the mean over the parts."""
 
+    parts: list[Matrix]
 
-def squared_distances(A: Matrix, B: Matrix) -> Floats:
-    def squares(M: Matrix) -> Floats:
-        return np.ravel((M.multiply(M) if sparse.issparse(M) else M * M).sum(axis=1))
+    @classmethod
+    def of(cls, data: Data, rows: Ints) -> "Points":
+        return cls(Space.of(data).parts(data.X[rows]))
 
-    products = A @ B.T
-    products = products.toarray() if sparse.issparse(products) else products
-    distances: Floats = np.maximum(squares(A)[:, None] + squares(B) - 2 * products, 0)
-    return distances
+    def __len__(self) -> int:
+        return int(self.parts[0].shape[0])
 
+    def __getitem__(self, at: Ints | slice) -> "Points":
+        return Points([part[at] for part in self.parts])
 
-def novelty(points: Matrix, asked: Matrix, reach: float) -> Floats:
-    """For each point, 0 if it is a copy of one that was asked, rising to 1 beyond `reach`."""
-    factor = np.ones(points.shape[0])
-    for start in range(0, asked.shape[0], 256):
-        nearest = squared_distances(points, asked[start : start + 256]).min(axis=1)
-        factor = np.minimum(factor, -np.expm1(-nearest / reach))
-    return factor
+    def distances(self, others: "Points") -> Floats:
+        """The squared distance from each point to each of the `others`."""
+        total, *rest = map(squared_distances, self.parts, others.parts)
+        return sum(rest, total) / len(self.parts) if rest else total
 
+    def nearest(self, others: "Points") -> Floats:
+        """Each point's squared distance from the nearest of the `others`; without any, infinity."""
+        nearest, step = np.full(len(self), np.inf), max(1, BLOCK_CELLS // len(self))
+        for start in range(0, len(others), step):
+            nearest = np.minimum(nearest, self.distances(others[start : start + step]).min(axis=1))
+        return nearest
 
-def typical_reach(points: Matrix) -> float:
-    """The squared distance within which about one pair of rows in ten lies."""
-    some = points[:: max(1, points.shape[0] // 200)]
-    distances = squared_distances(some, some)
-    apart = distances[distances > 1e-9]
-    return float(np.quantile(apart, 0.1)) if len(apart) else 1.0
+    def typical_reach(self) -> float:
+        """The squared distance within which about one pair of points in ten lies."""
+        some = self[:: max(1, len(self) // 200)]
+        distances = some.distances(some)
+        apart = distances[distances > 1e-5]
+        return float(np.quantile(apart, 0.1)) if len(apart) else 1.0

@@ -1,76 +1,99 @@
 """The default rule: what a label would save on each future decision, for its price.
 
-Two estimates make a gain. A look-ahead says which labels are worth more than others. A learning
-curve says what the best is worth, which looking one label ahead cannot: under skewed costs no
-single label flips a decision, though a dozen would. docs/mathematics.md has the formulas.
+Two estimates make a gain. Coverage says which labels are worth more than others: those of close
+calls that resemble many other close calls, and no labeled row. A learning curve says what the best
+is worth. docs/labeling-mathematics.md has the formulas.
 """
 
 import numpy as np
 
-from csframe.active import similarity
-from csframe.active.rules import per_price, probabilities
-from csframe.core.decisions import expected_cost, margin_ratio
+from csframe.active.coverage import Coverage
+from csframe.active.curve import LearningCurve, Outlook
+from csframe.active.rules import Explore, expected_regret, per_price
+from csframe.core.decisions import margin_ratio
 from csframe.core.jit import Floats, Ints
-from csframe.core.selection import expected_gain, leaf_influence
 from csframe.protocols import Appraisal, Situation
+from csframe.protocols.space import Space
 
-_SHORTLIST = 48  # the closest calls per price, which get the look-ahead
-_LOOKED_AT = 400  # rows of the sample
-_REGROWTH = 1.5  # a refitted tree moves more than the counts in one leaf do
-# The shares of a row's risk that labels can remove: always, and more the closer its call.
-_ALWAYS, _IF_CLOSE = 0.1, 0.5
+_SHORTLIST = (200, 1_000)  # a third of the candidates, within these bounds
+_TARGETS = (500, 1_000)  # likewise
+_SCORED = 3_000  # candidates, where there is text or a vector to compare with every label
+_MOST_LABELED = 4_000  # that count as cover
+_TYPICAL_FIRST = 10  # labels; if they are all of one class, outliers are tried
+_UNMEASURED = 1e-3  # the share of the best coverage that a row off the shortlist is ranked by
 
 
 class Value:
     stops = True
+    starts = True
 
     def appraise(self, situation: Situation) -> Appraisal:
-        rows = np.union1d(situation.candidates, situation.sample)
-        own, sample = rows.searchsorted(situation.candidates), rows.searchsorted(situation.sample)
-        chances = probabilities(situation, rows)
-        expected = expected_cost(chances, situation.matrices(rows))
-        closeness = margin_ratio(expected)
+        counts, prices = np.bincount(situation.y), situation.prices
+        started = np.count_nonzero(counts) > 1
+        if not started and len(situation.y) >= _TYPICAL_FIRST:
+            return Explore().appraise(situation)
 
-        by_price = np.argsort(-per_price(closeness[own], situation.prices), kind="stable")
-        short = np.union1d(by_price[:_SHORTLIST], np.argsort(-closeness[own], kind="stable")[:8])
-        seen = situation.rng.permutation(sample)[:_LOOKED_AT]
-        influence = _REGROWTH * _influence(situation, rows[own[short]], rows[seen])
-        ahead = expected_gain(
-            influence, chances[own[short]], expected[seen], situation.matrices(rows[seen])
+        # Good and Turing: the share of labels that are alone in their class is about the chance
+        # that a row's class is still unseen. So far the model's doubts are not to be trusted.
+        trust = 1 - np.sum(counts == 1) / len(situation.y) if started else 0.0
+        doubt = _doubt(situation, trust)
+        order = situation.rng.permutation(len(prices))
+        targets = order[np.argsort(-doubt[order], kind="stable")[: _third(len(order), _TARGETS)]]
+        order = order[np.argsort(-per_price(doubt, prices)[order], kind="stable")]
+        coverage = Coverage(
+            situation.data,
+            situation.candidates[targets],
+            doubt[targets],
+            situation.candidates[order],
+            _third(len(order), _SHORTLIST),
+            situation.rng.permutation(situation.labeled)[:_MOST_LABELED],
         )
-        reach = np.full(len(own), np.median(ahead))
-        reach[short] = ahead
+        places = np.argsort(order)
 
-        # The look-ahead is noisy, so it is tempered, and shares the say with the row's own margin.
-        relative = np.sqrt(reach / ahead.max() + 1e-6) if ahead.any() else 1.0
-        worth = relative * closeness[own] ** 2 + np.finfo(float).tiny ** 0.5
-        best = _best_gain(expected[sample], closeness[sample], len(situation.y))
-        return Appraisal(per_price(worth, situation.prices), gains=worth / worth.max() * best)
+        def worth(unmeasured: float) -> Floats:
+            gains = coverage.gains()[places]
+            shares = np.nan_to_num(gains / (np.nanmax(gains) or 1.0), nan=unmeasured)
+            tempered: Floats = doubt * np.sqrt(shares + 1e-12)
+            return tempered
+
+        def revise(rows: Ints) -> Floats:
+            coverage.add(rows)
+            return per_price(worth(_UNMEASURED), prices)
+
+        gains = None
+        if started:
+            relative = worth(0.25)
+            gains = relative / relative.max() * LearningCurve.of(situation).gain()
+        return Appraisal(per_price(worth(_UNMEASURED), prices), gains, revise=revise)
 
 
-def _best_gain(expected: Floats, closeness: Floats, n_labels: int) -> float:
-    """The slope of a learning curve on which the removable risk falls as 1/n."""
-    removable = np.mean(expected.min(axis=1) * (_ALWAYS + _IF_CLOSE * closeness))
-    # However sure a model is, n labels cannot show that under 1/n of the first risk is left.
-    unproven = (_ALWAYS + _IF_CLOSE) * expected.mean(axis=0).min() / n_labels
-    return float(max(removable, unproven) / n_labels)
+def outlook(
+    situation: Situation, price: float, horizon: float, available: int | None = None
+) -> Outlook:
+    """About how many more labels at that `price` are worth buying, of those `available`."""
+    available = len(situation.candidates) if available is None else available
+    return LearningCurve.of(situation).outlook(price, horizon, available)
 
 
-def _influence(situation: Situation, candidates: Ints, sample: Ints) -> Floats:
-    """(candidates, sample): the share of a sample row's estimate that a label would make up."""
-    model, X = situation.model, situation.data.X
-    if hasattr(model, "leaves") and hasattr(model, "leaf_sizes"):
-        leaves = [np.array(model.leaves(X[at]), np.int32, order="C") for at in (candidates, sample)]
-        sizes = np.array(model.leaf_sizes, float)
-        if not all(0 <= own.min() <= own.max() < len(sizes) for own in leaves):
-            raise RuntimeError("an estimator's leaves must be positions in its leaf_sizes")
-        return leaf_influence(leaves[0], leaves[1], sizes)
+def _doubt(situation: Situation, trust: float) -> Floats:
+    """For each candidate, its regret times the closeness of its call, as a share of the highest.
 
-    # Without leaves, take the model to average the labels near a row.
-    points = similarity.embed(
-        situation.data, np.concatenate([sample, candidates, situation.labeled])
-    )
-    near, others = points[: len(sample)], points[len(sample) :]
-    pull = np.exp(-similarity.squared_distances(others, near) / similarity.typical_reach(near))
-    influence: Floats = pull[: len(candidates)] / (1 + pull[len(candidates) :].sum(axis=0))
-    return influence
+    Without `trust` in the model, only the size of a row's costs is left.
+    """
+    candidates = situation.candidates
+    scored = np.arange(len(candidates))
+    if len(scored) > _SCORED and not Space.of(situation.data).is_table:
+        cheapest = np.flatnonzero(situation.prices < np.quantile(situation.prices, 0.1))
+        scored = np.union1d(situation.rng.choice(scored, _SCORED, replace=False), cheapest)
+    expected = expected_regret(situation, candidates[scored])
+    stakes = situation.matrices(candidates[scored]).mean(axis=(1, 2))
+    doubts = expected.min(axis=1) * margin_ratio(expected)
+    doubts = doubts**trust * stakes ** (1 - trust)
+    doubt = np.full(len(candidates), np.quantile(doubts, 0.25))
+    doubt[scored] = doubts
+    shares: Floats = doubt / (doubt.max() or 1.0) + 1e-100
+    return shares
+
+
+def _third(count: int, bounds: tuple[int, int]) -> int:
+    return int(np.clip(count // 3, *bounds))

@@ -47,8 +47,9 @@ class Situation:
 
     All rows are positions in `data.X`. `labeled` rows have the class numbers `y`. `sample` stands
     for the rows to be decided in future. `matrices(rows)` gives their costs less each cost row's
-    lowest, as (1, K, K) or (n, K, K). `refit(row, k)` gives the model as it would be if that row
-    were labeled k. `holdout` is None or (X, y, matrices), and `horizon` is the user's setting.
+    lowest, as (1, K, A) or (n, K, A) for K classes and A actions. `refit(row, k)` gives the model
+    as it would be if that row were labeled k. `holdout` is None or (X, y, matrices), and `horizon`
+    is the user's setting.
     """
 
     data: Data
@@ -64,6 +65,7 @@ class Situation:
     horizon: float | None
     rng: np.random.Generator
     threads: int = 1
+    actions_are_classes: bool = True
 
 
 @dataclass(frozen=True)
@@ -72,12 +74,14 @@ class Appraisal:
 
     The highest `merit`, which is zero or more, is asked first. `gains` is the money that a label
     would save on each future decision. With `spread`, a row loses merit as it resembles one that
-    is already asked.
+    is already asked. Or the rule says how: `revise(rows)` is told of rows as they go out, pending
+    or picked, each once, and gives the merits that are then left.
     """
 
     merit: Floats
     gains: Floats | None = None
     spread: bool = True
+    revise: Callable[[Ints], Floats] | None = None
 
 
 class Rule(Protocol):
@@ -87,6 +91,7 @@ class Rule(Protocol):
 
     - `stops = True`: ask a row only if its gain over the horizon covers its price, free rows first.
     - `blind = True`: it needs no model, and so can serve before two classes are seen.
+    - `starts = True`: it uses the model, but knows what to ask before two classes are seen.
     """
 
     def appraise(self, situation: Situation) -> Appraisal:

@@ -1,0 +1,50 @@
+"""The learning curve from which `value` stops, and says how many more labels look worth buying."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from csframe.active.rules import expected_regret
+from csframe.core.decisions import margin_ratio
+from csframe.protocols import Situation
+
+# The shares of a row's risk that labels can remove: always, and more the closer its call.
+_ALWAYS, _IF_CLOSE = 0.1, 0.5
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """More `labels` that look worth their `cost`, and their `saving` over the horizon."""
+
+    labels: int
+    saving: float
+    cost: float
+
+
+@dataclass(frozen=True)
+class LearningCurve:
+    """After m more labels, a decision has `removable` * `age` / (`age` + m) of risk to lose."""
+
+    removable: float
+    age: float
+
+    @classmethod
+    def of(cls, situation: Situation) -> "LearningCurve":
+        expected, n_labels = expected_regret(situation, situation.sample), max(1, len(situation.y))
+        removable = np.mean(expected.min(axis=1) * (_ALWAYS + _IF_CLOSE * margin_ratio(expected)))
+        # However sure a model is, n labels cannot show that under 1/n of the first risk is left.
+        unproven = (_ALWAYS + _IF_CLOSE) * expected.mean(axis=0).min() / n_labels
+        return cls(float(max(removable, unproven)), n_labels)
+
+    def gain(self) -> float:
+        """What the next label saves on each decision."""
+        return self.removable / self.age
+
+    def outlook(self, price: float, horizon: float, available: int) -> Outlook:
+        """Labels are bought for as long as the slope, times the `horizon`, covers the `price`."""
+        at_stake = horizon * self.removable if self.removable else 0.0
+        last = math.sqrt(at_stake * self.age / price) - self.age if price else math.inf
+        labels = available if last >= available else max(0, math.floor(last) + 1)
+        saving = at_stake * labels / (self.age + labels) if labels else 0.0
+        return Outlook(labels, saving, labels * price)

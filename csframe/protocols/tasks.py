@@ -158,9 +158,9 @@ class ProbabilityModel(Protocol):
     """What an estimator fits. Optional:
 
     - `leaves(X) -> (n, M)`, with `leaf_sizes`: the leaf that a row reaches in each tree, numbered
-      across all trees, and the training weight in each leaf.
+      across all trees, and the training weight in each leaf. A rule of your own may read them.
     - `decide(X, matrices) -> (n,)`: decisions, if they are not those of least expected cost.
-      `matrices` is (1, K, K) or (n, K, K).
+      `matrices` is (1, K, A) or (n, K, A), for K classes and A actions.
     - `state() -> State`, for saving, with the estimator's `restore`.
     - `graph(X)`, for `csframe.export`: the same probabilities from the ONNX tensor X.
     """
@@ -174,7 +174,11 @@ class Estimator(Protocol):
 
     A factory with an argument `backend` is handed the user's, wrapped so that it takes any task.
     An estimator's own task is multiclass, and may lack some classes. Optional: `candidates`,
-    `wide` and `restore`, as for a backend.
+    `wide` and `restore`, as for a backend, and:
+
+    - `update(previous, task)`: what an active learner calls in place of `fit`, with its last model
+      or None, and `task.rows` in the order in which they were labeled. The result must not depend
+      on `previous`, which only saves work.
     """
 
     def fit(self, task: Task) -> ProbabilityModel:

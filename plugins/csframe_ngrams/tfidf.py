@@ -1,7 +1,9 @@
 """A vocabulary of terms, and their weights in a text."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -26,10 +28,9 @@ class NGrams:
         grams, distinct = terms.with_pairs(words), _distinct(words)
         pieces = terms.pieces(distinct)
         all_grams, all_pieces = _distinct(grams), _distinct(pieces)
-        gram_counts = _counts(grams, len(texts), pl.Enum(all_grams))
-        piece_counts = _counts(words, len(texts), pl.Enum(distinct)) @ _counts(
-            pieces, len(distinct), pl.Enum(all_pieces)
-        )
+        gram_counts = _counts(grams, len(texts), _numbered(all_grams))
+        word_counts = _counts(words, len(texts), _numbered(distinct))
+        piece_counts = word_counts @ _counts(pieces, len(distinct), _numbered(all_pieces))
         return TfIdf(
             Vocabulary.commonest(all_grams, gram_counts, self.max_features // 2),
             Vocabulary.commonest(all_pieces, piece_counts, self.max_features // 2),
@@ -56,8 +57,8 @@ class Vocabulary:
         return cls("\n".join(names.gather(kept)), idf.astype(np.float32))
 
     @cached_property
-    def known(self) -> pl.Enum:
-        return pl.Enum(self.terms.split("\n"))
+    def known(self) -> dict[str, int]:
+        return _numbered(self.terms.split("\n"))
 
     def weighted(self, counts: Any) -> Any:
         """Sublinear TF-IDF, in rows whose squares add up to a half."""
@@ -86,9 +87,8 @@ class TfIdf:
         words = terms.words(texts)
         distinct = _distinct(words)
         grams = _counts(terms.with_pairs(words), len(texts), self.grams.known)
-        pieces = _counts(words, len(texts), pl.Enum(distinct)) @ _counts(
-            terms.pieces(distinct), len(distinct), self.pieces.known
-        )
+        word_counts = _counts(words, len(texts), _numbered(distinct))
+        pieces = word_counts @ _counts(terms.pieces(distinct), len(distinct), self.pieces.known)
         pieces.sort_indices()
         halves = [self.grams.weighted(grams), self.pieces.weighted(pieces)]
         return sparse.hstack(halves, format="csr")
@@ -104,9 +104,12 @@ def _distinct(found: pl.DataFrame) -> pl.Series:
     return found["term"].drop_nulls().unique().sort()
 
 
-def _counts(found: pl.DataFrame, n_rows: int, known: pl.Enum) -> Any:
+def _numbered(names: Iterable[str]) -> dict[str, int]:
+    return {name: number for number, name in enumerate(names)}
+
+
+def _counts(found: pl.DataFrame, n_rows: int, known: dict[str, int]) -> Any:
     """How often each row has each of the known terms."""
-    cells = found.select("row", pl.col("term").cast(known, strict=False).to_physical()).drop_nulls()
-    where = cells["row"].to_numpy(), cells["term"].to_numpy()
-    ones = np.ones(len(cells), np.float32)
-    return sparse.csr_matrix((ones, where), (n_rows, len(known.categories)))
+    numbers = np.fromiter(map(known.get, found["term"].to_list(), repeat(-1)), np.int32, len(found))
+    where = found["row"].to_numpy()[numbers >= 0], numbers[numbers >= 0]
+    return sparse.csr_matrix((np.ones(len(where[0]), np.float32), where), (n_rows, len(known)))

@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from csframe import InputError
+from csframe.core.distances import squared_distances
 from csframe.protocols import State, Task, amount, check_settings, dense
 from csframe_sklearn import graphs
 from csframe_sklearn.design import Design
@@ -148,13 +149,8 @@ def _gram(task: Task, design: Design, X: Any, at: Any) -> Any:
 
 
 def _kernel(A: Any, B: Any) -> Any:
-    def squares(M: Any) -> Any:
-        return np.asarray((M.multiply(M) if sparse.issparse(M) else M * M).sum(axis=1)).ravel()
-
-    kernel = A @ B.T
-    kernel = kernel.toarray() if sparse.issparse(kernel) else np.asarray(kernel)
-    kernel *= -2
-    kernel += squares(A)[:, None]
-    kernel += squares(B)
+    if sparse.issparse(A) != sparse.issparse(B):
+        A, B = sparse.csr_matrix(A), sparse.csr_matrix(B)
+    kernel = squared_distances(A, B)
     np.maximum(kernel, 1e-9, out=kernel)  # the root would magnify rounding errors about zero
     return np.negative(np.sqrt(kernel, out=kernel), out=kernel)

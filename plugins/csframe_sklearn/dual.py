@@ -13,19 +13,22 @@ import numpy as np
 from csframe.core import kernel
 
 _CONSTANT = 3.0  # the feature that carries the intercept
-_TOLERANCE = 0.02  # the duality gap, as a share of the rows' entropy
+_TOLERANCE = 0.005  # the duality gap, as a share of the rows' entropy
 
 
 def fit_softmax(X: Any, y: Any, costs: Any, n_classes: int, seed: int, passes: int) -> Any:
     """The slopes (features, K) and the intercepts. `costs` is C times each row's weight."""
     slopes = np.zeros((X.shape[1], n_classes), np.float32)
-    intercept = np.log(np.bincount(y, costs, n_classes) / costs.sum())
+    totals = np.bincount(y, costs, n_classes)
+    intercept = np.log(totals / totals.sum())
     beliefs, rng = np.eye(n_classes)[y], np.random.default_rng(seed)
     rows = X.data, X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
     for _ in range(passes):
         gap, entropy = _sweep(*rows, rng.permutation(len(y)), costs, beliefs, slopes, intercept)
         if gap <= _TOLERANCE * entropy:
             break
+        # The method of multipliers, which lifts the penalty from the intercept.
+        intercept += _CONSTANT**2 * (totals - costs @ beliefs)
     return slopes, intercept
 
 

@@ -149,6 +149,8 @@ def _gram(task: Task, design: Design, X: Any, at: Any) -> Any:
 
 
 def _kernel(A: Any, B: Any) -> Any:
+    if A.shape[1] != B.shape[1]:
+        raise ValueError(f"the machine reads {A.shape[1]} features, and X has {B.shape[1]}")
     if sparse.issparse(A) != sparse.issparse(B):
         A, B = sparse.csr_matrix(A), sparse.csr_matrix(B)
     kernel = squared_distances(A, B)

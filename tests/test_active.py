@@ -13,7 +13,15 @@ import csframe
 from csframe import CostMatrix, InputError
 
 RULES = ["value", "retrain", "margin", "expected-cost", "random", "cheapest"]
-ESTIMATORS = ["bagged-pet", "random-forest", "confidence", "bagged", "calibrated"]
+ESTIMATORS = [
+    "blend",
+    "kernel",
+    "bagged-pet",
+    "random-forest",
+    "confidence",
+    "bagged",
+    "calibrated",
+]
 
 
 def learner(**settings):
@@ -138,7 +146,14 @@ def test_free_rows_come_first_and_are_always_worth_it():
 def test_value_beats_random_for_the_same_spending():
     X, y = load_breast_cancer(return_X_y=True)
     result = csframe.simulate(
-        X, y, ["value"], cost_matrix=[[0, 5], [1, 0]], budget=60, n_repeats=12, random_state=0
+        X,
+        y,
+        ["value"],
+        cost_matrix=[[0, 5], [1, 0]],
+        budget=60,
+        n_repeats=12,
+        batch_size=3,
+        random_state=0,
     )
     assert result.best == "value"
     assert result.rows[0]["gain_low"] > 0

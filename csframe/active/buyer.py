@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from csframe.active import audit, pricing, query, training
 from csframe.active.campaign import Campaign
+from csframe.active.defaults import default_estimator
 from csframe.active.ledger import Entry, Event, Labeler, Ledger
 from csframe.active.pool import Pool
 from csframe.active.query import Query
-from csframe.active.settings import FOREST, Settings
+from csframe.active.settings import Settings
 from csframe.checks.errors import InputError, listing
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats
@@ -61,7 +62,7 @@ class Buyer:
         codes, names = encode(labels, classes, partial=True), classes.tolist()
         given = np.flatnonzero(codes >= 0).tolist()
         ledger = Ledger([Entry(row, Event.ANSWERED, names[codes[row]]) for row in given])
-        campaign = Campaign(pool, ledger, seed, FOREST)
+        campaign = Campaign(pool, ledger, seed, default_estimator(pool.data))
         campaign.pool = replace(pool, prices=pricing.fixed(campaign, settings, X, codes < 0))
         if holdout is not None:
             held = Pool.of(Table(holdout[0]), pool.schema, costs)
@@ -73,7 +74,8 @@ class Buyer:
     @classmethod
     def on(cls, pool: Pool, settings: Settings) -> "Buyer":
         """Start on a pool that is encoded and priced already."""
-        return cls(Campaign(pool, Ledger(), seed_from(settings.random_state), FOREST), settings)
+        seed = seed_from(settings.random_state)
+        return cls(Campaign(pool, Ledger(), seed, default_estimator(pool.data)), settings)
 
     @property
     def ledger(self) -> Ledger:
@@ -193,7 +195,8 @@ class Buyer:
     def status(self) -> dict[str, Any]:
         """Where the run stands, and whether to go on."""
         campaign, ledger, budget = self.campaign, self.ledger, self.settings.budget
-        following, progress = self.query(1), audit.progress(campaign)
+        labeler = self._cheapest()
+        following, progress = self.query(1, labeler), audit.progress(campaign)
         counts = np.bincount(campaign.consensus.y, minlength=len(campaign.classes))
         return self.learn() | {
             "rows": len(campaign.pool),
@@ -207,9 +210,16 @@ class Buyer:
             "by_class": dict(zip(campaign.classes.tolist(), counts.tolist(), strict=True)),
             "cost": None if progress["needed"] else asdict(self.estimate()),
             "audit": progress,
-            "forecast": None,
+            "forecast": query.forecast(campaign, self.settings, labeler),
             "labelers": self.labelers(),
         }
+
+    def _cheapest(self) -> Labeler:
+        """The labeler who is the last to be worth asking. None is anyone without a price."""
+        names: list[Labeler] = [*self.settings.labeler_prices]
+        if not names or self.labelers().keys() - set(names):
+            names.append(None)
+        return names[0] if len(names) == 1 else min(names, key=lambda who: self.prices(who).mean())
 
     def _quotes(self, rows: list[int], labeler: Labeler) -> list[float]:
         """What first answers cost. A price that was quoted for a row holds."""

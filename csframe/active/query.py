@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from csframe.active import batch, opinions, pricing, training
+from csframe.active import batch, opinions, pricing, training, value
 from csframe.active.campaign import Campaign
 from csframe.active.ledger import Labeler
 from csframe.active.rules import Explore, per_price
@@ -57,7 +57,7 @@ def plan(campaign: Campaign, settings: Settings, size: int, labeler: Labeler = N
         return Query(horizon, stop_reason="budget")
 
     # With no fresh row left, the rule still says what a label is worth.
-    seen = situation(campaign, settings, fresh if len(fresh) else second, prices, size)
+    seen = _situation(campaign, settings, fresh if len(fresh) else second, prices, size)
     rule = settings.make_rule()
     starts = getattr(rule, "starts", False) and len(campaign.classes) > 1
     if len(np.unique(seen.y)) < 2 and not (starts or getattr(rule, "blind", False)):
@@ -88,7 +88,20 @@ def plan(campaign: Campaign, settings: Settings, size: int, labeler: Labeler = N
     return Query(horizon, rows, gains, prices[rows], second=rows[np.isin(rows, second)])
 
 
-def situation(
+def forecast(campaign: Campaign, settings: Settings, labeler: Labeler) -> dict[str, float] | None:
+    """About how many more `labels` look worth buying, with their `price` and `saving` in all."""
+    budget, horizon = settings.limits(len(campaign.pool))
+    rows = campaign.open_rows(labeler)
+    if horizon == np.inf or len(rows) == 0 or len(np.unique(campaign.consensus.y)) < 2:
+        return None
+    prices, funds = pricing.current(campaign, settings, labeler), campaign.ledger.funds(budget)
+    price = float(np.median(prices[rows]))
+    available = len(rows) if price * len(rows) <= funds else int(funds / price)
+    ahead = value.outlook(_situation(campaign, settings, rows, prices), price, horizon, available)
+    return {"labels": ahead.labels, "price": ahead.cost, "saving": ahead.saving}
+
+
+def _situation(
     campaign: Campaign, settings: Settings, rows: Ints, prices: Floats, size: int = 1
 ) -> Situation:
     """What a rule needs to choose `size` of the affordable `rows`."""
@@ -122,4 +135,5 @@ def situation(
         horizon=settings.horizon,
         rng=rng,
         threads=cores_for(settings.n_jobs),
+        actions_are_classes=campaign.pool.costs.actions.tolist() == campaign.classes.tolist(),
     )

@@ -10,8 +10,6 @@ from csframe.checks.errors import InputError, amount
 from csframe.protocols import Rule
 from csframe.registry import registry
 
-FOREST = "random-forest"
-
 
 @dataclass
 class Settings:
@@ -55,11 +53,11 @@ class Settings:
         return rule
 
     def make_estimator(self, default: str) -> ConfiguredEstimator:
-        """`default` suits the data. Settings without an estimator's name are the forest's."""
+        """`default` suits the data. The paper's rule, and settings with no name, get the forest."""
         if self.backend is not None or self.backend_params:
             default = "bagged"
-        elif self.estimator_params:
-            default = FOREST
+        elif self.estimator_params or self.rule == "retrain":
+            default = "random-forest"
         return ConfiguredEstimator.of(
             self.estimator or default, self.estimator_params, self.backend, self.backend_params
         )

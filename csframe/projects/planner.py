@@ -1,6 +1,7 @@
 """A project's model: it chooses rows and measures the cost, always outside the write lock."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import median
@@ -16,6 +17,7 @@ from csframe.checks.errors import InputError
 from csframe.projects import encoded, exports
 from csframe.projects.plan import Plan
 from csframe.projects.project import Project
+from csframe.projects.store import Unusable
 
 _STEP = ("labeled", "spent", "risk")
 _MEASURE = ("estimate", "low", "high")
@@ -33,6 +35,9 @@ class Planner:
     def buyer(self) -> Buyer:
         """The learner, as the file now stands."""
         project = self.project
+        if project.overdue():
+            with suppress(Unusable), project.writing():
+                pass
         with project.reading():
             if self._pool != project.settings["pool"]:
                 pool, matrix = encoded.load(project.store)

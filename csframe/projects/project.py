@@ -70,6 +70,7 @@ class Project:
     def writing(self) -> Iterator[None]:
         """One transaction, which starts by taking back the rows whose leases have ended."""
         with self.store.lock:
+            changes = self.store.changes
             try:
                 with self.store.transaction():
                     self._catch_up()
@@ -77,7 +78,8 @@ class Project:
                         self.book(self.ledger.release(hold.row, hold.labeler))
                     yield
             except BaseException:
-                self._forget()  # what was booked in memory never reached the file
+                if self.store.changes > changes:  # what was booked never reached the file
+                    self._forget()
                 raise
 
     def book(self, entries: Iterable[Entry], lease: float | None = None) -> None:

@@ -106,6 +106,11 @@ class Store:
     def version(self) -> int:
         return int(self.one("PRAGMA user_version"))
 
+    @property
+    def changes(self) -> int:
+        """How many rows this store has written, in transactions that failed too."""
+        return self._db.total_changes
+
     def detach(self) -> None:
         """Go on with a copy in memory, and leave the file as it is."""
         with self._explained(), closing(self._db) as file:

@@ -15,7 +15,7 @@ from csframe.checks.errors import InputError
 from csframe.projects import links, words
 from csframe.projects.project import Project
 from csframe.projects.store import Unusable
-from csframe.reports.words import figure
+from csframe.reports.words import figure, money
 from csframe.web import access, labeler, owner
 from csframe.web.queue import Queue
 from csframe.web.worker import Worker
@@ -32,7 +32,7 @@ def application(path: Path, host: str, token: str) -> Iterator[Flask]:
         with closing(queue):
             app = Flask(__package__)
             app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
-            app.add_template_filter(figure)
+            app.jinja_env.filters.update(figure=figure, money=money)
             app.jinja_env.globals.update(name=path.name, words=words)
             access.guard(app, project, host, token)
             app.register_blueprint(labeler.pages(project, queue))
@@ -46,7 +46,7 @@ def serve(path: Path, host: str, port: int, announce: Callable[[str], None]) -> 
     """Serve until Ctrl-C. `announce` gets the owner's address, once it can be opened."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     token = links.new_token()
-    with application(path, host, token) as app, _listener(host, port) as listener:
+    with _listener(host, port) as listener, application(path, host, token) as app:
         server = waitress.create_server(
             app,
             sockets=[listener],

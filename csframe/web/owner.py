@@ -2,9 +2,6 @@
 
 import io
 import tempfile
-import threading
-import time
-from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +10,14 @@ from flask import Blueprint, abort, redirect, render_template, request, send_fil
 from csframe.checks.errors import InputError, whole_number
 from csframe.projects import links, terms
 from csframe.projects.project import Project, labeler_name
+from csframe.projects.store import Unusable
 from csframe.web import curve
 from csframe.web.access import OWNER
+from csframe.web.figures import Figures
 from csframe.web.labeler import Row
 from csframe.web.worker import Worker
 
 _DISPUTES = 20  # shown at a time
-_PATIENCE = 1.5  # seconds that the page waits for fresh figures, before it shows the last
 _DOWNLOADS = {
     "labels.csv": "export_labels",
     "labels.xlsx": "export_labels",
@@ -28,57 +26,24 @@ _DOWNLOADS = {
 }
 
 
-class Figures:
-    """The latest status. It takes refits, so polling gets a quarter of the time at most."""
-
-    def __init__(self, worker: Worker) -> None:
-        self._worker, self._lock = worker, threading.Lock()
-        self._work: Future[Any] | None = None
-        self._version: Any = None
-        self._latest: dict[str, Any] | None = None
-        self._rested = 0.0
-
-    def get(self, version: Any, *, polling: bool) -> tuple[dict[str, Any] | None, bool]:
-        """The status, and whether it is that of this `version` of the project."""
-        with self._lock:
-            idle = self._work is None or self._work.done()
-            if idle and version != self._version and not (polling and time.time() < self._rested):
-                self._start(version)
-            work = self._work
-        if work and wait([work], _PATIENCE).done:
-            if work.exception():
-                self._version = self._work = None  # try again at the next request
-            self._latest = work.result()
-            return self._latest, version == self._version
-        return self._latest, False
-
-    def _start(self, version: Any) -> None:
-        def finish(work: Future[Any]) -> None:
-            self._rested = time.time() + 3 * (time.time() - began)
-            if not work.cancelled() and not work.exception():
-                self._latest = work.result()
-
-        began, self._version = time.time(), version
-        self._work = self._worker.submit("review")
-        self._work.add_done_callback(finish)
-
-
 def pages(project: Project, worker: Worker) -> Blueprint:
     blueprint, figures = Blueprint("owner", __name__), Figures(worker)
     tokens: dict[str, str] = {}  # those made since the server started; the file has only digests
 
     @blueprint.get("/")
     def page(error: str | None = None) -> str:
-        with project.reading():
+        with project.writing():  # which ends the leases that are overdue
             version = project.settings["revision"], len(project.stamps)
             books = _books(project, tokens)
-        status, fresh = figures.get(version, polling="poll" in request.args)
-        charts = curve.charts(status["history"]) if status else []
-        view = {"status": status, "fresh": fresh, "charts": charts, "error": error}
-        return render_template("owner.html", **view, **books)
+        latest = figures.get(version, polling="poll" in request.args)
+        charts = curve.charts(latest.status["history"]) if latest.status else []
+        view = {"fresh": latest.version == version, "charts": charts, "error": error}
+        return render_template("owner.html", **latest._asdict(), **view, **books)
 
     @blueprint.errorhandler(InputError)
     def refused(error: InputError) -> tuple[str, int]:
+        if isinstance(error, Unusable):
+            return render_template("refusal.html", message=error), 503
         return page(str(error)), 400
 
     @blueprint.post("/<any(budget, horizon):limit>")

@@ -19,7 +19,7 @@ function inUse(part) {
   // A row must not move under the pointer just before it is settled or removed.
   const pointed = part.matches("#disputes:hover") && part.querySelector("form");
   const fields = Array.from(part.querySelectorAll("input, select"));
-  return pointed || part.contains(document.activeElement) || fields.some(edited);
+  return pointed || part.querySelector(":focus-visible") || fields.some(edited);
 }
 
 async function poll() {

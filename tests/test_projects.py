@@ -1,105 +1,25 @@
+"""The commands of a labeling project. Sheets, the file and the pages have tests of their own."""
+
 import io
 import json
-import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from labeling_support import CSFRAME, INIT, answers, ask, filled, read, start, status, tell
 
-INIT = "label init project pool.csv --target label --costs costs.csv --horizon 1e6"
-CSFRAME = [sys.executable, "-m", "csframe"]
-
-
-def read(text):
-    return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
+import csframe
+from csframe.columns.schema import Schema
+from csframe.projects import sample
 
 
-@pytest.fixture
-def truth(cli):
-    """The labels by id, once pool.csv holds the data with only six of them."""
-    data = pd.read_csv("data.csv", dtype=str)
-    data.assign(label=data["label"][:6]).to_csv("pool.csv", index=False)
-    return data.set_index("id")["label"]
-
-
-def status(cli, *names):
-    state = json.loads(cli("label status project --json").out)
-    return tuple(state[name] for name in names)
-
-
-def filled(cli, truth, n=5):
-    sheet = read(cli(f"label ask project -n {n}").out)
-    return sheet.assign(label=truth[sheet["id"]].to_numpy())
-
-
-def tell(cli, sheet, status=0, **options):
-    sheet.to_csv("filled.csv", index=False, **options)
-    return cli("label tell project filled.csv", status)
-
-
-def test_a_round_trip_through_a_spreadsheet(cli, truth):
-    cli(f"{INIT} --id id --price 2 --budget 21")
-    first, second = filled(cli, truth), filled(cli, truth, 9)
-    assert list(first) == ["id", "city", "income[0]", "job:type", "amount", "key", "label"]
-    assert len({*first["id"], *second["id"]}) == 10
-    assert status(cli, "labeled", "pending", "spent", "stop_reason") == (6, 10, 0, "budget")
-
-    # As a spreadsheet gives it back: ids as numbers, its own order, case and decimal mark.
-    back = first.assign(id=first["id"].astype(int), label=first["label"].str.upper(), paid="1,5")[
-        ::-1
-    ]
-    tell(cli, back, sep=";", encoding="utf-16")
-    before = Path("project").read_bytes()
-    assert "5 unchanged" in tell(cli, back, sep=";").err
-    assert Path("project").read_bytes() == before
-    assert status(cli, "labeled", "pending", "spent") == (11, 5, 7.5)
-
-    tell(cli, second.assign(label=["skip", "", "", "", "good"]))
-    assert "3 rows" in cli("label release project").err
-    assert "1 corrected" in tell(cli, second[4:].assign(label="bad")).err
-    assert status(cli, "labeled", "pending", "skipped", "spent") == (12, 0, 1, 9.5)
-    exported = read(cli("label export project").out).set_index("id")["label"]
-    assert exported[first["id"]].tolist() == first["label"].tolist()
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"label": "godo"}, "did you mean 'good'"),
-        ({"id": "999"}, "unknown id '999'"),
-        ({"paid": "-1"}, "negative"),
-        ({"paid": "lots"}, "not a finite number"),
-        ({"city": "Rome", "amount": "1", "income[0]": "99"}, "the other cells"),
-    ],
-)
-def test_one_bad_line_changes_nothing_and_is_named(cli, truth, change, message):
-    cli(f"{INIT} --id id")
-    sheet = filled(cli, truth).assign(paid="")
-    sheet.loc[3, list(change)] = list(change.values())
-    before = Path("project").read_bytes()
-    error = tell(cli, sheet, status=2).err
-    assert "line 5" in error
-    assert message in error
-    assert Path("project").read_bytes() == before
-
-
-def test_two_answers_for_one_row_are_refused(cli, truth):
-    cli(f"{INIT} --id id")
-    row = filled(cli, truth, 1)
-    assert (
-        "different answer"
-        in tell(cli, pd.concat([row.assign(label="good"), row.assign(label="bad")]), 2).err
-    )
-
-
-def test_a_changed_data_file_moves_no_label(cli, truth):
-    cli(f"{INIT} --drop id")
+def test_a_changed_data_file_moves_no_label(cli):
+    start(cli, "--drop id")
     original = pd.read_csv("pool.csv", dtype=str)
-    sheet = read(cli("label ask project -n 4").out)
+    sheet = ask(cli, "-n 4")
     original[::-1].to_csv("pool.csv", index=False)
     tell(cli, sheet.assign(label="bad"))
     exported = read(cli("label export project").out)
@@ -107,29 +27,145 @@ def test_a_changed_data_file_moves_no_label(cli, truth):
     assert "exists already" in cli(f"{INIT} --drop id", status=2).err
 
 
-def test_ids_that_look_like_formulas_go_out_inert_and_come_back(cli):
-    Path("pool.csv").write_text('id,note\n=A1,@SUM(1)\n-x,"+cmd"\n')
-    cli(f"{INIT} --id id")
-    sheet = read(cli("label ask project").out).sort_values("id")
-    assert sheet.drop(columns="key").to_numpy().tolist() == [["'-x", "'+cmd", ""], ["'=A1", "'@SUM(1)", ""]]
-    assert "2 new" in tell(cli, sheet.assign(label="good")).err
-
-
-def test_set_add_and_export_the_model(cli, truth):
-    cli(f"{INIT} --id id --price amount")
+def test_set_add_and_export_the_model(cli):
+    start(cli, "--id id --price amount")
     cli("label set project --horizon 2")
     assert status(cli, "horizon", "stop_reason") == (2, "not-worth-it")
     assert "horizon of 2 decisions" in cli("label ask project").err
     assert "'000' is taken" in cli("label add project pool.csv", status=2).err
     Path("more.csv").write_text("ID;city;income[0];job:type;amount\nnew;Turku;0,5;x;0\n")
     cli("label add project more.csv")
-    assert read(cli("label ask project").out)["id"].tolist() == ["new"]
+    assert ask(cli)["id"].tolist() == ["new"]
     cli("label export project --model model")
     assert len(read(cli("predict model data.csv").out)) == 120
 
 
-def test_the_terminal_takes_labels_skip_and_undo(cli, truth, monkeypatch):
-    cli(f"{INIT} --id id --budget 3")
+def test_a_correction_is_paid_for_as_in_the_library(cli):
+    start(cli)
+    row = ask(cli, "-n 1")
+    tell(cli, row.assign(label="good", paid=20))
+    for _ in range(2):
+        tell(cli, row.assign(label="bad", paid=5))
+        assert status(cli, "spent", "labeled") == (25, 7)
+
+
+def test_two_labelers_answers_are_both_kept_at_their_own_prices(cli):
+    start(cli)
+    cli("label set project --price ann=3 --price bob=0.5")
+    sheet = ask(cli, "-n 2 --labeler ann")
+    assert "2 new" in tell(cli, sheet.assign(label="good")).err  # the sheet says whose it is
+    assert "2 new" in tell(cli, sheet.assign(label=["good", "bad"]), "--labeler bob").err
+
+    given = answers(cli)
+    assert given[["labeler", "label", "price"]].to_numpy().tolist() == [
+        *[["ann", "good", "3.0"]] * 2,
+        ["bob", "good", "0.5"],
+        ["bob", "bad", "0.5"],
+    ]
+    assert (datetime.now(UTC) - datetime.fromisoformat(given["time"].iloc[0])).total_seconds() < 600
+    assert float(given["seconds"].iloc[0]) > 0
+    spent, disputed, labelers = status(cli, "spent", "disputed", "labelers")
+    assert (spent, disputed, labelers["ann"]["spent"], labelers["bob"]["price"]) == (7, 1, 6, 0.5)
+    assert "median time" in cli("label status project").out
+
+
+@pytest.mark.parametrize("price", ["ann=-1", "ann=lots", "ann=nan", "=2", "a" * 61 + "=1"])
+def test_a_bad_price_changes_nothing(cli, price):
+    start(cli)
+    before = Path("project").read_bytes()
+    cli(f"label set project --budget 5 --price {price}", status=2)
+    assert Path("project").read_bytes() == before
+
+
+def test_release_takes_back_one_labelers_rows_or_the_skipped(cli):
+    start(cli)
+    ask(cli, "-n 2 --labeler ann")
+    tell(cli, ask(cli, "-n 3").assign(label=["skip", "", ""]))
+    assert "back 2 rows. --skipped would free 1" in cli("label release project --labeler ann").err
+    assert status(cli, "pending", "skipped") == (2, 1)
+    cli("label release project --skipped")
+    assert status(cli, "pending", "skipped") == (2, 0)
+
+
+def test_status_leads_with_the_measured_cost_and_never_the_models_belief(cli):
+    truth = start(cli)
+    state = json.loads(cli("label status project --json").out)
+    released = "rows labeled pending skipped spent budget left horizon stop_reason risk by_class"
+    assert {*released.split(), "history"} <= state.keys()
+    screen = cli("label status project").out
+    assert state["cost"] is None
+    assert screen.startswith("There is no measured cost yet.")
+    assert "--audit" in screen
+    assert f"{state['risk']:.4g}" not in screen
+
+    tell(cli, filled(cli, truth, 40, "--audit"))
+    cost, audit, history = status(cli, "cost", "audit", "history")
+    assert audit["answered"] == 40
+    assert cost["low"] <= cost["estimate"] <= cost["high"]
+    assert history[-1]["cost"] == cost
+    screen = cli("label status project --report page.html").out
+    assert screen.startswith(f"A decision costs {cost['estimate']:.3g} (95% interval")
+    assert "Cost of a decision" in Path("page.html").read_text("utf-8")
+
+
+def test_other_costs_can_bring_a_new_class_an_action_and_a_known_column(cli):
+    start(cli)
+    Path("fewer.csv").write_text("actual,good,fraud\ngood,0,1\nfraud,5,0\n")
+    assert "labeled 'bad'" in cli("label set project --costs fewer.csv", status=2).err
+    Path("odd.csv").write_text("actual,good,bad\ngood,0,1\nbad,amont,0\n")
+    assert "did you mean 'amount'" in cli("label set project --costs odd.csv", status=2).err
+
+    Path("more.csv").write_text(
+        "actual,approve,refuse,review\ngood,0,500,90\nbad,amount,0,90\nfraud,2 * amount,0,90\n"
+    )
+    cli("label set project --costs more.csv")
+    sheet = ask(cli, "-n 1")
+    assert "unknown class 'review'" in tell(cli, sheet.assign(label="review"), status=2).err
+    tell(cli, sheet.assign(label="fraud"))
+    assert status(cli, "by_class")[0]["fraud"] == 1
+    cli("label export project --model model")
+    rows = pd.read_csv("data.csv").assign(amount=[1] * 60 + [10**6] * 60)
+    decisions = csframe.load("model").predict(rows)
+    assert set(decisions[:60]) == {"approve"}
+    assert "review" in decisions[60:]
+
+
+def test_added_rows_take_the_projects_spelling_of_a_category(cli):
+    rows = [f"{n},0{1 + n % 2}00,{('good', 'bad')[n % 2]}" for n in range(20)]
+    Path("pool.csv").write_text("\n".join(["id,zip,label", *rows]))
+    cli(f"{INIT} --id id")
+    Path("more.csv").write_text("id,zip,label\n" + "".join(f"n{n},300,bad\n" for n in range(9)))
+    cli("label add project more.csv")
+    Path("more.csv").write_text("id,zip\nx,100\ny,200\n")
+    cli("label add project more.csv")
+    cli("label export project --model model")
+    pool = csframe.load("model")._state.pool
+    assert pool.X[-2:].tolist() == pool.X[:2].tolist()
+    assert pool.X[20] not in pool.X[:2]
+
+
+def test_text_is_encoded_once_and_a_shown_column_is_no_feature(cli, monkeypatch):
+    tickets = pd.DataFrame(sample.tickets(150), columns=["id", "message", "channel", "label"])
+    tickets.assign(label=None).to_excel("pool.xlsx", sheet_name="open", index=False)
+    teams = sorted(set(tickets["label"]))
+    pd.DataFrame({team: [int(team != one) for one in teams] for team in teams}, teams).to_csv(
+        "costs.csv", index_label="actual"
+    )
+    cli(f"{INIT.replace('.csv', '.xlsx', 1)} --sheet open --id id --text message --show channel")
+    with monkeypatch.context() as patch:
+        patch.setattr(Schema, "transform", lambda *_: pytest.fail("the pool was encoded again"))
+        for _ in range(2):
+            sheet = filled(cli, tickets.set_index("id")["label"], 30)
+            tell(cli, sheet)
+        assert status(cli, "labeled") == (60,)
+    assert list(sheet) == ["id", "message", "channel", "key", "label"]
+    cli("label export project --model model -o labels.parquet")
+    assert len(pd.read_parquet("labels.parquet")) == 60
+    assert (csframe.load("model").predict(tickets[["message"]]) == tickets["label"]).mean() > 0.8
+
+
+def test_the_terminal_takes_labels_skip_and_undo(cli, monkeypatch):
+    start(cli, "--id id --budget 3")
     monkeypatch.setattr(sys, "stdin", io.StringIO("undo\nnonsense\nGOOD\n:undo\nbad\nskip\nbad\n"))
     screen = cli("label run project").err
     for shown in (
@@ -146,18 +182,18 @@ def test_the_terminal_takes_labels_skip_and_undo(cli, truth, monkeypatch):
     cli("label set project --horizon 1")
     assert "not worth their price, for a horizon of 1 " in cli("label run project").err
 
+    monkeypatch.setattr(sys, "stdin", io.StringIO("good\ngood\n"))
+    assert "budget is spent" in cli("label run project --audit --labeler ann").err
+    assert answers(cli)[["labeler", "audit"]].to_numpy().tolist() == [["ann", "True"]]
+
 
 def labeler():
-    return subprocess.Popen(
-        [*CSFRAME, "label", "run", "project"],
-        stdin=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
+    command = [*CSFRAME, "label", "run", "project"]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
-def test_an_acknowledged_answer_survives_kill_9(cli, truth):
-    cli(f"{INIT} --id id")
+def test_an_acknowledged_answer_survives_kill_9(cli):
+    start(cli)
     with labeler() as process:
         process.stdin.write("good\n" * 60)
         process.stdin.flush()
@@ -170,8 +206,8 @@ def test_an_acknowledged_answer_survives_kill_9(cli, truth):
     assert status(cli, "labeled")[0] - 6 in (acknowledged, acknowledged + 1)
 
 
-def test_two_processes_lose_nothing_and_share_no_row(cli, truth):
-    cli(f"{INIT} --id id")
+def test_two_processes_lose_nothing_and_share_no_row(cli):
+    start(cli, "--id id --horizon inf")
     with labeler() as one, labeler() as other:
         for process, label in ((one, "good"), (other, "bad")):
             assert "Type a class" in process.stderr.readline()
@@ -182,19 +218,3 @@ def test_two_processes_lose_nothing_and_share_no_row(cli, truth):
     labels = read(cli("label export project").out)["label"][6:]
     assert labels.value_counts().to_dict() == {"good": 25, "bad": 25}
     assert status(cli, "pending", "spent") == (0, 50)
-
-
-def test_a_version_1_project_opens_whole_and_a_newer_one_is_refused(cli):
-    shutil.copy(Path(__file__).parent / "fixtures" / "v1" / "project.sqlite", "project")
-    assert status(cli, "labeled", "pending", "skipped", "spent", "budget", "horizon") == (
-        8,
-        1,
-        1,
-        5.5,
-        50,
-        9000,
-    )
-    assert len(read(cli("label ask project -n 2").out)) == 2
-    with closing(sqlite3.connect("project")) as db:
-        db.execute("PRAGMA user_version = 3")
-    assert "upgrade csframe" in cli("label status project", status=2).err

@@ -89,7 +89,7 @@ def curves(history: Sequence[dict[str, Any]]) -> list[Curve]:
             Curve("Cost of a decision", note, [s["spent"] for s in measured], y, low, high)
         )
     risks = [step["risk"] for step in history]
-    if len(risks) > 1 and (scale := max(risks) - (floor := min(0, *risks))) > 0:
+    if risks and (scale := max(risks) - (floor := min(0, *risks))) > 0:
         note = "The model's own view of its progress, against its worst. It is no measure of cost."
         doubt = [100 * (risk - floor) / scale for risk in risks]
         found.append(

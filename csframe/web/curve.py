@@ -21,7 +21,7 @@ class Chart(NamedTuple):
 
 
 def charts(history: Sequence[dict[str, Any]]) -> list[Chart]:
-    return [_chart(curve) for curve in curves(history)]
+    return [_chart(curve) for curve in curves(history) if any(curve.x)]
 
 
 def _chart(curve: Curve) -> Chart:

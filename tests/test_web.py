@@ -1,0 +1,349 @@
+"""The server: who gets in, what counts once, and what survives. All of it is on loopback."""
+
+import html
+import http.client
+import re
+import socket
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from labeling_support import (
+    OWNER,
+    answers,
+    application,
+    ask,
+    desk_of,
+    eventually,
+    invite,
+    read,
+    served,
+    start,
+    status,
+    tell,
+)
+
+import csframe
+from csframe.cli import serving
+from csframe.projects import desk
+from csframe.projects.plan import Plan
+from csframe.projects.planner import Planner
+from csframe.projects.project import Project
+
+pytest.importorskip("flask", reason='the pages need the extra `web`: pip install ".[web]"')
+
+
+class Site:
+    """The pages, through Flask's test client."""
+
+    def __init__(self, app):
+        self.app, self.client = app, app.test_client()
+
+    def look(self, link):
+        """A labeler's page, once it has a row or a verdict."""
+        return eventually(
+            lambda: (seen := desk_of(self.client.get(link).text)).state != "waiting" and seen
+        )
+
+    def post(self, link, **form):
+        response = self.client.post(link, data=form)
+        assert response.status_code == 200, response.text
+        return desk_of(response.text)
+
+    def own(self, path, status=303, **form):
+        response = self.client.post(f"/{path}{'?&'['?' in path]}token={OWNER}", data=form)
+        assert response.status_code == status, response.text
+        return response.text
+
+    def overview(self):
+        """The owner's page, once its figures are current."""
+        return eventually(
+            lambda: 'fresh="true"' in (page := self.client.get(f"/?token={OWNER}").text) and page
+        )
+
+
+@pytest.fixture
+def truth(cli):
+    return start(cli, "--id id --horizon 1e9")
+
+
+@pytest.fixture
+def site(truth, monkeypatch):
+    with application(monkeypatch) as app:
+        yield Site(app)
+
+
+def test_every_route_needs_a_token_and_a_labelers_opens_only_their_page(site):
+    [link] = invite("ann")
+    token = link.partition("?")[2]
+    for rule in site.app.url_map.iter_rules():
+        path = re.sub(r"<any.*>", "budget", rule.rule).replace("<name>", "model")
+        path = path.replace("<path:filename>", "style.css")
+        method = "GET" if "GET" in rule.methods else "POST"
+        for query in ("", "token=", "token=wrong", "token=%FF", f"{token}0"):
+            assert site.client.open(f"{path}?{query}", method=method).status_code == 403, rule
+        with site.client.open(f"{path}?{token}", method=method) as response:
+            assert response.status_code == (200 if path in ("/label", "/static/style.css") else 403)
+    assert token.encode()[-20:] not in Path("project").read_bytes()
+
+
+def test_other_sites_false_hosts_and_large_bodies_are_refused(cli, site):
+    def budget(**headers):
+        return site.client.post(f"/budget?token={OWNER}", data={"budget": 7}, headers=headers)
+
+    for origin in ("https://elsewhere.example", "http://localhost:81", "null"):
+        assert budget(Origin=origin).status_code == 403
+    for relation in ("cross-site", "same-site"):
+        assert budget(**{"Sec-Fetch-Site": relation}).status_code == 403
+    for host in ("elsewhere.example", "localhost.elsewhere.example", "192.0.2.1"):
+        assert budget(Host=host).status_code == 400
+    site.own("invite", status=413, name="x" * 70_000)
+    assert status(cli, "budget") == (None,)
+
+    assert budget(Origin="http://localhost").status_code == 303
+    proxied = budget(Origin="https://labels.example", **{"Sec-Fetch-Site": "same-origin"})
+    assert proxied.location.startswith("/?token=")
+    assert "default-src 'none'" in proxied.headers["Content-Security-Policy"]
+
+
+def test_on_a_network_it_answers_to_its_addresses_and_its_own_name(truth, monkeypatch):
+    with application(monkeypatch, host="0.0.0.0") as app:  # nothing listens: this is only a setting
+        for host, code in {
+            "192.0.2.1:80": 200,
+            socket.gethostname(): 200,
+            "x.example": 400,
+        }.items():
+            response = app.test_client().get(f"/label?token={OWNER}", headers={"Host": host})
+            assert response.status_code == code
+
+
+def test_a_repeated_request_counts_once(cli, site):
+    [link] = invite("ann")
+    first = site.look(link)
+    assert site.look(link).entry == first.entry  # a reload, or a second tab
+    assert "Saved" in site.post(link, entry=first.entry, label="good").outcome
+    second = site.look(link)
+    again = site.post(link, entry=first.entry, label="good")
+    other_tab = site.post(link, entry=first.entry, label="bad")
+    assert again.row == other_tab.row == second.row != first.row
+    assert "another tab" in other_tab.outcome
+    assert answers(cli)[["id", "label"]].to_numpy().tolist() == [[first.row, "good"]]
+
+    for _ in range(2):
+        assert site.post(link, undo=second.undo).row == first.row
+    site.post(link, entry=first.entry, label="good")  # a late retry of what was undone
+    assert status(cli, "labeled", "spent", "pending") == (6, 0, 1)
+
+
+def test_a_labeler_corrects_and_skips_but_only_their_own(cli, site):
+    ann, bob = invite("ann", "bob")
+    first = site.look(ann)
+    reply = site.post(ann, entry=first.entry, label="good").undo
+    revisited = site.look(f"{ann}&correct={reply}")
+    assert (revisited.row, "You answered <b>good" in revisited.page) == (first.row, True)
+    for _ in range(2):
+        site.post(ann, entry=revisited.entry, label="bad")
+    assert answers(cli)[["label", "price"]].to_numpy().tolist() == [["good", "1.0"], ["bad", "0.0"]]
+
+    skipped = site.look(ann)
+    skip = site.post(ann, entry=skipped.entry, skip=1).undo
+    assert status(cli, "skipped") == (1,)
+    assert "Saved" in site.post(ann, entry=skip, label="good").outcome
+
+    mine = site.look(ann).entry
+    for link, form in [
+        (bob, {"entry": mine, "label": "good"}),
+        (bob, {"undo": reply}),
+        (ann, {"entry": mine, "label": "godo"}),
+        (ann, {"entry": mine}),
+        *((ann, {"entry": entry, "label": "good"}) for entry in (-1, 0, 10**30, "x")),
+    ]:
+        assert site.client.post(link, data=form).status_code == 400
+    assert site.client.get(f"{bob}&correct={reply}").status_code == 400
+    assert status(cli, "labeled", "spent") == (8, 2)
+
+
+def test_a_row_returns_when_its_labeler_walks_away(cli, site, monkeypatch):
+    ann, bob = invite("ann", "bob")
+    cli("label set project --budget 2")
+    with monkeypatch.context() as patch:
+        patch.setattr(desk, "LEASE", 0)
+        late = site.look(ann)
+        assert status(cli, "pending") == (0,)
+        assert (
+            "Saved" in site.post(ann, entry=late.entry, label="good").outcome
+        )  # it was still free
+        late = site.look(ann)
+    assert site.look(bob).state == "asking"
+    assert "not saved" in site.post(ann, entry=late.entry, label="good").outcome
+    assert "budget is used up" in site.look(ann).page
+    assert status(cli, "spent", "left") == (1, 0)
+
+
+def test_the_page_follows_the_command_line(cli, site):
+    [link] = invite("ann")
+    shown = site.look(link)
+    sheet = ask(cli, "-n 200")
+    assert shown.row not in sheet["id"].tolist()
+    site.post(link, entry=shown.entry, label="good")
+    assert "nothing more worth labeling" in site.look(link).page
+    cli("label release project")
+    shown = eventually(lambda: (seen := site.look(link)).row and seen)
+    cli("label set project --horizon 1")
+    site.post(link, entry=shown.entry, label="good")
+    assert "cost more than they would save" in site.look(link).page
+
+
+def test_nobody_waits_for_a_refit_and_a_second_opinion_is_bought_once(cli, truth, monkeypatch):
+    ann, bob, cat = invite("ann", "bob", "cat")
+    tell(cli, truth[["010"]].reset_index(), "--labeler ann")
+    with Project.open(Path("project")) as project:
+        plan = Plan(project.settings["revision"], len(project.stamps), [10, 11], {10}, None)
+    monkeypatch.setattr(
+        Planner, "plan", lambda _, size, name: plan if name else plan._replace(rows=[])
+    )
+    with application(monkeypatch) as app:
+        site = Site(app)
+        second = site.look(bob)
+        assert (second.row, site.look(ann).row) == ("010", "011")
+        assert "ann" not in second.page
+        monkeypatch.setattr(Planner, "plan", lambda *_: time.sleep(0.5) or plan)
+        assert site.post(bob, entry=second.entry, label="good").state == "waiting"
+        time.sleep(1.5)
+        assert desk_of(site.client.get(cat).text).row is None
+
+
+def test_an_audit_is_hidden_from_labelers_and_measured_for_the_owner(cli, site, truth):
+    [link] = invite("ann")
+    assert "Not measured yet" in site.overview()
+    for _ in range(2):  # a double click
+        site.own("audit", size=30, drawn=0)
+    pages = []
+    while len(pages) < 30 or status(cli, "audit")[0]["needed"]:
+        for _ in range(30):
+            pages.append(shown := site.look(link))
+            site.post(link, entry=shown.entry, label=truth[shown.row])
+    audited = answers(cli)["audit"].tolist()
+    assert (audited.count("True"), "False" in audited[:30]) == (30, True)
+    shapes = {
+        re.sub(r">[^<]*<|\d+", "", seen.page.partition('id="recent"')[0]) for seen in pages[1:]
+    }
+    assert len(shapes) == 1
+
+    page, [cost] = site.overview(), status(cli, "cost")
+    assert f'"figure">{cost["estimate"]:.3g}<' in page
+    assert "<polyline" in page
+    assert f'"Answers">{len(pages)}<' in page
+
+
+def test_the_owner_runs_the_project(cli, site):
+    site.own("invite", name="ann", price="2.5")
+    link = html.unescape(re.search('"invitation" href="(.*?)"', site.overview())[1])
+    site.own("invite", name="ann")  # a double click
+    site.own("budget", budget="40")
+    site.own("horizon", horizon="")
+    assert status(cli, "budget", "horizon") == (40, 120)
+    site.own("horizon", horizon="1e9")
+    for path, form in [
+        ("budget", {"budget": "-1"}),
+        ("horizon", {"horizon": "soon"}),
+        ("price", {"name": "ann", "price": "nan"}),
+        ("invite", {"name": "Owner"}),
+        ("invite", {"name": "a\nb"}),
+        ("audit", {"size": "0"}),
+    ]:
+        assert "Nothing was changed" in site.own(path, status=400, **form)
+
+    shown = site.look(link)
+    site.post(link, entry=shown.entry, label="good")
+    tell(cli, read(cli("label export project").out)[-1:].assign(label="bad"), "--labeler bob")
+    assert f"Row {shown.row}" in site.overview()
+    for label in ("bad", "good"):  # the second comes too late
+        site.own(f"settle?row={int(shown.row)}", label=label)
+    site.own("remove", name="ann")
+    assert site.client.get(link).status_code == 403
+    assert status(cli, "spent", "disputed", "pending") == (3.5, 0, 0)
+
+    def download(name):
+        return site.client.get(f"/download/{name}?token={OWNER}")
+
+    assert download("labels.csv").text == cli("label export project").out
+    assert read(download("answers.csv").text)["label"].tolist()[-3:] == ["good", "bad", "bad"]
+    Path("model").write_bytes(download("model").data)
+    assert csframe.load("model").labels_[int(shown.row)] == "bad"
+    assert download("project").status_code == 404
+
+
+def test_serve_says_what_is_missing(cli, monkeypatch):
+    assert "no project" in cli("label serve project --port 0", status=2).err
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port 0" in cli(f"label serve x --port {taken.getsockname()[1]}", status=2).err
+    monkeypatch.setattr(serving, "find_spec", lambda _: None)
+    assert 'pip install ".[web]"' in cli("label serve project", status=2).err
+
+
+def fetch(address, **form):
+    """As the page's script does: try until the server answers."""
+
+    def attempt():
+        body = urllib.parse.urlencode(form).encode() if form else None
+        with (
+            suppress(ConnectionError, http.client.HTTPException, urllib.error.URLError),
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                address, body
+            ) as page,
+        ):
+            return desk_of(page.read().decode())
+        return None
+
+    return eventually(attempt)
+
+
+def test_ten_labelers_and_kill_9_lose_nothing_share_no_row_and_keep_the_budget(cli):
+    start(cli, "--id id --horizon inf --budget 80")
+    names = [f"labeler {n}" for n in range(10)]
+    paths, acknowledged = invite(*names), []
+
+    def work(name, address):
+        shown = fetch(address)
+        while shown.state != "done":
+            if shown.row:
+                row, shown = shown.row, fetch(address, entry=shown.entry, label="good")
+                assert "aved" in shown.outcome.replace("not saved", "")
+                acknowledged.append((name, row))
+            else:
+                time.sleep(0.2)
+                shown = fetch(address)
+
+    with ThreadPoolExecutor(10) as team:
+        with served() as (server, address):
+            assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=\w{40}", address)
+            origin = address.partition("/?")[0]
+            jobs = [
+                team.submit(work, n, origin + path) for n, path in zip(names, paths, strict=True)
+            ]
+            deadline = time.monotonic() + 120
+            while len(acknowledged) < 25 and time.monotonic() < deadline:
+                time.sleep(0.001)
+            server.kill()
+            assert server.stdout.read() == ""  # it ends only once the model's process has too
+        before = set(acknowledged)
+        assert 25 <= len(before) < 80
+        assert before <= set(map(tuple, answers(cli)[["labeler", "id"]].to_numpy()))
+        with served(f"label serve project --port {origin.rpartition(':')[2]}"):
+            for job in jobs:
+                job.result()
+
+    given = answers(cli)
+    assert sorted(map(tuple, given[["labeler", "id"]].to_numpy())) == sorted(acknowledged)
+    assert status(cli, "spent", "pending") == (80, 0)
+    assert len(given) == 80
+    with Project.open(Path("project")) as project:  # a row goes out again only with its answer in
+        for row, count in Counter(map(int, given["id"])).items():
+            assert [entry.event for _, entry in project.trail(row)] == ["asked", "answered"] * count

@@ -4,6 +4,7 @@ import html
 import http.client
 import re
 import socket
+import threading
 import time
 import urllib.error
 import urllib.parse
@@ -204,19 +205,29 @@ def test_nobody_waits_for_a_refit_and_a_second_opinion_is_bought_once(cli, truth
     ann, bob, cat = invite("ann", "bob", "cat")
     tell(cli, truth[["010"]].reset_index(), "--labeler ann")
     with Project.open(Path("project")) as project:
-        plan = Plan(project.settings["revision"], len(project.stamps), [10, 11], {10}, None)
-    monkeypatch.setattr(
-        Planner, "plan", lambda _, size, name: plan if name else plan._replace(rows=[])
-    )
+        wanted = Plan(project.settings["revision"], len(project.stamps), [10, 11, 12], {10}, None)
+    planned, may_finish = set(), threading.Event()
+
+    def plan(_, size, labeler):
+        """Each plan wants a second opinion on row 10, and a labeler's second plan never ends."""
+        if labeler in planned:
+            may_finish.wait(120)
+        planned.add(labeler)
+        return wanted if labeler == "ann" else wanted._replace(rows=[10])
+
+    monkeypatch.setattr(Planner, "plan", plan)
     with application(monkeypatch) as app:
         site = Site(app)
-        second = site.look(bob)
-        assert (second.row, site.look(ann).row) == ("010", "011")
-        assert "ann" not in second.page
-        monkeypatch.setattr(Planner, "plan", lambda *_: time.sleep(0.5) or plan)
-        assert site.post(bob, entry=second.entry, label="good").state == "waiting"
-        time.sleep(1.5)
-        assert desk_of(site.client.get(cat).text).row is None
+        site.client.get(cat)
+        eventually(lambda: "cat" in planned)
+        site.client.get(bob)
+        eventually(lambda: "bob" in planned)
+        first, second = site.look(ann), site.look(bob)
+        assert (first.row, second.row) == ("011", "010")
+        assert not re.search(r"\bann\b", second.page)
+        assert site.post(bob, entry=second.entry, label="good").row == "012"
+        assert desk_of(site.client.get(cat).text).state == "waiting"
+        may_finish.set()
 
 
 def test_an_audit_is_hidden_from_labelers_and_measured_for_the_owner(cli, site, truth):

@@ -1,24 +1,36 @@
-"""Keep one large input on the workers of a Dask cluster."""
+"""Run tasks on a Dask cluster, whose workers each get their one large input once."""
 
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-
-def send(client: Any, value: Any) -> list[Any]:
-    """A future of `value`, then others that keep a worker's copy in place for as long as they live.
-
-    It is a task's result, not scattered, so the scheduler can make it again if its worker dies.
-    Dask drops a copy that no task waits for, so one task for each worker waits and never runs.
-    """
-    parcel = client.submit(_Parcel(value), pure=False)
-    holds = [parcel] * len(client.nthreads())
-    return [parcel, *client.map(id, holds, pure=False, resources={"csframe-hold": 1})]
+import cloudpickle
+from distributed import WorkerPlugin, get_worker
 
 
-class _Parcel:
-    """Carries a value to a Dask worker without Dask looking inside it."""
+class _Input(WorkerPlugin):  # type: ignore[misc]
+    """The scheduler hands a plugin to every worker, be it there now, started later or restarted."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
-    def __call__(self) -> Any:
-        return self.value
+
+class Cluster:
+    def __init__(self, client: Any, shared: Any) -> None:
+        self._client, self._name = client, f"csframe-{uuid.uuid4().hex}"
+        client.register_plugin(_Input(shared), name=self._name)
+
+    def map(self, function: Callable[[Any, Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+        """`function(shared, item)` for each item, in order."""
+        # As bytes, so that Dask does not look inside them for keys of its own.
+        calls = [cloudpickle.dumps((function, item)) for item in items]
+        futures = self._client.map(_run, calls, name=self._name, pure=False, key="csframe")
+        return (future.result() for future in futures)
+
+    def close(self) -> None:
+        self._client.unregister_worker_plugin(self._name)
+
+
+def _run(call: bytes, name: str) -> Any:
+    function, item = cloudpickle.loads(call)
+    return function(get_worker().plugins[name].value, item)

@@ -1,38 +1,63 @@
 """How many cores there are to use, and who may use them."""
 
-from contextlib import AbstractContextManager
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
 from typing import Any
 
-import joblib
-from threadpoolctl import ThreadpoolController
-
 from csframe.checks.errors import InputError
+
+_lock = threading.Lock()
+_holders: list[Any] = []  # the one limit on BLAS, once for each fit that relies on it
 
 
 @cache
 def _cpu_count() -> int:
+    import joblib
+
     return int(joblib.cpu_count())
 
 
 def cores_for(n_jobs: Any) -> int:
-    """How many cores `n_jobs` asks for: None and -1 are all of them, -2 all but one."""
+    """How many cores `n_jobs` asks for: -1 is all of them, and -2 all but one.
+
+    None is all too, except inside another parallel run, which has shared out the cores already.
+    """
     if n_jobs is None:
-        return _cpu_count()
+        return 1 if _nested() else _cpu_count()
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
     return int(n_jobs) if int(n_jobs) > 0 else max(1, _cpu_count() + 1 + int(n_jobs))
 
 
+def _nested() -> bool:
+    joblib = sys.modules.get("joblib.parallel")
+    return bool(joblib and joblib.get_active_backend()[0].nesting_level)
+
+
 @cache
-def _thread_pools() -> Any:
+def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (the controller sees only libraries already loaded)
+    from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """BLAS would oversubscribe the cores, and its sums depend on its number of threads."""
-    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS would oversubscribe the cores, and its sums depend on its number of threads.
+
+    The limit is the whole process's, so the first fit sets it and the last lifts it.
+    """
+    with _lock:
+        _holders.append(_holders[0] if _holders else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            limit = _holders.pop()
+            if not _holders:
+                limit.restore_original_limits()

@@ -2,22 +2,16 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
-from typing import Any, Generic, TypeVar
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
 
-import joblib
-from joblib.parallel import get_active_backend
-
-from csframe.parallel.cluster import send
 from csframe.parallel.cores import cores_for, one_blas_thread
-from csframe.parallel.progress import with_progress
+from csframe.parallel.progress import Progress
 
 S = TypeVar("S")
-
 I = TypeVar("I")  # noqa: E741
-
 R = TypeVar("R")
-
 
 _thread = threading.local()
 
@@ -28,6 +22,9 @@ class Workers(Generic[S]):
     A task is a `function(workers, item)`. Its own `workers` hold the same input and its share of
     the cores, so nested work never oversubscribes. Native threads are therefore started only from
     short-lived pool threads, which keeps a later fork safe.
+
+    Inside `with workers:` the calls of `map` share one progress bar, and one copy of the input on
+    a cluster.
     """
 
     def __init__(
@@ -35,43 +32,61 @@ class Workers(Generic[S]):
     ) -> None:
         self.shared = shared
         self.cores = cores_for(n_jobs)
-        self.verbose = verbose
         self.prefer = prefer
-        self._on_cluster: Any = None
+        self._progress = Progress() if verbose else None
+        self._cluster: Any = None
+        self._depth = 0
+
+    def __enter__(self) -> Self:
+        self._depth += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            for held in filter(None, (self._progress, self._cluster)):
+                held.close()
+            self._cluster = None
 
     def map(
         self, function: Callable[["Workers[S]", I], R], items: Sequence[I], doing: str = ""
     ) -> list[R]:
         """Run `function` on every item, and give the results in order."""
-        with nullcontext() if _inside_task() else one_blas_thread():
+        with self, ExitStack() as stack:
+            if not _inside_task():
+                stack.enter_context(one_blas_thread())
             results = self._results(function, items)
-            if self.verbose and doing and len(items) > 1:
-                results = with_progress(results, len(items), doing)
+            if self._progress and doing:
+                results = self._progress.track(results, len(items), doing)
             return list(results)
 
     def _results(self, function: Callable[..., R], items: Sequence[I]) -> Iterable[R]:
-        client = None if _inside_task() else getattr(get_active_backend()[0], "client", None)
-        if not items or (client is None and self.cores == 1):
-            return (_run(function, self.shared, 1, item) for item in items)
+        import joblib
 
-        shared, n_jobs = self.shared, self.cores
-        share = max(1, self.cores // len(items))
-        if client is not None:
-            if self._on_cluster is None:
-                self._on_cluster = send(client, shared)
-            shared, n_jobs, share = self._on_cluster[0], -1, 1
+        backend = joblib.parallel.get_active_backend()[0]
+        if items and hasattr(backend, "client") and not _inside_task():
+            from csframe.parallel.cluster import Cluster
+
+            self._cluster = self._cluster or Cluster(backend.client, self.shared)
+            remote: Iterable[R] = self._cluster.map(partial(_run, function, 1), items)
+            return remote
+        if not items or self.cores == 1:
+            return (_run(function, 1, self.shared, item) for item in items)
+
+        streams = self._progress and backend.supports_return_generator
         parallel = joblib.Parallel(
-            n_jobs,
-            return_as="generator" if self.verbose and _streams() else "list",
+            self.cores,
+            return_as="generator" if streams else "list",
             **({"backend": "threading"} if _inside_task() else {"prefer": self.prefer}),
         )
+        share = max(1, self.cores // len(items))
         results: Iterable[R] = parallel(
-            joblib.delayed(_run)(function, shared, share, item) for item in items
+            joblib.delayed(_run)(function, share, self.shared, item) for item in items
         )
         return results
 
 
-def _run(function: Callable[[Workers[S], I], R], shared: S, cores: int, item: I) -> R:
+def _run(function: Callable[[Workers[S], I], R], cores: int, shared: S, item: I) -> R:
     before, _thread.in_task = _inside_task(), True
     try:
         return function(Workers(shared, cores), item)
@@ -82,7 +97,3 @@ def _run(function: Callable[[Workers[S], I], R], shared: S, cores: int, item: I)
 def _inside_task() -> bool:
     """Nested work stays in this process, whatever joblib backend the caller chose."""
     return getattr(_thread, "in_task", False)
-
-
-def _streams() -> bool:
-    return bool(get_active_backend()[0].supports_return_generator)

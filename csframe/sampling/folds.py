@@ -11,12 +11,17 @@ from csframe.core.jit import Ints
 Fold = tuple[Ints, Ints]
 
 
-def stratified(y: Ints, n_folds: int, seed: int) -> list[Fold]:
-    """Deal each class round the folds. A class's only row is never held out."""
-    shuffled = np.random.default_rng(seed).permutation(len(y))
+def stratified(y: Ints, n_folds: int, seed: int, copies: Ints | None = None) -> list[Fold]:
+    """Deal each class round the folds. A class's only row is never held out.
+
+    `copies` gives, for each row, the position of the one whose fold it must share.
+    """
+    dealt = np.arange(len(y)) if copies is None else np.unique(copies)
+    shuffled = np.random.default_rng(seed).permutation(dealt)
     fold = np.empty(len(y), np.int64)
-    fold[shuffled[np.argsort(y[shuffled], kind="stable")]] = np.arange(len(y)) % n_folds
-    fold[np.bincount(y)[y] == 1] = -1
+    fold[shuffled[np.argsort(y[shuffled], kind="stable")]] = np.arange(len(dealt)) % n_folds
+    fold[dealt[np.bincount(y[dealt])[y[dealt]] == 1]] = -1
+    fold = fold if copies is None else fold[copies]
     splits = [(np.flatnonzero(fold != f), np.flatnonzero(fold == f)) for f in range(n_folds)]
     return [(train, test) for train, test in splits if len(test)]
 
@@ -31,7 +36,9 @@ def at_most(count: int, rows: Ints, y: Ints, seed: int) -> Ints:
     return kept
 
 
-def from_cv(cv: Any, X: Any, y: Ints, groups: Any, seed: int) -> list[Fold]:
+def from_cv(
+    cv: Any, X: Any, y: Ints, groups: Any, seed: int, copies: Ints | None = None
+) -> list[Fold]:
     """The folds that scikit-learn's `cv` and `groups` stand for."""
     from sklearn.model_selection import GroupKFold, check_cv
 
@@ -40,7 +47,7 @@ def from_cv(cv: Any, X: Any, y: Ints, groups: Any, seed: int) -> list[Fold]:
     if isinstance(cv, Integral):
         count = whole_number("cv", cv, least=2)
         if groups is None:
-            return stratified(y, count, seed)
+            return stratified(y, count, seed, copies)
         cv = GroupKFold(max(2, min(count, len(set(groups)))))
     try:
         splits = check_cv(cv).split(X, y, None if groups is None else np.asarray(groups))

@@ -1,6 +1,5 @@
 """Class shares other than those that a model was trained at."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,9 @@ def shares_of(y: Ints, weights: Floats, n_classes: int) -> Floats:
 def read_priors(priors: Any, classes: NDArray[Any], name: str = "priors") -> Floats:
     """A dict from class to share, or shares in the classes' order. One class may be left out."""
     labels = classes.tolist()
-    if not isinstance(priors, Mapping):
+    if hasattr(priors, "items"):  # pandas' value_counts, too
+        priors = dict(priors.items())
+    else:
         if np.shape(priors) != (len(labels),):
             raise InputError(f"{name} must be a dict with a share for each of {listing(labels)}")
         priors = dict(zip(labels, priors, strict=True))

@@ -7,6 +7,7 @@ import numpy as np
 
 from csframe.core.decisions import cheapest, expected_cost
 from csframe.core.jit import Floats, Ints
+from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import tilted
 from csframe.trees.flat import Matrix, dense
 
@@ -55,3 +56,26 @@ def by_model(
     charged = matrices if surcharges is None else matrices + surcharges
     own = np.asarray(model.decide(X, charged if tilt is None else charged * tilt[:, None]))
     return replace(decisions, actions=own)
+
+
+def joined(blocks: list[Decisions]) -> Decisions:
+    """The decisions on consecutive blocks of rows, as one."""
+    if len(blocks) == 1:
+        return blocks[0]
+    parts = {
+        name: None if first is None else np.concatenate([getattr(b, name) for b in blocks])
+        for name, first in vars(blocks[0]).items()
+    }
+    if (shared := blocks[0].matrices) is not None and len(shared) == 1:
+        parts["matrices"] = shared
+    return Decisions(**parts)  # type: ignore[arg-type]
+
+
+def within(decisions: Decisions, capacity: Capacity, surcharges: Floats | None = None) -> Decisions:
+    """The cheapest decisions within `capacity`. An action left free keeps its surcharge."""
+    expected = decisions.expected_cost
+    assert expected is not None
+    free = np.isinf(capacity.share) & np.isinf(capacity.count)
+    if surcharges is not None and surcharges[free].any():
+        expected = expected + surcharges * free
+    return replace(decisions, actions=capacity.meet(expected))

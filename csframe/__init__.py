@@ -1,6 +1,6 @@
 """Cost-sensitive classification, and active learning that buys only the labels worth their price.
 
-Rows of a cost matrix are the true class and columns the prediction, everywhere.
+Rows of a cost matrix are the true class and columns the action, everywhere.
 """
 
 from importlib import import_module
@@ -8,20 +8,49 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from csframe import core, metrics
+    from csframe.active.learner import ActiveLearner
     from csframe.checks.errors import InputError
+    from csframe.classifiers.auto import Auto
+    from csframe.classifiers.bayes import Bayes
+    from csframe.classifiers.building import build
+    from csframe.classifiers.reductions import (
+        CSOVA,
+        CSOVO,
+        OVO,
+        WAP,
+        FilterTree,
+        Mixture,
+        Regression,
+    )
     from csframe.costs.matrix import CostMatrix
+    from csframe.decisions.bare import decide
+    from csframe.onnx_graph.export import export
     from csframe.registry.hooks import hookimpl
-    from csframe.registry.registry import build, register_plugin
+    from csframe.registry.registry import register_plugin
     from csframe.storage.archive import load, save
     from csframe.studies.comparison import compare
+    from csframe.studies.evaluation import evaluate
     from csframe.studies.simulation import simulate
 
 __all__ = [
+    "CSOVA",
+    "CSOVO",
+    "OVO",
+    "WAP",
+    "ActiveLearner",
+    "Auto",
+    "Bayes",
     "CostMatrix",
+    "FilterTree",
     "InputError",
+    "Mixture",
+    "Regression",
     "build",
     "compare",
     "core",
+    "decide",
+    "evaluate",
+    "export",
     "hookimpl",
     "load",
     "metrics",
@@ -32,10 +61,23 @@ __all__ = [
 
 # Names load on first use, so that `csframe --help` does not wait for NumPy.
 _HOMES = {
+    "ActiveLearner": "active.learner",
+    "Auto": "classifiers.auto",
+    "Bayes": "classifiers.bayes",
+    "CSOVA": "classifiers.reductions",
+    "CSOVO": "classifiers.reductions",
     "CostMatrix": "costs.matrix",
+    "FilterTree": "classifiers.reductions",
     "InputError": "checks.errors",
-    "build": "registry.registry",
+    "Mixture": "classifiers.reductions",
+    "OVO": "classifiers.reductions",
+    "Regression": "classifiers.reductions",
+    "WAP": "classifiers.reductions",
+    "build": "classifiers.building",
     "compare": "studies.comparison",
+    "decide": "decisions.bare",
+    "evaluate": "studies.evaluation",
+    "export": "onnx_graph.export",
     "hookimpl": "registry.hooks",
     "load": "storage.archive",
     "register_plugin": "registry.registry",

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from csframe.backends import views
 from csframe.backends.guard import GuardedBackend
 from csframe.backends.models import PluginModel
 from csframe.backends.settings import Configured
@@ -45,5 +46,5 @@ class ConfiguredEstimator(Configured):
         return super().using(candidate)
 
     def fit(self, task: Task) -> PluginModel:
-        model: ProbabilityModel = self.plugin.fit(task)
+        model: ProbabilityModel = views.fit(self, task)
         return PluginModel(self.kind, self.name, model)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from csframe.backends import views
 from csframe.backends.models import CERTAIN, PluginModel, Widened
 from csframe.backends.settings import Configured
 from csframe.checks.errors import InputError, listing
@@ -23,12 +24,15 @@ class GuardedBackend(Configured):
     """A backend that takes any task: zero weights, one label or none, classes without rows."""
 
     kind = "backend"
+    frozen = False
 
     @classmethod
     def of(cls, backend: Any, settings: Any = None) -> "GuardedBackend":
         """From the arguments `backend` and `backend_params`."""
         settings = registry.as_settings(cls.kind, settings)
         name = DEFAULT_BACKEND if backend is None else backend
+        if type(name).__name__ == "FrozenEstimator":
+            raise InputError("a frozen model cannot be trained; use the method 'bayes' or 'auto'")
         if not isinstance(name, str):
             name, settings = OBJECT_BACKEND, settings | {"estimator": backend}
         return cls(name, registry.installed().factory(cls.kind, name), settings)
@@ -36,6 +40,10 @@ class GuardedBackend(Configured):
     def serves(self, kind: str, n_classes: int = 0) -> bool:
         kind = "binary" if kind == "multiclass" and n_classes == 2 else kind
         return kind in getattr(self.plugin, "kinds", KINDS)
+
+    def reads_source(self, X: Any) -> bool:
+        """Whether it takes the user's own X in place of features."""
+        return hasattr(self.plugin, "reads_source") and bool(self.plugin.reads_source(X))
 
     def require(self, kind: str, n_classes: int, method: str) -> None:
         if not self.serves(kind, n_classes):
@@ -74,5 +82,5 @@ class GuardedBackend(Configured):
         return Widened(self._fit(narrow), present, task.n_classes)
 
     def _fit(self, task: Task) -> Model:
-        model: Model = self.plugin.fit(task)
+        model: Model = views.fit(self, task)
         return model if isinstance(model, Trees) else PluginModel(self.kind, self.name, model)

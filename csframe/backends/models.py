@@ -1,6 +1,6 @@
 """Wrappers around the models that plugins fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,11 @@ class PluginModel:
 
     def predict_proba(self, X: Matrix) -> Floats:
         return self._checked(self.model.predict_proba(X), X)
+
+    @property
+    def decide(self) -> Any:
+        """There only if the plugin's model has its own way to decide."""
+        return self.model.decide
 
     def _checked(self, output: Any, X: Matrix) -> Floats:
         values = dense(np.asarray(output))
@@ -67,3 +72,28 @@ def panel(models: list[Model]) -> Trees | Panel:
     """One model with a column for each of `models`: flat trees, if they all are."""
     trees = [model for model in models if isinstance(model, Trees)]
     return Trees.side_by_side(trees) if len(trees) == len(models) else Panel(models)
+
+
+@dataclass(frozen=True)
+class Mean:
+    """The mean of models whose scores are on one scale."""
+
+    models: list[Model]
+
+    def predict(self, X: Matrix) -> Floats:
+        scores: Floats = np.mean([model.predict(X) for model in self.models], axis=0)
+        return scores
+
+
+def mean(models: list[Model]) -> Model:
+    """One model with the mean score of `models`: flat trees, if they all are."""
+    trees = [model for model in models if isinstance(model, Trees)]
+    if len(models) == 1 or len(trees) < len(models):
+        return models[0] if len(models) == 1 else Mean(models)
+    joined, width = Trees.side_by_side(trees), len(trees[0].bias)
+    return replace(
+        joined,
+        values=joined.values / len(trees),
+        outputs=joined.outputs % width,
+        bias=joined.bias.reshape(-1, width).mean(axis=0),
+    )

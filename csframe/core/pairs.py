@@ -31,10 +31,9 @@ def wap_values(costs: Floats) -> Floats:
     return values
 
 
-def csova_margins(costs: Floats, k: int) -> Floats:
-    """CSOVA's problem for class k: the sign is the label and the size is the weight."""
-    margins: Floats = costs.max(axis=1) + costs.min(axis=1) - 2 * costs[:, k]
-    return margins
+def csova_weights(costs: Floats, k: int) -> Floats:
+    """CSOVA's problem for class k: each row's weight as a negative and as a positive, (n, 2)."""
+    return np.column_stack([costs[:, k] - costs.min(axis=1), costs.max(axis=1) - costs[:, k]])
 
 
 def thin(weights: Floats, target: int, draws: Floats) -> Floats:

@@ -62,8 +62,9 @@ def _decompose(costs: Floats) -> Floats:
 
 
 def mixture_weights(costs: Floats) -> Floats:
-    """Lin's Q in closed form: `decompose(shift(costs))`, with its zeros exactly zero."""
-    q: Floats = costs.max(axis=1, keepdims=True) - costs
+    """Lin's Q. Rounding would leave a trace where a weight is zero, and so a needless row."""
+    q = decompose(shift(costs))
+    q[q < 1e-9 * q.max(axis=1, keepdims=True)] = 0.0
     return q
 
 

@@ -1,12 +1,13 @@
 """Settle the classes and the actions, and turn any form of costs into arrays in their order."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from csframe.checks.errors import InputError, listing
+from csframe.columns import read
 from csframe.core.jit import Floats, Ints
 from csframe.costs.grid import settle_actions
 from csframe.costs.matrix import CostMatrix
@@ -87,6 +88,14 @@ def is_per_row(costs: Any) -> bool:
     return not isinstance(costs, CostMatrix) and np.array(costs, copy=None).ndim == 3
 
 
+def is_matrix(costs: Any, n_classes: int, n_rows: int) -> bool:
+    """Whether `costs` is one matrix for all rows. An array that could be either is per-row."""
+    if costs is None or isinstance(costs, CostMatrix | Mapping):
+        return costs is not None
+    shape = tuple(getattr(costs, "shape", None) or np.array(costs, object).shape)
+    return len(shape) == 2 and shape[0] == n_classes != n_rows
+
+
 def per_row(
     costs: Any, classes: NDArray[Any], n_rows: int, actions: Iterable[Any] | None = None
 ) -> Floats:
@@ -110,7 +119,7 @@ def per_row(
                 f" {listing(ordered)}"
             )
         table, written = Table(costs), headings
-        costs = np.column_stack([table.numbers(key) for key in table.keys])
+        costs = np.column_stack([read.numbers(table, key) for key in table.keys])
     try:
         array = np.require(costs, np.float64, ["C", "W", "E"])
     except (TypeError, ValueError):

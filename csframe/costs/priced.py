@@ -1,6 +1,6 @@
 """Labeled rows with the cost of every action: where training and scoring both start."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,13 @@ class PricedRows:
         if columns is not None:
             same_length(y=len(y), X=columns.n_rows)
         return cls(table.classes, table.actions, y, table.row_costs(columns, y), weights, table)
+
+    def take(self, rows: Ints, weights: Floats) -> "PricedRows":
+        """Some of the rows, with new weights."""
+        matrices = None if self.matrices is None else self.matrices[rows]
+        return replace(
+            self, y=self.y[rows], costs=self.costs[rows], weights=weights, matrices=matrices
+        )
 
     def paid(self, decisions: Ints) -> Floats:
         """What each row's decision, a position in `actions`, costs."""

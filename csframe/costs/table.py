@@ -1,6 +1,6 @@
 """A cost matrix as arrays, in the order of the classes and the actions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from csframe.checks.errors import InputError, listing
+from csframe.columns import read
 from csframe.core.jit import Floats, Ints
 from csframe.costs.matrix import CostMatrix, arrays_of
 from csframe.inputs.labels import sorted_actions
@@ -53,40 +54,52 @@ class CostTable:
             classes, actions_for(classes, matrix.actions), constant, terms, [*matrix.outcomes]
         )
 
-    def amounts(self, table: Table | None, y: Ints | None = None) -> Floats:
-        """The cost columns, as (n, terms). With `y`, a row needs only those of its own class."""
-        if table is None:
-            if self.terms:
-                raise InputError(f"the costs use the columns {listing(self.terms)}: pass X")
-            return np.empty((0, 0))
-        amounts = np.empty((table.n_rows, len(self.terms)))
-        for place, (name, term) in enumerate(self.terms.items()):
-            table.require(name, "the costs use")
-            column = table.numbers(name)
-            if y is not None:
-                column = np.where(np.take(term.any(axis=1), y), column, 0.0)
-            if not np.isfinite(column).all():
-                row = np.isfinite(column).argmin()
-                raise InputError(
-                    f"the cost column {name!r} is {column[row]} in row {row}; a cost cannot be"
-                    " missing or infinite, so fill it in or leave the row out"
-                )
-            amounts[:, place] = column
-        return amounts
+    @property
+    def known(self) -> list[str]:
+        """The cost columns that are there when the decision is made."""
+        return [name for name in self.terms if name not in self.outcomes]
 
-    def matrices(self, amounts: Floats) -> Floats:
-        """(1, K, A) if the rows share a matrix, or else (n, K, A)."""
-        matrices = self.constant[None].copy()
-        for column, term in zip(amounts.T, self.terms.values(), strict=True):
-            matrices = matrices + column[:, None, None] * term
+    @property
+    def unknowns(self) -> list[tuple[str, int]]:
+        """Each outcome, with each class whose costs use it."""
+        used = ((name, np.flatnonzero(self.terms[name].any(axis=1))) for name in self.outcomes)
+        return [(name, actual) for name, classes in used for actual in classes.tolist()]
+
+    def amounts(self, table: Table | None, *, gaps: bool = False) -> Floats:
+        """The `known` columns, as (n, columns)."""
+        columns = [self._column(table, name, slice(0 if gaps else None)) for name in self.known]
+        return (
+            np.column_stack(columns)
+            if columns
+            else np.empty((0 if table is None else len(table), 0))
+        )
+
+    def matrices(self, amounts: Floats, estimates: Mapping[tuple[str, int], Floats] = {}) -> Floats:
+        """(1, K, A) if the rows share a matrix, or else (n, K, A). `estimates` fill `unknowns`."""
+        matrices = np.repeat(self.constant[None], len(amounts) if self.terms else 1, axis=0)
+        for column, name in zip(amounts.T, self.known, strict=True):
+            matrices += column[:, None, None] * self.terms[name]
+        for name, actual in self.unknowns:
+            matrices[:, actual] += np.outer(estimates[name, actual], self.terms[name][actual])
         return matrices
 
     def row_costs(self, table: Table | None, y: Ints) -> Floats:
-        """(n, A): the cost of each action for each row."""
+        """(n, A): the cost of each action. A row needs only the columns of its own class."""
         costs: Floats = self.constant[y]
-        for column, term in zip(self.amounts(table, y).T, self.terms.values(), strict=True):
-            costs += column[:, None] * term[y]
+        for name, term in self.terms.items():
+            needed = term.any(axis=1)[y]
+            costs += np.where(needed, self._column(table, name, needed), 0.0)[:, None] * term[y]
         return costs
+
+    def _column(self, table: Table | None, name: str, needed: Any) -> Floats:
+        if table is None:
+            raise InputError(f"the costs use the columns {listing(self.terms)}: pass X")
+        table.require(name, "the costs use")
+        column = read.numbers(table, name)
+        if len(bad := np.arange(len(column))[needed][~np.isfinite(column[needed])]):
+            problem = "a cost cannot be missing or infinite, so fill it in or leave the row out"
+            raise table.fault(int(bad[0]), name, f"the cost column is {column[bad[0]]}; {problem}")
+        return column
 
 
 def actions_for(classes: NDArray[Any], named: Iterable[Any] | None) -> NDArray[Any]:

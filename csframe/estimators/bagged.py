@@ -7,7 +7,7 @@ import numpy as np
 from csframe.backends.guard import GuardedBackend
 from csframe.checks.errors import whole_number
 from csframe.core.jit import Floats
-from csframe.estimators.pooling import log_softmax
+from csframe.estimators.pooling import softmax
 from csframe.parallel.workers import Workers
 from csframe.protocols import Model, Task
 from csframe.sampling.seeds import child_seed
@@ -15,6 +15,8 @@ from csframe.trees.flat import Matrix
 
 
 class Bagged:
+    wide = True  # its backend is shown what suits it
+
     def __init__(self, backend: GuardedBackend, n_estimators: int = 10) -> None:
         self.learner = backend
         self.n_estimators = whole_number("n_estimators", n_estimators)
@@ -44,6 +46,6 @@ class Bag:
     doubt: float
 
     def predict_proba(self, X: Matrix) -> Floats:
-        mean = np.mean([np.exp(log_softmax(model.predict(X))) for model in self.models], axis=0)
+        mean = np.mean([softmax(model.predict(X)) for model in self.models], axis=0)
         probabilities: Floats = (1 - self.doubt) * mean + self.doubt / mean.shape[1]
         return probabilities

@@ -15,17 +15,18 @@ _WEIGHT_PENALTY = 0.5
 _BIAS_PENALTY = 2.0
 
 
-def log_softmax(scores: Floats) -> Floats:
-    shifted = scores - scores.max(axis=-1, keepdims=True)
-    logs: Floats = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
-    return logs
+def softmax(scores: Floats) -> Floats:
+    """SciPy has one, but a command that only predicts must not wait for SciPy to load."""
+    odds: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
 
 
 def _pooled(scores: Sequence[Floats], weights: Floats, bias: Floats) -> Floats:
     total = bias
     for own, weight in zip(scores, weights, strict=True):
-        total = total + weight * np.maximum(log_softmax(own), _LOWEST)
-    return np.exp(log_softmax(total))
+        total = total + weight * np.log(np.maximum(softmax(own), np.exp(_LOWEST)))
+    return softmax(total)
 
 
 @dataclass(frozen=True)
@@ -48,18 +49,20 @@ def calibrate(
 ) -> tuple[Floats, Floats, Floats]:
     """The weights and bias of least log loss on held-out `scores`, and their probabilities."""
     from scipy.optimize import minimize
+    from scipy.special import log_softmax
 
     n_models, n_classes = len(scores), scores[0].shape[1]
     weights, bias = np.full(n_models, 1 / n_models), np.zeros(n_classes)
     if not row_weights.any():
         return weights, bias, _pooled(scores, weights, bias)
     start = np.concatenate([weights, bias])
-    logs = np.maximum(log_softmax(np.array(scores)), _LOWEST)
+    logs = np.maximum(log_softmax(np.array(scores), axis=2), _LOWEST)
     share, rows = row_weights / row_weights.mean(), np.arange(len(y))
     penalty = np.repeat([_WEIGHT_PENALTY, _BIAS_PENALTY], [n_models, n_classes])
 
     def loss(theta: Floats) -> tuple[float, Floats]:
-        pooled = log_softmax(np.einsum("m,mnk->nk", theta[:n_models], logs) + theta[n_models:])
+        total = np.einsum("m,mnk->nk", theta[:n_models], logs) + theta[n_models:]
+        pooled = log_softmax(total, axis=1)
         slope = np.exp(pooled)
         slope[rows, y] -= 1
         slope *= share[:, None]

@@ -30,3 +30,17 @@ def same_length(**counts: int) -> None:
     if len(set(counts.values())) > 1:
         sizes = " and ".join(f"{name} has {count:,}" for name, count in counts.items())
         raise InputError(f"inconsistent numbers of samples: {sizes} rows")
+
+
+class Rows:
+    """The user's own X, for a backend that reads it as it is. It slices as a matrix does."""
+
+    def __init__(self, native: Any, n_rows: int) -> None:
+        self.native = native
+        self.shape = n_rows, 1
+
+    def __getitem__(self, rows: Any) -> "Rows":
+        from sklearn.utils import _safe_indexing  # public, for all its name
+
+        positions = np.arange(self.shape[0])[rows]
+        return Rows(_safe_indexing(self.native, positions), len(positions))

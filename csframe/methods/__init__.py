@@ -1,1 +1,1 @@
-"""The cost-sensitive classifiers."""
+"""The methods that csframe ships. Each is a `Trainer`, as a stranger's would be."""

@@ -1,80 +1,146 @@
-"""One model for each pair of classes, and their vote: CSOVO, WAP and OVO."""
+"""One model for each pair of actions, and their vote: CSOVO, WAP and OVO."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from csframe.backends.guard import GuardedBackend
-from csframe.backends.models import Panel, panel
+from csframe.backends.models import panel
 from csframe.checks import limits
 from csframe.checks.errors import InputError
-from csframe.core.jit import Bools, Floats, Ints
-from csframe.core.pairs import pair_weights, thin
-from csframe.core.votes import votes
-from csframe.methods.problem import Problem
-from csframe.parallel.workers import Workers
-from csframe.protocols import Model, Task
-from csframe.trees.flat import Matrix, Trees
-from csframe.trees.walk import STAGES, askers, book, standings
+from csframe.core.jit import Bools, Floats
+from csframe.core.pairs import pair_weights, thin, wap_values
+from csframe.methods import rare
+from csframe.methods.vote import Vote
+from csframe.protocols.methods import Job, Problem, Recipe
+from csframe.protocols.tasks import Model, State, Task
+from csframe.trees.flat import Trees
 
 # Thinning leaves a pair this many rows of other classes for each of its own, or at least _FEWEST.
 _OTHERS = 0.8
 _FEWEST = 500
 _DISCOUNT = 0.15  # the weight, beside 1, at which tuning tries the other classes' rows
 _LEAN = 0.35
+_MOST_TRIAL_ACTIONS = 12  # past this, tuning looks at the pairs among _TRIAL_ACTIONS of them
+_TRIAL_ACTIONS = 9
+_MOST_RIVAL_PAIRS = 100  # in `auto`, where the Bayes rule can run
 
 
-@dataclass(frozen=True)
-class Pairs:
-    """The recipe. With its defaults it is the textbook algorithm.
+class CSOVO:
+    """With `tune` and `sample` off it is the textbook algorithm.
 
-    A pair's own rows are those for which one of its classes is the cheapest. With `sample` it sees
-    only some of the other rows, weighted to stand for them all. `others` scales their weight: below
-    1 that is biased, but spends the learner on the pair's own boundary. With `lean`, boosted trees
-    that separate their rows, and so ignore their weights, are shifted towards the dearer side.
-    `among` limits the vote to some classes, for a cheap trial.
+    A pair's own rows are those for which one of its actions is the cheapest. With `sample` it sees
+    only some of the other rows, weighted to stand for them all. A recipe's `others` scales their
+    weight: below 1 that is biased, but spends the learner on the pair's own boundary.
     """
 
-    learner: GuardedBackend
-    sample: bool = False
-    others: float = 1.0
-    lean: bool = False
-    among: tuple[int, ...] | None = None
-    settings: dict[str, Any] = field(default_factory=dict)
+    kind = "binary"
 
-    def train(self, workers: Workers[Problem], rows: Ints) -> "Vote":
-        classes = self.among or range(workers.shared.n_classes)
-        wanted = np.zeros(len(workers.shared.y), bool)
-        wanted[rows] = True
-        fit = partial(self._fit_pair, None if wanted.all() else wanted)
-        return Vote(panel(workers.map(fit, list(combinations(classes, 2)), "Pairs")), len(classes))
+    def __init__(self, tune: bool = True, sample: bool = True) -> None:
+        self.tune, self.sample = tune, sample
 
-    def _fit_pair(self, wanted: Any, workers: Workers[Problem], pair: tuple[int, int]) -> Model:
-        problem, (i, j) = workers.shared, pair
-        values = problem.regrets if problem.values is None else problem.values
+    def values(self, problem: Problem) -> Floats:
+        """(n, A): a pair learns from the difference between its two."""
+        return problem.regrets
+
+    def recipes(self, problem: Problem, backend: Any) -> list[Recipe]:
+        if (pairs := _count_pairs(problem)) > limits.PAIRS:
+            raise InputError(
+                f"{problem.n_actions} classes make {pairs:,} pairs, and the limit is"
+                f" {limits.PAIRS:,}; use the method 'bayes', 'csova' or 'filter-tree'"
+            )
+        if not self.tune:
+            return [Recipe()]
+        # Other classes' rows reach a pair only if a row has two different costs above its lowest.
+        values = self.values(problem)
+        graded = self.sample and ((values > 0) & (values < values.max(axis=1)[:, None])).any()
+        return [
+            Recipe(candidate, settings)
+            for settings in ([{"others": _DISCOUNT}, {"others": 1.0}] if graded else [{}])
+            for candidate in backend.candidates(self.kind)
+        ]
+
+    def in_auto(self, problem: Problem, main: bool) -> int:
+        few = _count_pairs(problem) <= _MOST_RIVAL_PAIRS
+        if problem.matrices is not None or problem.data.has_text:
+            return 2 if main and few else 0
+        return 6 if main else 3
+
+    def trial(self, problem: Problem) -> Problem:
+        """With many actions: some of them, on the rows for which one of those is the cheapest."""
+        needed = np.unique(problem.regrets.argmin(axis=1))
+        if len(needed) <= _MOST_TRIAL_ACTIONS:
+            return problem
+        some = np.sort(np.random.default_rng(problem.seed).choice(needed, _TRIAL_ACTIONS, False))
+        regrets = np.ascontiguousarray(problem.regrets[:, some])
+        weights = problem.weights * (regrets.min(axis=1) == 0)
+        return replace(problem, regrets=regrets, weights=weights, matrices=None, by_class=False)
+
+    def train(self, job: Job) -> Vote:
+        count = job.problem.n_actions
+        return Vote(panel(job.map(self._fit_pair, list(combinations(range(count), 2)))), count)
+
+    def restore(self, state: State) -> Vote:
+        return Vote(**state)
+
+    def _fit_pair(self, job: Job, pair: tuple[int, int]) -> Model:
+        values, (i, j) = self.values(job.problem), pair
         rows, labels, weights = pair_weights(values, i, j)
-        if wanted is not None:
-            rows, labels, weights = (array[wanted[rows]] for array in (rows, labels, weights))
-        task = problem.task("binary", rows, labels, weights, workers.cores, i, j)
+        if len(job.rows) < len(values):
+            wanted = np.isin(rows, job.rows, kind="table")
+            rows, labels, weights = rows[wanted], labels[wanted], weights[wanted]
+        task = job.task("binary", rows, labels, weights, key=pair)
         own = np.minimum(values[rows, i], values[rows, j]) == 0
         share = task.weights[~own]
         target = max(_FEWEST, int(_OTHERS * np.count_nonzero(own)))
-        if self.sample and len(share) > target:
+        if self.sample and np.count_nonzero(share) > target:
             share = thin(share, target, np.random.default_rng(task.seed).random(len(share)))
-        task.weights[~own] = share * self.others
+        task.weights[~own] = share * job.settings.get("others", 1.0)
 
-        model = self.learner.fit(task)
-        if self.lean and isinstance(model, Trees):
-            return replace(model, bias=model.bias + _lean(model, task, own))
+        model = rare.fit(job, task) if self.sample else job.fit(task)
+        if self.tune and self.sample and isinstance(model, Trees):
+            return replace(model, bias=model.bias + lean(model, task, own))
         return model
 
 
-def _lean(model: Trees, task: Task, own: Bools) -> float:
-    """Part of the log-ratio of the two sides' weights: the more, the better `model` separates."""
-    sides = [np.flatnonzero(own & (task.y == label)) for label in (0, 1)]
+class WAP(CSOVO):
+    def values(self, problem: Problem) -> Floats:
+        key = "wap", problem.n_actions
+        return problem.data.share(key, lambda: wap_values(problem.regrets))
+
+    def in_auto(self, problem: Problem, main: bool) -> int:
+        return 0
+
+
+class OVO(CSOVO):
+    def values(self, problem: Problem) -> Floats:
+        """0 for the row's class, or else for the action that suits that class best; else 1."""
+
+        def blind() -> Floats:
+            right = np.arange(problem.n_classes)
+            if not problem.by_class:
+                right = replace(problem, matrices=None).matrices_of(right)[0].argmin(axis=1)
+            wrong: Floats = 1 - np.eye(problem.n_actions, dtype=np.float32)
+            return wrong[right[problem.y]]
+
+        return problem.data.share(("ovo", problem.n_actions), blind)
+
+    def in_auto(self, problem: Problem, main: bool) -> int:
+        return 0
+
+    def trial(self, problem: Problem) -> Problem:
+        """It ignores the costs in tuning too."""
+        blind = {"unit": 1.0, "floor": np.zeros(len(problem.y)), "matrices": None}
+        return super().trial(replace(problem, regrets=self.values(problem), **blind))  # type: ignore[arg-type]
+
+
+def lean(model: Trees, task: Task, own: Bools) -> float:
+    """What to add to the scores of trees that separate their rows, and so ignore their weights.
+
+    It is part of the log-ratio of the two sides' weights: the more, the better they separate.
+    """
+    sides = [np.flatnonzero(own & (task.y == label) & (task.weights > 0)) for label in (0, 1)]
     if not all(map(len, sides)):
         return 0.0
     errors = 0.0
@@ -85,74 +151,5 @@ def _lean(model: Trees, task: Task, own: Bools) -> float:
     return float(_LEAN * max(0.0, 1 - errors) ** 8 * np.clip(np.log(ratio), -5, 5))
 
 
-def recipes(problem: Problem, learner: GuardedBackend, *, tune: bool, sample: bool) -> list[Pairs]:
-    """What tuning may choose from, the likeliest first."""
-    if not tune:
-        return [Pairs(learner, sample)]
-    values = problem.regrets if problem.values is None else problem.values
-    # Other classes' rows reach a pair only if some row has two different costs above its lowest.
-    graded = sample and ((values > 0) & (values < values.max(axis=1, keepdims=True))).any()
-    return [
-        Pairs(
-            learner.using(c),
-            sample,
-            others,
-            sample,
-            settings=c | {"others": others} if graded else c,
-        )
-        for others in ((_DISCOUNT, 1.0) if graded else (1.0,))
-        for c in learner.candidates("binary")
-    ]
-
-
-def check_pair_count(n_classes: int) -> None:
-    pairs = n_classes * (n_classes - 1) // 2
-    if pairs > limits.PAIRS:
-        raise InputError(
-            f"{n_classes} classes make {pairs:,} pairs, and the limit is {limits.PAIRS:,}; use"
-            " the method 'bayes', 'csova' or 'filter-tree'"
-        )
-
-
-@dataclass(frozen=True)
-class Vote:
-    """The fitted pairs, in the order of `csframe.core.votes`."""
-
-    pairs: Trees | Panel
-    n_classes: int
-
-    def __post_init__(self) -> None:
-        count = len(self.pairs.bias if isinstance(self.pairs, Trees) else self.pairs.models)
-        if self.n_classes < 2 or count != self.n_classes * (self.n_classes - 1) // 2:
-            raise ValueError(f"{count} models are not the pairs of {self.n_classes} classes")
-
-    @cached_property
-    def sides(self) -> tuple[Ints, Ints]:
-        first, second = np.triu_indices(self.n_classes, 1)
-        return first.copy(), second.copy()
-
-    def pair_scores(self, X: Matrix) -> Floats:
-        return self.pairs.predict(X).reshape(X.shape[0], len(self.sides[0]))
-
-    def scores(self, X: Matrix, matrices: Floats | None) -> Floats:
-        return votes(self.pair_scores(X), self.n_classes)
-
-    def decide(self, X: Matrix, matrices: Floats | None) -> Ints:
-        if isinstance(self.pairs, Trees):
-            asked = self.pairs._lazy_scores(X, *self.sides)
-        else:
-            asked = self._ask_in_batches(self.pairs.models, X)
-        decisions: Ints = votes(asked, self.n_classes).argmax(axis=1)
-        return decisions
-
-    def _ask_in_batches(self, models: list[Model], X: Matrix) -> Floats:
-        scores = np.full((X.shape[0], len(models)), np.nan)
-        defeats = np.zeros((self.n_classes, X.shape[0]))
-        played = np.zeros(defeats.shape, np.int64)
-        for stage in range(len(STAGES)):
-            bound, leader = standings(stage, defeats, played)
-            for model, i, j, own in zip(models, *self.sides, scores.T, strict=True):
-                if len(rows := askers(stage, i, j, own, defeats, bound, leader)):
-                    own[rows] = model.predict(X[rows])
-                    book(rows, i, j, own, defeats, played)
-        return scores
+def _count_pairs(problem: Problem) -> int:
+    return problem.n_actions * (problem.n_actions - 1) // 2

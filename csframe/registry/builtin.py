@@ -6,15 +6,15 @@ from csframe.registry.registry import Deferred
 
 @hookimpl
 def register_methods(register: Register) -> None:
-    register("csovo", Deferred("csframe.methods.classifiers:CSOVO"))
-    register("wap", Deferred("csframe.methods.classifiers:WAP"))
-    register("ovo", Deferred("csframe.methods.classifiers:OVO"))
-    register("csova", Deferred("csframe.methods.classifiers:CSOVA"))
-    register("filter-tree", Deferred("csframe.methods.classifiers:FilterTree"))
-    register("mixture", Deferred("csframe.methods.classifiers:Mixture"))
-    register("regression", Deferred("csframe.methods.classifiers:Regression"))
+    register("csovo", Deferred("csframe.methods.pairwise:CSOVO"))
+    register("wap", Deferred("csframe.methods.pairwise:WAP"))
+    register("ovo", Deferred("csframe.methods.pairwise:OVO"))
+    register("csova", Deferred("csframe.methods.csova:CSOVA"))
+    register("filter-tree", Deferred("csframe.methods.filter_tree:FilterTree"))
+    register("mixture", Deferred("csframe.methods.mixture:Mixture"))
+    register("regression", Deferred("csframe.methods.regression:Regression"))
     register("bayes", Deferred("csframe.methods.bayes:Bayes"))
-    register("auto", Deferred("csframe.methods.auto:Auto"))
+    register("auto", Deferred("csframe.classifiers.auto:Auto"))
     register("active-csl", Deferred("csframe.active.learner:ActiveLearner"))
 
 

@@ -81,6 +81,11 @@ class Registry:
     def names(self, kind: str) -> list[str]:
         return sorted(name for plugin in self.plugins for name in plugin.offers.get(kind, {}))
 
+    def trainers(self) -> list[str]:
+        """The methods that are a `Trainer`, in the order of their registering."""
+        offers = (item for p in self.plugins for item in p.offers.get("method", {}).items())
+        return [name for name, factory in offers if is_trainer(factory)]
+
     def factory(self, kind: str, name: object) -> Callable[..., Any]:
         for plugin in self.plugins:
             if isinstance(name, str) and name in plugin.offers.get(kind, {}):
@@ -143,8 +148,16 @@ class Deferred:
 
 def parameters(factory: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
     """The arguments that a factory takes."""
-    target = factory.resolve() if isinstance(factory, Deferred) else factory
-    return inspect.signature(target).parameters
+    return inspect.signature(resolved(factory)).parameters
+
+
+def resolved(factory: Callable[..., Any]) -> Any:
+    return factory.resolve() if isinstance(factory, Deferred) else factory
+
+
+def is_trainer(factory: Callable[..., Any]) -> bool:
+    """Whether a method follows the protocol `Trainer`, as against being a whole classifier."""
+    return hasattr(resolved(factory), "train") and not hasattr(resolved(factory), "fit")
 
 
 def make(kind: str, name: str, factory: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
@@ -189,13 +202,4 @@ def as_settings(kind: str, settings: object) -> dict[str, Any]:
 
 
 def build(method: str = "auto", **settings: Any) -> Any:
-    """Make a classifier or an active learner from the names of its parts.
-
-    `method` is `csovo`, `csova`, `wap`, `filter-tree`, `mixture`, `regression`, `bayes`, `ovo`,
-    `auto`, `active-csl` or a plugin's. `settings` are that method's arguments, such as `backend`
-    and `cost_matrix`.
-    """
-    for kind in ("backend", "estimator", "rule"):
-        if isinstance(settings.get(kind), str):
-            installed().factory(kind, settings[kind])
-    return create("method", method, settings)
+    return pkgutil.resolve_name("csframe:build")(method, **settings)

@@ -4,18 +4,14 @@ import json
 import os
 import warnings
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from csframe.checks import limits
 from csframe.checks.errors import InputError, listing
-from csframe.costs.forms import as_matrix
-from csframe.registry import registry
 from csframe.storage.atomic import replacing
-from csframe.storage.codec import Reader, Unavailable, Writer
+from csframe.storage.codec import Reader, Unavailable, Writer, is_estimator
 
 FORMAT_VERSION = 2
 _MANIFEST = "manifest.json"
@@ -64,12 +60,23 @@ def read(
     path: str | os.PathLike[str], trusted: Iterable[str | type] | None = None
 ) -> tuple[Any, dict[str, Any]]:
     """The model, and the notes that were written with it."""
+    return _read(path, trusted, _estimator)
+
+
+def read_fitted(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
+    """The same as a `FittedModel`, without scikit-learn; a plugin's whole classifier as it is."""
+    return _read(path, None, _fitted)
+
+
+def _read(
+    path: str | os.PathLike[str], trusted: Any, revive: Callable[[dict[str, Any], Reader], Any]
+) -> tuple[Any, dict[str, Any]]:
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 manifest = _manifest(archive)
                 reader = Reader(lambda name: bytearray(archive.read(name)), trusted)
-                return _revive(manifest["model"], reader), dict(manifest["about"])
+                return revive(manifest["model"], reader), dict(manifest["about"])
         except Unavailable as error:
             raise InputError(f"cannot load {path}: {error}") from None
         except Exception as error:
@@ -98,29 +105,23 @@ def _manifest(archive: zipfile.ZipFile) -> Any:
 
 
 def _describe(model: Any, writer: Writer) -> dict[str, Any]:
-    if not type(model).__module__.startswith("csframe."):  # a plugin's method, or a pipeline
+    if not is_estimator(model):  # a pipeline, or a plugin's whole classifier
         return {"object": writer.encode(model)}
     if not model.__sklearn_is_fitted__():
         raise InputError("the model is not fitted yet, so there is nothing to save; call fit first")
-    settings = model.get_params(deep=False)
-    settings["cost_matrix"] = as_matrix(settings["cost_matrix"])
-    if not isinstance(settings["random_state"], int | np.integer):
-        settings["random_state"] = None
-    if not (settings.get("labeling_cost") is None or np.isscalar(settings["labeling_cost"])):
-        settings["labeling_cost"] = model._state.pool.prices
-    if hasattr(settings.get("cv"), "__next__"):  # a generator of splits, which fit has used up
-        settings["cv"] = None
-    return {
-        "method": model._name,
-        "settings": writer.encode(settings),
-        "state": writer.encode(model._state),
-    }
+    return writer.estimator(model)
 
 
-def _revive(description: dict[str, Any], reader: Reader) -> Any:
+def _estimator(description: dict[str, Any], reader: Reader) -> Any:
     if "object" in description:
         return reader.decode(description["object"])
-    model = registry.create("method", description["method"], reader.decode(description["settings"]))
-    model._state = reader.decode(description["state"])
-    model._state.check()
-    return model
+    if description["state"] is None:
+        raise ValueError("it has no fitted state")
+    return reader.estimator(description)
+
+
+def _fitted(description: dict[str, Any], reader: Reader) -> Any:
+    if "object" in description:
+        return reader.decode(description["object"])
+    state = reader.state(description)
+    return state.fitted_model() if hasattr(state, "fitted_model") else state

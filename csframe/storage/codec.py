@@ -12,22 +12,21 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from csframe.backends.models import PluginModel
 from csframe.checks.errors import InputError, listing
+from csframe.costs.forms import as_matrix
 from csframe.costs.matrix import CostMatrix, arguments_of
+from csframe.inputs.table import is_sparse
 from csframe.registry import registry
 from csframe.registry.registry import Deferred
+from csframe.storage import foreign
+from csframe.storage.foreign import type_name
 from csframe.storage.records import RECORDS, RETIRED
 from csframe.trees.flat import Trees
 
 _TAGS = {target: tag for tag, target in RECORDS.items()}
 _DTYPE = re.compile(r"[<>|][biuf][1248]")
-
-
-def _type_name(value: object, joint: str = ".") -> str:
-    return f"{type(value).__module__}{joint}{type(value).__qualname__}"
 
 
 class Writer:
@@ -55,18 +54,28 @@ class Writer:
             return {"bytes": self._blob(value)}
         if isinstance(value, np.ndarray):
             return self._array(value)
-        if sparse.issparse(value):
-            csr = sparse.csr_matrix(value)
+        if is_sparse(value):
+            csr = value.tocsr()
             return {"csr": self.encode([csr.data, csr.indices, csr.indptr, list(csr.shape)])}
         if isinstance(value, CostMatrix):
             return {"cost-matrix": self.encode(arguments_of(value))}
         if isinstance(value, PluginModel):
             return {"plugged": self._plugged(value)}
-        if tag := _TAGS.get(_type_name(value, ":")):
+        if tag := _TAGS.get(type_name(value, ":")):
             return {tag: {f.name: self.encode(getattr(value, f.name)) for f in fields(value)}}
-        if settings := _splitter_settings(value):
+        if is_estimator(value):
+            return {"estimator": self.estimator(value)}
+        if (settings := _splitter_settings(value)) is not None:
             return {"splitter": self.encode([type(value).__name__, settings])}
         return {"skops": self._foreign(value)}
+
+    def estimator(self, model: Any) -> dict[str, Any]:
+        """One of csframe's own, fitted or not."""
+        settings = model._saved_settings()
+        settings["cost_matrix"] = as_matrix(settings["cost_matrix"], None, settings.get("actions"))
+        settings["random_state"] = _seed(settings["random_state"])
+        state = self.encode(vars(model).get("_state"))
+        return {"method": model._name, "settings": self.encode(settings), "state": state}
 
     def _blob(self, content: Any) -> str:
         name = f"blobs/{len(self.blobs)}"
@@ -84,7 +93,7 @@ class Writer:
 
     def _plugged(self, plugged: PluginModel) -> dict[str, Any]:
         entry = {"kind": plugged.kind, "name": plugged.name}
-        if _type_name(plugged.model, ":") in _TAGS:
+        if type_name(plugged.model, ":") in _TAGS:
             return entry | {"model": self.encode(plugged.model)}
         if not hasattr(plugged.model, "state"):
             raise InputError(
@@ -93,23 +102,31 @@ class Writer:
             )
         return entry | {"state": self.encode(plugged.model.state())}
 
-    def _foreign(self, value: Any) -> dict[str, str]:
-        import skops.io
+    def _foreign(self, value: Any) -> dict[str, Any]:
+        content, parts, untrusted = foreign.dumps(value, _is_ours)
+        self.foreign |= untrusted
+        return {"blob": self._blob(content), "type": type_name(value), "parts": self.encode(parts)}
 
-        try:
-            content = skops.io.dumps(value)
-        except Exception as error:
-            raise InputError(f"a {_type_name(value)} cannot be saved: {error}") from None
-        self.foreign |= {_type_name(value), *skops.io.get_untrusted_types(data=content)}
-        return {"blob": self._blob(content), "type": _type_name(value)}
+
+def is_estimator(value: Any) -> bool:
+    return hasattr(type(value), "_saved_settings")
+
+
+def _is_ours(value: Any) -> bool:
+    return isinstance(value, CostMatrix) or is_estimator(value)
+
+
+def _seed(random_state: Any) -> Any:
+    return random_state if isinstance(random_state, int | np.integer) else None
 
 
 def _splitter_settings(value: Any) -> dict[str, Any] | None:
     """The arguments that remake one of scikit-learn's own cross-validators."""
-    if not _type_name(value).startswith("sklearn.model_selection.") or not hasattr(value, "split"):
+    if not type_name(value).startswith("sklearn.model_selection.") or not hasattr(value, "split"):
         return None
     held = getattr(value, "cvargs", {}) | vars(value)
-    return {name: held[name] for name in inspect.signature(type(value)).parameters} or None
+    held["random_state"] = _seed(held.get("random_state"))
+    return {name: held[name] for name in inspect.signature(type(value)).parameters}
 
 
 class Reader:
@@ -149,6 +166,8 @@ class Reader:
             case "objects", [items, shape, text]:
                 return np.array(self.decode(items), dtype=str if text else object).reshape(shape)
             case "csr", [_, _, _, shape]:
+                from scipy import sparse
+
                 matrix = sparse.csr_matrix(tuple(self.decode(content[:3])), shape=tuple(shape))
                 matrix.check_format()
                 return matrix
@@ -165,9 +184,33 @@ class Reader:
 
                 if hasattr(splitter := getattr(model_selection, name), "split"):
                     return splitter(**self.decode(settings))
-            case "skops", {"blob": name, "type": own_type}:
-                return self._foreign(bytes(self._blob(name)), own_type)
+            case "estimator", dict(description):
+                return self.estimator(description)
+            case "skops", {"blob": name, "type": own_type, "parts": parts}:
+                return self._foreign(bytes(self._blob(name)), own_type, parts)
+            case "skops", {"blob": name, "type": own_type}:  # as version 1 wrote it
+                from csframe.storage.moved import redirected
+
+                return self._foreign(redirected(bytes(self._blob(name))), own_type, [])
         raise ValueError(f"unreadable entry {tag!r}")
+
+    def estimator(self, description: dict[str, Any]) -> Any:
+        from csframe.classifiers.building import build
+
+        name, settings = description["method"], self.decode(description["settings"])
+        try:
+            registry.installed().factory("method", name)
+        except InputError as error:
+            raise Unavailable(f"it needs the method {name!r}: {error}") from None
+        model = build(name, **settings)
+        if description["state"] is not None:
+            model._state = self.state(description)
+        return model
+
+    def state(self, description: dict[str, Any]) -> Any:
+        state = self.decode(description["state"])
+        state.check()
+        return state
 
     def _plugin(self, kind: str, name: str) -> Any:
         if (kind, name) not in self._plugins:
@@ -181,17 +224,17 @@ class Reader:
                 raise Unavailable(f"it needs the {kind} {name!r}: {error}") from None
         return self._plugins[kind, name]
 
-    def _foreign(self, content: bytes, own_type: str) -> Any:
-        import skops.io
-
-        needed = skops.io.get_untrusted_types(data=content)
-        if self._trusted is None or not set(needed) <= set(self._trusted):
+    def _foreign(self, content: bytes, own_type: str, parts: Any) -> Any:
+        types = foreign.needing_trust(content, own_type)
+        needed = {name for name in types if not name.startswith("csframe.storage.moved.")}
+        # Any list of trusted types will do for one that skops itself vouches for.
+        vouched = {own_type} - foreign.untrusted(content) if self._trusted is not None else set()
+        if not needed <= vouched | set(self._trusted or ()):
             raise Unavailable(
                 "it holds an object that is not csframe's own, and loading one can run its code."
-                " If you trust the file, call"
-                f" load(path, trusted=[{listing(sorted({own_type, *needed}), most=100)}])"
+                f" If you trust the file, call load(path, trusted=[{listing(sorted(needed), 100)}])"
             )
-        return skops.io.loads(content, trusted=self._trusted)
+        return foreign.loads(content, self.decode(parts))
 
 
 class Unavailable(InputError):

@@ -140,15 +140,6 @@ class Trees:
         """The row of `values` that each row of X reaches in each tree."""
         return np.concatenate([walk.tree_leaves(*block) for block in self._walks(X)])
 
-    def _lazy_scores(self, X: Matrix, first: Ints, second: Ints) -> Floats:
-        """Taking each output for a pair: the scores that the vote needs, and NaN for the rest."""
-        return np.concatenate(
-            [
-                walk.lazy_tree_scores(*block, self.values, self._starts, self.bias, first, second)
-                for block in self._walks(X)
-            ]
-        )
-
     def _walks(self, X: Matrix) -> Iterator[tuple[Floats, Ints, Floats, Ints, Ints]]:
         """The kernels' first arguments, for each dense block of X."""
         if X.shape[1] < self._width:
@@ -206,6 +197,12 @@ class Trees:
             or not (np.isfinite(self.values).all() and np.isfinite(self.bias).all())
         ):
             raise ValueError("the trees hold a link or a value that is out of range")
+
+
+def lazy_scores(trees: Trees, X: Matrix, first: Ints, second: Ints) -> Floats:
+    """Taking each output for a pair: the scores that the vote needs, and NaN for the rest."""
+    pairs = trees.values, trees._starts, trees.bias, first, second
+    return np.concatenate([walk.lazy_tree_scores(*block, *pairs) for block in trees._walks(X)])
 
 
 def _before_rounding(thresholds: Floats) -> Floats:

@@ -1,18 +1,28 @@
-"""The records of a fitted model."""
+"""The records of a fitted model. A method's own model is saved through its `state`."""
 
 RECORDS = {
-    "bayes-rule": "csframe.methods.expected:BayesRule",
     "bag": "csframe.estimators.bagged:Bag",
-    "committee": "csframe.methods.reductions:Committee",
-    "fitted": "csframe.methods.base:Fitted",
-    "knockout": "csframe.methods.reductions:Knockout",
+    "cost-table": "csframe.costs.table:CostTable",
+    "frozen": "csframe.backends.frozen:Frozen",
+    "inputs": "csframe.models.inputs:Inputs",
+    "mean": "csframe.backends.models:Mean",
+    "model": "csframe.models.fitted:FittedModel",
+    "outcome": "csframe.models.outcomes:Outcome",
+    "outcome-regressor": "csframe.models.outcomes:Regressor",
     "panel": "csframe.backends.models:Panel",
     "pooled": "csframe.estimators.pooling:Pooled",
-    "ranking": "csframe.methods.reductions:Ranking",
-    "cost-table": "csframe.costs.table:CostTable",
+    "source": "csframe.models.inputs:Source",
+    "training": "csframe.models.fitted:Training",
     "trees": "csframe.trees.flat:Trees",
-    "vote": "csframe.methods.pairwise:Vote",
     "widened": "csframe.backends.models:Widened",
 }
 
-RETIRED = {"tariff": "csframe.storage.version1:cost_table"}
+RETIRED = {
+    "bayes-rule": "csframe.storage.version1:bayes_rule",
+    "committee": "csframe.storage.version1:committee",
+    "fitted": "csframe.storage.version1:fitted",
+    "knockout": "csframe.storage.version1:knockout",
+    "ranking": "csframe.storage.version1:ranking",
+    "tariff": "csframe.storage.version1:cost_table",
+    "vote": "csframe.storage.version1:vote",
+}

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: a thin skin over `csframe.models`."""

@@ -1,0 +1,268 @@
+"""What all the classifiers share: their arguments, and scikit-learn's contract."""
+
+import math
+import time
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from csframe.backends.frozen import FrozenBackend, is_frozen
+from csframe.backends.guard import GuardedBackend
+from csframe.checks.errors import InputError
+from csframe.core.jit import Floats
+from csframe.costs import forms
+from csframe.costs.priced import PricedRows
+from csframe.costs.table import CostTable
+from csframe.models import fitting
+from csframe.models.fitted import FittedModel
+from csframe.models.inputs import as_table
+from csframe.models.training import TrainingSet, price
+from csframe.sampling.seeds import seed_from
+from csframe.scoring.keywords import scored
+from csframe.search.entries import Method
+from csframe.search.field import default_backends
+
+
+class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A scikit-learn classifier that minimises cost.
+
+    - `backend`: a backend's name or a scikit-learn estimator object. LightGBM by default, or
+      `logistic` where X is nothing but text.
+    - `backend_params`: the backend's settings, under its scikit-learn names.
+    - `cost_matrix`: a `CostMatrix` or anything that it takes. The 0/1 cost by default.
+    - `actions`: names for the columns of a bare array of costs, where they are not the classes.
+    - `priors`: the classes' shares where the model will be used, if not those in training.
+    - `capacity`: the largest share of rows for an action, such as `{"review": 0.05}`. It needs a
+      method with expected costs, and becomes a surcharge, which `surcharges_` shows.
+    - `columns`: the kinds of some columns, in place of those inferred, which `columns_` shows.
+    - `encoder`, `encoder_params`: how text becomes features.
+    - `tune`: choose the regularisation by held-out cost, never overriding `backend_params`.
+    - `cv`: the folds for that, as a number or a scikit-learn splitter.
+    - `sample`: "auto" lets a method learn from a weighted sample of rows; False keeps them all.
+    - `n_jobs`: cores to use. By default all, or one inside another parallel run. The result does
+      not depend on it.
+    - `random_state`: the seed.
+    - `verbose`: show progress on standard error.
+
+    After `fit`, `classes_` and `actions_` are sorted, and `best_params_` is what tuning chose.
+    """
+
+    __metadata_request__fit: ClassVar = {"costs": True}
+    __metadata_request__score: ClassVar = {"costs": True}
+
+    _name: str
+
+    def __init__(
+        self,
+        *,
+        backend: Any = None,
+        backend_params: dict[str, Any] | None = None,
+        cost_matrix: Any = None,
+        actions: list[Any] | None = None,
+        priors: Any = None,
+        capacity: dict[Any, float] | None = None,
+        columns: dict[Any, Any] | None = None,
+        encoder: str = "ngrams",
+        encoder_params: dict[str, Any] | None = None,
+        tune: bool = True,
+        cv: Any = None,
+        sample: str | bool = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(
+        self, X: Any, y: Any, costs: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Learn from X and y, and warn if held-out rows find that no cheaper than a constant.
+
+        `costs` replaces `cost_matrix` with costs for each row: (n, A), the cost of each of
+        `actions_`, or (n, K, A), a matrix for each row. Rows that share one of `groups` stay on
+        one side of every split.
+        """
+        started, limit = time.time(), self._time_limit()
+        if self.tune not in (True, False):
+            raise InputError(f"tune must be True or False, not {self.tune!r}")
+        if self.sample not in ("auto", False):
+            raise InputError(f"sample must be 'auto' or False, not {self.sample!r}")
+        method = self._method()
+        priced = price(X, y, self.cost_matrix, costs, self.actions, sample_weight)
+        named = self._named_backend(priced)
+        training = TrainingSet.of(
+            X,
+            priced,
+            raw=named is not None and named.reads_source(X),
+            seed=seed_from(self.random_state),
+            spread=groups is None and not hasattr(self.cv, "split") and np.ndim(self.cv) == 0,
+            columns=self.columns,
+            encoder=self.encoder,
+            encoder_params=self.encoder_params,
+        )
+        problem = training.problem
+        plan = fitting.Plan(
+            method,
+            [named] if named else self._backends(default_backends(problem.data, problem.n_classes)),
+            self.tune,
+            bool(self.sample),
+            self.priors,
+            self.capacity,
+            self.n_jobs,
+            self.verbose,
+            started,
+            limit,
+        )
+        cv = self._folds(len(problem.y)) if self.cv is None else self.cv
+        model = fitting.fit(training, plan, training.splits(cv, X, groups))
+        if self.actions is not None:
+            model.notes["action_order"] = np.asarray(self.actions, object).tolist()
+        self._state = model
+        return self
+
+    def predict(self, X: Any, *, capacity: dict[Any, float] | None = None) -> NDArray[Any]:
+        """The action for each row. A dict is one row."""
+        return self._predict(X, capacity=capacity)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Scores that are highest for the action to take.
+
+        Where the actions are two classes there is one score for each row, positive for the second.
+        """
+        model = self.fitted_
+        scores = model.scores(model.inputs(X, type(self).__name__), n_jobs=self.n_jobs)
+        binary = scores.shape[1] == 2 and model.actions.tolist() == model.classes.tolist()
+        return scores[:, 1] - scores[:, 0] if binary else scores
+
+    def score(self, X: Any, y: Any, costs: Any = None, sample_weight: Any = None) -> float:
+        """Minus the mean cost, under the model's own costs or else `costs`.
+
+        Those are a cost matrix or per-row costs. A model fitted on per-row costs needs them.
+        """
+        rows, [made] = self._scored(X, y, self.decide_given(X, costs), costs, sample_weight)
+        return -rows.mean(rows.paid(made))
+
+    def explain(self, X: Any) -> Any:
+        """Why each row gets its decision, as a polars frame.
+
+        It has the `decision`, the `runner_up`, the `margin` between them, and `reasons`: a list of
+        (`column`, `effect`), largest first. The effects and a `baseline` add up to the margin,
+        which is money where the model has expected costs.
+        """
+        from csframe.explanations.reasons import explain
+
+        return explain(self.fitted_, X, n_jobs=self.n_jobs)
+
+    def decide_given(self, X: Any, costs: Any) -> NDArray[Any]:
+        return self.predict(X)
+
+    @property
+    def fitted_(self) -> FittedModel:
+        try:
+            return self._state
+        except AttributeError:
+            name = type(self).__name__
+            raise NotFittedError(f"this {name} is not fitted yet; call fit first") from None
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self.fitted_.classes
+
+    @property
+    def actions_(self) -> NDArray[Any]:
+        return self.fitted_.actions
+
+    @property
+    def columns_(self) -> dict[Any, str]:
+        return self.fitted_.schema.kinds
+
+    @property
+    def surcharges_(self) -> dict[Any, float]:
+        model = self.fitted_
+        every = [] if model.surcharges is None else model.surcharges.tolist()
+        charged = dict(zip(model.actions.tolist(), every, strict=False))
+        return {action: charged[action] for action in model.capacity or ()}
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.fitted_.schema.n_columns
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        names = self.fitted_.schema.names
+        if names is None or not all(isinstance(name, str) for name in names):
+            raise AttributeError("the model was not fitted on named columns")
+        return np.array(names, dtype=object)
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        return dict(self.fitted_.notes["leaderboard"][0]["settings"])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    def _saved_settings(self) -> dict[str, Any]:
+        settings: dict[str, Any] = self.get_params(deep=False)
+        if hasattr(self.cv, "__next__"):  # a generator of splits, which fit has used up
+            settings["cv"] = None
+        if hasattr(self.priors, "items"):
+            settings["priors"] = dict(self.priors.items())
+        return settings
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store `__init__`'s arguments as they are, under their names, as scikit-learn asks."""
+        vars(self).update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
+
+    def _method(self, **settings: Any) -> Method | None:
+        return Method.of(self._name, settings, tune=self.tune, sample=bool(self.sample))
+
+    def _folds(self, n_rows: int) -> int:
+        return 4
+
+    def _time_limit(self) -> float:
+        return math.inf
+
+    def _named_backend(self, priced: PricedRows) -> GuardedBackend | None:
+        if is_frozen(self.backend):
+            return FrozenBackend(self.backend, self.backend_params, priced.classes)
+        named = self.backend is not None or self.backend_params
+        return GuardedBackend.of(self.backend, self.backend_params) if named else None
+
+    def _backends(self, suitable: list[str]) -> list[GuardedBackend]:
+        """Of those that suit the data, the ones to use."""
+        return [GuardedBackend.of(None if "extra-trees" in suitable else suitable[0])]
+
+    def _predict(self, X: Any, costs: Any = None, **terms: Any) -> NDArray[Any]:
+        model, costs = self._under(costs)
+        inputs = model.inputs(X, type(self).__name__)
+        return model.actions[model.run(inputs, costs=costs, n_jobs=self.n_jobs, **terms).actions]
+
+    def _under(self, costs: Any) -> tuple[FittedModel, Any]:
+        """The model under a new cost matrix; or as it is, with the per-row costs."""
+        if costs is None or forms.is_per_row(costs):
+            return self.fitted_, costs
+        return self.fitted_.with_costs(costs), None
+
+    def _scored(self, X: Any, y: Any, made: Any, costs: Any, weights: Any = None) -> Any:
+        model, table = self.fitted_, self.fitted_.costs
+        if forms.is_matrix(costs, len(model.classes), len(as_table(X))):
+            table, costs = CostTable.of(forms.as_matrix(costs), model.classes), None
+        if costs is not None:
+            order = model.notes.get("action_order") or model.actions
+            return scored(y, [made], None, costs, X, model.classes, order, weights)
+        if table is None:
+            raise InputError(
+                "this model was fitted on per-row costs, so it cannot be scored without them. Pass"
+                " costs=; in a search, turn routing on with"
+                " sklearn.set_config(enable_metadata_routing=True), or name cost columns of X in a"
+                " CostMatrix"
+            )
+        return scored(y, [made], table, X=X, sample_weight=weights)

@@ -1,0 +1,109 @@
+"""`build`: an estimator from the names of its parts."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
+
+from csframe.checks.errors import InputError, unknown
+from csframe.classifiers.bayes import Bayes
+from csframe.classifiers.plugin import PluginClassifier
+from csframe.classifiers.reductions import CSOVA, CSOVO, OVO, WAP, FilterTree, Mixture, Regression
+from csframe.registry import registry
+
+if TYPE_CHECKING:
+    from csframe.active.learner import ActiveLearner
+    from csframe.classifiers.auto import Auto
+
+_CLASSES = {
+    cls._name: cls for cls in (CSOVO, WAP, OVO, CSOVA, FilterTree, Mixture, Regression, Bayes)
+}
+
+
+class _Shared(TypedDict, total=False):
+    backend: Any
+    backend_params: dict[str, Any] | None
+    cost_matrix: Any
+    columns: dict[Any, Any] | None
+    encoder: str
+    encoder_params: dict[str, Any] | None
+    n_jobs: int | None
+    random_state: Any
+    verbose: bool
+
+
+class _Estimated(TypedDict, total=False):
+    estimator: str | None
+    estimator_params: dict[str, Any] | None
+
+
+class Settings(_Shared, total=False):
+    actions: list[Any] | None
+    priors: Any
+    capacity: dict[Any, float] | None
+    tune: bool
+    cv: Any
+    sample: str | bool
+
+
+class BayesSettings(Settings, _Estimated, total=False):
+    pass
+
+
+class AutoSettings(Settings, total=False):
+    time_limit: float | None
+
+
+class LearnerSettings(_Shared, _Estimated, total=False):
+    labeling_cost: Any
+    labeling_cost_params: dict[str, Any] | None
+    horizon: float | None
+    budget: float | None
+    rule: str
+    rule_params: dict[str, Any] | None
+
+
+@overload
+def build(method: Literal["csovo"], **settings: Unpack[Settings]) -> CSOVO: ...
+@overload
+def build(method: Literal["wap"], **settings: Unpack[Settings]) -> WAP: ...
+@overload
+def build(method: Literal["ovo"], **settings: Unpack[Settings]) -> OVO: ...
+@overload
+def build(method: Literal["csova"], **settings: Unpack[Settings]) -> CSOVA: ...
+@overload
+def build(method: Literal["filter-tree"], **settings: Unpack[Settings]) -> FilterTree: ...
+@overload
+def build(method: Literal["mixture"], **settings: Unpack[Settings]) -> Mixture: ...
+@overload
+def build(method: Literal["regression"], **settings: Unpack[Settings]) -> Regression: ...
+@overload
+def build(method: Literal["bayes"], **settings: Unpack[BayesSettings]) -> Bayes: ...
+@overload
+def build(method: Literal["auto"] = ..., **settings: Unpack[AutoSettings]) -> Auto: ...
+@overload
+def build(method: Literal["active-csl"], **settings: Unpack[LearnerSettings]) -> ActiveLearner: ...
+@overload
+def build(method: str, **settings: Any) -> Any: ...
+def build(method: str = "auto", **settings: Any) -> Any:
+    """Make a classifier or an active learner from the names of its parts.
+
+    `method` is `csovo`, `csova`, `wap`, `filter-tree`, `mixture`, `regression`, `bayes`, `ovo`,
+    `auto`, `active-csl` or a plugin's. `settings` are that method's arguments, such as `backend`
+    and `cost_matrix`.
+    """
+    installed = registry.installed()
+    for kind in ("backend", "estimator", "rule"):
+        if isinstance(settings.get(kind), str):
+            installed.factory(kind, settings[kind])
+    factory = installed.factory("method", method)
+    if method in _CLASSES or not registry.is_trainer(factory):
+        return registry.make("method", method, _CLASSES.get(method, factory), settings)
+
+    ours, takes = registry.parameters(PluginClassifier), registry.parameters(factory)
+    own = {name: settings.pop(name) for name in list(settings) if name not in ours}
+    for name in own.keys() - takes.keys():
+        if not any(p.kind is p.VAR_KEYWORD for p in takes.values()):
+            raise InputError(unknown(f"{method} setting", name, [*takes, *ours]))
+    if own:
+        settings["method_params"] = own | (settings.get("method_params") or {})
+    return PluginClassifier(**settings | {"method": method})

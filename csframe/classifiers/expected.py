@@ -1,0 +1,70 @@
+"""What a classifier offers if it has expected costs, and if it has probabilities too."""
+
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+from sklearn.utils.metaestimators import available_if
+
+from csframe.classifiers.base import CostClassifier
+from csframe.core.jit import Floats
+from csframe.costs import forms
+from csframe.decisions import priors as shares
+from csframe.models.inputs import as_table
+
+
+def _gives(*kinds: str) -> Any:
+    return available_if(lambda model: model._gives() in kinds)
+
+
+class ByExpectedCost(CostClassifier):
+    """A classifier that may decide by expected cost."""
+
+    __metadata_request__predict: ClassVar = {"costs": True}
+
+    def predict(
+        self, X: Any, costs: Any = None, *, priors: Any = None, capacity: Any = None
+    ) -> NDArray[Any]:
+        """The action for each row. A dict is one row.
+
+        A model with probabilities takes new `priors`, and new `costs`: a cost matrix, or (n, K, A)
+        for each row. `capacity` maps actions to a count (an int) or a share (a float) of these
+        rows, and gives the cheapest decisions within it.
+        """
+        return self._predict(X, costs, priors=priors, capacity=capacity)
+
+    @_gives("probabilities")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any, *, priors: Any = None) -> Floats:
+        """The probability of each of `classes_`. The likeliest class need not be the cheapest."""
+        model = self.fitted_
+        inputs = model.features_of(X, type(self).__name__)
+        return model.probabilities(inputs, priors=priors, n_jobs=self.n_jobs)
+
+    @_gives("costs", "probabilities")  # type: ignore[untyped-decorator]
+    def expected_cost(self, X: Any, costs: Any = None, *, priors: Any = None) -> Floats:
+        """(n, A): what each action is expected to cost, without any surcharge."""
+        model, costs = self._under(costs)
+        inputs = model.inputs(X, type(self).__name__)
+        return -model.uncapped().scores(inputs, costs=costs, priors=priors, n_jobs=self.n_jobs)
+
+    def estimate_priors(self, X: Any) -> dict[Any, float]:
+        """The classes' shares among unlabeled rows, by EM on the model's probabilities.
+
+        It assumes that only the shares have changed, and can be far out: check it before use.
+        """
+        model = self.fitted_
+        trained = model.trained_shares
+        chances = model.probabilities(model.features_of(X), priors=trained, n_jobs=self.n_jobs)
+        found = shares.estimate(chances, trained)
+        return dict(zip(model.classes.tolist(), found.tolist(), strict=True))
+
+    def decide_given(self, X: Any, costs: Any) -> NDArray[Any]:
+        model = self.fitted_
+        matrix = forms.is_matrix(costs, len(model.classes), len(as_table(X)))
+        usable = matrix or (costs is not None and forms.is_per_row(costs) and model.typical is None)
+        fixed = not model.has_probabilities or (model.capacity and model.costs is not None)
+        if not usable or fixed:
+            return self.predict(X)
+        return self.predict(X, costs, capacity=model.capacity)
+
+    def _gives(self) -> str | None:
+        return self.fitted_.gives if self.__sklearn_is_fitted__() else None

@@ -1,0 +1,20 @@
+"""Lin's cost transformation, over a weighted multiclass learner."""
+
+from csframe.core.transform import mixture_weights
+from csframe.methods.reduction import Reduction
+from csframe.protocols.methods import Job
+from csframe.protocols.tasks import Model
+
+
+class Mixture(Reduction):
+    kind = "multiclass"
+
+    def train(self, job: Job) -> Model:
+        return job.map(self._fit, [job.problem.n_actions])[0]
+
+    def _fit(self, job: Job, n_actions: int) -> Model:
+        """Split each row into (x, l) with weight q[l]."""
+        q = mixture_weights(job.problem.regrets[job.rows])
+        at, labels = q.nonzero()
+        task = job.task("multiclass", job.rows[at], labels, q[at, labels], n_classes=n_actions)
+        return self.fit(job, task)

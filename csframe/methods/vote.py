@@ -1,0 +1,63 @@
+"""The fitted pairs of a pairwise method."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from csframe.backends.models import Panel
+from csframe.core.jit import Floats, Ints
+from csframe.core.votes import votes
+from csframe.protocols.tasks import Model, State
+from csframe.trees.flat import Matrix, Trees, lazy_scores
+from csframe.trees.walk import STAGES, askers, book, standings
+
+
+@dataclass(frozen=True)
+class Vote:
+    """The fitted pairs, in the order of `csframe.core.votes`."""
+
+    pairs: Trees | Panel
+    n_actions: int
+
+    def __post_init__(self) -> None:
+        count = len(self.pairs.bias if isinstance(self.pairs, Trees) else self.pairs.models)
+        if self.n_actions < 2 or count != self.n_actions * (self.n_actions - 1) // 2:
+            raise ValueError(f"{count} models are not the pairs of {self.n_actions} actions")
+
+    @cached_property
+    def sides(self) -> tuple[Ints, Ints]:
+        first, second = np.triu_indices(self.n_actions, 1)
+        return first.copy(), second.copy()
+
+    def pair_scores(self, X: Matrix) -> Floats:
+        return self.pairs.predict(X).reshape(X.shape[0], len(self.sides[0]))
+
+    def predict(self, X: Matrix) -> Floats:
+        return votes(self.pair_scores(X), self.n_actions)
+
+    def decide(self, X: Matrix) -> Ints:
+        """The full vote's winner, from only the pairs that could change it."""
+        if self.n_actions == 2:
+            return (self.pairs.predict(X).ravel() > 0).astype(np.int64)
+        if isinstance(self.pairs, Trees):
+            asked = lazy_scores(self.pairs, X, *self.sides)
+        else:
+            asked = self._ask_in_batches(self.pairs.models, X)
+        decisions: Ints = votes(asked, self.n_actions).argmax(axis=1)
+        return decisions
+
+    def state(self) -> State:
+        return {"pairs": self.pairs, "n_actions": self.n_actions}
+
+    def _ask_in_batches(self, models: list[Model], X: Matrix) -> Floats:
+        scores = np.full((X.shape[0], len(models)), np.nan)
+        defeats = np.zeros((self.n_actions, X.shape[0]))
+        played = np.zeros(defeats.shape, np.int64)
+        for stage in range(len(STAGES)):
+            bound, leader = standings(stage, defeats, played)
+            for model, i, j, own in zip(models, *self.sides, scores.T, strict=True):
+                if len(rows := askers(stage, i, j, own, defeats, bound, leader)):
+                    own[rows] = model.predict(X[rows])
+                    book(rows, i, j, own, defeats, played)
+        return scores

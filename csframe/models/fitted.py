@@ -1,0 +1,252 @@
+"""All that a fit leaves behind, and the way from new rows to decisions."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from csframe.checks.errors import InputError, listing
+from csframe.columns.schema import Schema
+from csframe.core.jit import Floats, Ints
+from csframe.costs import forms
+from csframe.costs.table import CostTable
+from csframe.decisions import priors as shares
+from csframe.decisions.capacity import Capacity
+from csframe.decisions.step import Decisions, by_model, joined, within
+from csframe.inputs.table import Table
+from csframe.models.inputs import Inputs, Source, as_table
+from csframe.models.outcomes import Outcome, estimates
+from csframe.parallel.blocks import in_blocks, over_blocks
+
+
+@dataclass(frozen=True)
+class Training:
+    """What is kept of the training rows: the classes' `shares`, and a random `sample`.
+
+    `fingerprints` are the lowest of the rows' hashes, sorted and with their repeats.
+    """
+
+    n_rows: int
+    shares: Floats
+    sample: Inputs
+    fingerprints: Ints
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """It is made in one step, so a failed fit changes nothing.
+
+    The `decider` `gives` "scores", "costs" or "probabilities", as a `Trainer`'s model does. A
+    `reserve`, as (gives, model), stands in for one of scores where expected costs are needed.
+    `costs` is None after a fit on per-row costs, and the Bayes rule may then have their `typical`
+    matrix. `notes` holds what the search found.
+    """
+
+    classes: NDArray[Any]
+    actions: NDArray[Any]
+    schema: Schema
+    costs: CostTable | None
+    decider: Any
+    gives: str = "probabilities"
+    training: Training | None = None
+    priors: Floats | None = None
+    capacity: dict[Any, float] | None = None
+    surcharges: Floats | None = None
+    outcomes: list[Outcome] = field(default_factory=list)
+    typical: Floats | None = None
+    source: Source | None = None
+    reserve: tuple[str, Any] | None = None
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.gives == "probabilities"
+
+    @property
+    def has_expected_cost(self) -> bool:
+        return self.gives != "scores"
+
+    @property
+    def reads_source(self) -> bool:
+        return self.source is not None
+
+    def check(self) -> None:
+        """Raise unless the parts fit together, as those read from a file might not."""
+        shape = self.classes.shape + self.actions.shape
+        parts = [
+            (self.costs and self.costs.constant, shape),
+            (self.typical, (1, *shape)),
+            (self.priors, shape[:1]),
+            (self.training and self.training.shares, shape[:1]),
+            (self.surcharges, shape[1:]),
+        ]
+        for gives, model in filter(None, [(self.gives, self.decider), self.reserve]):
+            width = {"scores": shape[1], "costs": shape[1], "probabilities": shape[0]}[gives]
+            if not self.reads_source:
+                predict = model.predict_proba if gives == "probabilities" else model.predict
+                parts.append((predict(self.schema.blank()), (1, width)))
+        if len(shape) != 2 or any(a is not None and a.shape != wanted for a, wanted in parts):
+            raise ValueError("its parts disagree on the number of classes")
+
+    def with_costs(self, cost_matrix: Any) -> "FittedModel":
+        """The same probabilities under other costs, which may have other actions."""
+        model = self._able("take new costs", "probabilities")
+        table = CostTable.of(forms.as_matrix(cost_matrix), self.classes)
+        if lacking := set(table.unknowns) - {(one.column, one.actual) for one in self.outcomes}:
+            raise InputError(
+                f"the Bayes rule needs its costs when it decides, and {min(lacking)[0]!r} is an"
+                " outcome that this model has not learned. If it is there by then, list it as"
+                " known; if not, fit again on these costs"
+            )
+        return replace(model, actions=table.actions, costs=table, surcharges=None)
+
+    def uncapped(self) -> "FittedModel":
+        """The same without its capacity."""
+        return replace(self, capacity=None, surcharges=None)
+
+    def inputs(self, X: Any, owner: str = "the model") -> Inputs:
+        inputs = self.features_of(X, owner)
+        if self.costs is None or not self.costs.terms or not self._weighs_costs:
+            return inputs
+        return replace(inputs, amounts=self.costs.amounts(as_table(X)))
+
+    def features_of(self, X: Any, owner: str = "the model") -> Inputs:
+        """The inputs without the cost columns, which probabilities do not need."""
+        table = as_table(X) if self.reads_source else Table(X)
+        source = self.source and self.source.rows(X)
+        features = self.schema.transform(table, owner) if not source or self.outcomes else None
+        return Inputs(features, np.empty((table.n_rows, 0)), source)
+
+    def decide(self, X: Any, *, costs: Any = None, n_jobs: Any = None, **terms: Any) -> Decisions:
+        """`inputs`, then `run`. A cost matrix here must have the model's own actions."""
+        model = self
+        if costs is not None and not forms.is_per_row(costs):
+            model, costs = self.with_costs(costs), None
+            if model.actions.tolist() != self.actions.tolist():
+                raise InputError(
+                    f"these costs have the actions {listing(model.actions.tolist())}, and the model"
+                    f" {listing(self.actions.tolist())}"
+                )
+        return model.run(model.inputs(X), costs=costs, n_jobs=n_jobs, **terms)
+
+    def run(
+        self,
+        inputs: Inputs,
+        *,
+        costs: Any = None,
+        priors: Any = None,
+        capacity: Any = None,
+        n_jobs: Any = None,
+    ) -> Decisions:
+        """`costs` is a matrix for each row. A `capacity` is met exactly, over all these rows."""
+        model = self
+        if costs is not None or priors is not None:
+            model = self._able(
+                f"take new {'priors' if costs is None else 'costs'}", "probabilities"
+            )
+        elif capacity is not None:
+            model = self._able("keep to a capacity", "costs", "probabilities")
+        stale = self.surcharges is None or costs is not None or priors is not None
+        if self.capacity and stale and capacity is None:
+            raise InputError(
+                "this model keeps to its capacity by a surcharge, which holds only for the costs"
+                " and priors that it was fitted on; with others, pass capacity= too"
+            )
+        matrices = None if costs is None else self._per_row(costs, len(inputs))
+        tilt = model._tilt if priors is None else model.tilt_for(priors)
+
+        def block(rows: slice) -> Decisions:
+            own = inputs if rows.stop - rows.start == len(inputs) else inputs[rows]
+            return model._decide(own, None if matrices is None else matrices[rows], tilt)
+
+        decisions = joined(over_blocks(block, len(inputs), self._width, n_jobs))
+        if capacity is None:
+            return decisions
+        return within(decisions, Capacity.read(capacity, self.actions), self.surcharges)
+
+    def scores(self, inputs: Inputs, *, n_jobs: Any = None, **terms: Any) -> Floats:
+        """(n, A), highest for the action that a row would get alone. `terms` are those of `run`."""
+        if self.gives == "scores" and all(term is None for term in terms.values()):
+            X = inputs.X
+            return in_blocks(
+                lambda at: self.decider.predict(X[at]), len(inputs), self._width, n_jobs
+            )
+        expected = self.run(inputs, n_jobs=n_jobs, **terms).expected_cost
+        assert expected is not None
+        return -expected if self.surcharges is None else -expected - self.surcharges
+
+    def probabilities(self, inputs: Inputs, *, priors: Any = None, n_jobs: Any = None) -> Floats:
+        """(n, K), under `priors`, or else those that it was built with."""
+        model, X = self._able("give them", "probabilities"), inputs.X
+        raw = in_blocks(
+            lambda at: model.decider.predict_proba(X[at]), len(inputs), self._width, n_jobs
+        )
+        return shares.tilted(raw, model._tilt if priors is None else model.tilt_for(priors))
+
+    def tilt_for(self, priors: Any) -> Floats:
+        """The factors that move the decider's probabilities to `priors`."""
+        return shares.tilt(
+            shares.read_priors(priors, self.classes), self.trained_shares, self.classes
+        )
+
+    @property
+    def trained_shares(self) -> Floats:
+        if self.training is None:
+            raise InputError(
+                "this model has not kept the class shares that it was trained at; fit it again, or"
+                " pass its probabilities to csframe.decide with trained_priors="
+            )
+        return self.training.shares
+
+    @cached_property
+    def _tilt(self) -> Floats | None:
+        return None if self.priors is None else self.tilt_for(self.priors)
+
+    @property
+    def _weighs_costs(self) -> bool:
+        return "probabilities" in (self.gives, self.reserve and self.reserve[0])
+
+    @property
+    def _width(self) -> int:
+        return len(self.actions) * max(len(self.classes), len(self.actions) // 2)
+
+    def _able(self, purpose: str, *gives: str) -> "FittedModel":
+        if self.gives in gives:
+            return self
+        if self.reserve is not None and self.reserve[0] in gives:
+            return replace(self, gives=self.reserve[0], decider=self.reserve[1], reserve=None)
+        lacks, others = "expected costs", "'auto', 'bayes' or 'regression'"
+        if "costs" not in gives:
+            lacks, others = "probabilities", "'bayes'"
+        raise InputError(
+            f"this model does not decide by {lacks}, so it cannot {purpose}; fit it again, or use"
+            f" the method {others}"
+        )
+
+    def _per_row(self, costs: Any, n_rows: int) -> Floats:
+        order = self.notes.get("action_order") or self.actions
+        return forms.per_row(costs, self.classes, n_rows, order)
+
+    def _decide(self, inputs: Inputs, matrices: Floats | None, tilt: Floats | None) -> Decisions:
+        if self.gives == "probabilities":
+            matrices = self._matrices(inputs) if matrices is None else matrices
+            return by_model(self.decider, inputs.X, matrices, tilt, self.surcharges)
+        if self.gives == "costs":
+            expected = self.decider.predict(inputs.X)
+            charged = expected if self.surcharges is None else expected + self.surcharges
+            return Decisions(charged.argmin(axis=1), expected)
+        if hasattr(self.decider, "decide"):
+            return Decisions(np.asarray(self.decider.decide(inputs.X)))
+        return Decisions(self.decider.predict(inputs.X).argmax(axis=1))
+
+    def _matrices(self, inputs: Inputs) -> Floats:
+        if self.costs is not None:
+            return self.costs.matrices(inputs.amounts, estimates(self.outcomes, inputs.features))
+        if self.typical is None:
+            raise InputError(
+                "this model was fitted on a matrix for each row, so it decides by those of the new"
+                " rows: call predict(X, costs=...)"
+            )
+        return self.typical

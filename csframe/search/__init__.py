@@ -1,0 +1,1 @@
+"""The one search, behind `tune`, `bayes` and `auto`: a race on held-out rows."""

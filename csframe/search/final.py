@@ -1,0 +1,69 @@
+"""Fit a race's winner on all the rows."""
+
+import time
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from csframe.core.jit import Floats
+from csframe.parallel.workers import Workers
+from csframe.protocols.methods import Problem
+from csframe.search.entries import Entry
+from csframe.search.race import Race
+from csframe.search.standings import Standing
+
+_GROWTH = 1.3  # the power of its rows by which a fit's time grows, on the safe side
+
+
+def fit_winner(workers: Workers[Problem], race: Race, deadline: float) -> tuple[Standing, Any]:
+    """The winner and its model. A member that fails is left out, and the race judged again."""
+    fitted: dict[Entry, Any] = {}
+    while wanted := [entry for entry in race.winner.members if entry not in fitted]:
+        for entry, model in zip(wanted, _models(workers, race, wanted, deadline), strict=True):
+            if isinstance(model, Exception):
+                race.disqualify(entry, model)
+            else:
+                fitted[entry] = model
+    models = [fitted[entry] for entry in race.winner.members]
+    return race.winner, race.winner.combine(models, workers.shared.n_classes)
+
+
+def fit_reserve(workers: Workers[Problem], race: Race, deadline: float) -> tuple[str, Any] | None:
+    """The best that has expected costs, for what a winner without them cannot do."""
+    usable = (e for e, own in race.records.items() if own.status in ("finished", "dropped"))
+    for standing in (*race.standings, *(Standing([entry]) for entry in usable)):
+        if standing.gives != "scores":
+            models = _models(workers, race, standing.members, deadline)
+            if not any(isinstance(model, Exception) for model in models):
+                return standing.gives, standing.combine(models, workers.shared.n_classes)
+    return None
+
+
+def _models(
+    workers: Workers[Problem], race: Race, entries: list[Entry], deadline: float
+) -> list[Any]:
+    """Each entry's model or error. Where time is too short, the model of its last fold."""
+    records, rows = [race.records[entry] for entry in entries], len(workers.shared.y)
+    kept = [record.model for record in records]
+    if any(model is None for model in kept):
+        deadline = np.inf
+    else:
+        seconds = [record.seconds / len(record.outputs) for record in records]
+        needed = max(*seconds, sum(seconds) / workers.cores) * (rows / race.fold_rows) ** _GROWTH
+        if time.time() + needed > deadline:
+            return kept
+    fit = partial(_fit, race.judge.tilt, deadline)
+    # Alone, an entry spreads its own tasks over the cores or the cluster.
+    alone = len(entries) == 1
+    models = [fit(workers, entries[0])] if alone else workers.map(fit, entries, "Fitting")
+    late = (isinstance(model, TimeoutError) for model in models)
+    return [old if over else new for old, new, over in zip(kept, models, late, strict=True)]
+
+
+def _fit(tilt: Floats | None, deadline: float, workers: Workers[Problem], entry: Entry) -> Any:
+    try:
+        model = entry.train(workers, np.flatnonzero(workers.shared.weights), tilt, deadline)
+    except Exception as error:
+        return error
+    return TimeoutError() if time.time() > deadline else model  # it may have been cut short

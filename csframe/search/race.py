@@ -1,0 +1,181 @@
+"""The entries go fold by fold, and the hopeless drop out."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from csframe.core.jit import Floats, Ints
+from csframe.decisions.capacity import Capacity
+from csframe.parallel.workers import Workers
+from csframe.protocols.methods import Problem
+from csframe.sampling import held_out
+from csframe.sampling.folds import Fold
+from csframe.sampling.held_out import HeldOut
+from csframe.search.entries import Entry, Record
+from csframe.search.standings import Judge, Standing, lead, winner
+
+# In standard errors:
+_HOPELESS = 2.0  # behind the leader
+_UPSET = 0.5  # by which another must beat the favourite
+_UPSET_OF_A_BLEND = 2.0  # and a calibrated blend, which varies least
+# The held-out rows that suffice, and the most training rows in a fold:
+_TO_CHOOSE = 3_000, 40_000
+_TO_CALIBRATE = 30_000, 100_000
+_ENOUGH_OF_A_CLASS = 30
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One entry's fold. One that ended `late` may have been cut short."""
+
+    model: Any
+    output: Floats
+    seconds: float
+    late: bool
+
+
+class Race:
+    """With `blend`, the entries may win together. No trial goes on past the `deadline`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        entries: list[Entry],
+        *,
+        blend: bool,
+        tilt: Floats | None,
+        capacity: Capacity | None,
+        deadline: float,
+    ) -> None:
+        self.records = {entry: Record() for entry in entries}
+        self.judge = Judge(problem, HeldOut.none(), tilt, capacity)
+        self.standings = [Standing([entry]) for entry in entries]
+        self.fold_rows = 0
+        self._blend, self._deadline = blend, deadline
+        self._calibrates = capacity is not None or entries[0].method.gives == "logits"
+
+    @property
+    def running(self) -> dict[Entry, Record]:
+        return {entry: own for entry, own in self.records.items() if own.status == "finished"}
+
+    @property
+    def winner(self) -> Standing:
+        calibrated_blend = self._blend and self.standings[0].pooling is not None
+        return winner(self.standings, _UPSET_OF_A_BLEND if calibrated_blend else _UPSET)
+
+    def run(self, workers: Workers[Problem], splits: list[Fold]) -> None:
+        if len(self.records) == 1 and not self._calibrates and not self._blend:
+            return
+        enough, most_rows = _TO_CALIBRATE if self._calibrates or self._blend else _TO_CHOOSE
+        y, weights, seed = workers.shared.y, workers.shared.weights, workers.shared.seed
+        for train, held in held_out.rounds(y, weights, splits, seed, most_rows):
+            if len(self.judge.held):
+                self._drop_the_hopeless()
+                if self._has_seen(enough if self._calibrates or len(self.running) > 1 else 0):
+                    break
+            if not self._run_fold(workers, train, held):
+                break
+            self.judge, self.fold_rows = (
+                replace(self.judge, held=self.judge.held + held),
+                len(train),
+            )
+            self._rank()
+
+    def disqualify(self, entry: Entry, error: Exception) -> None:
+        """Leave out an entry that has failed. If it was the last, its error is the race's."""
+        self.records[entry].status = f"failed: {error}"
+        if not self.running:
+            dropped = [e for e, own in self.records.items() if own.status == "dropped"]
+            if not dropped:
+                raise error
+            for other in dropped:
+                self.records[other].status = "finished"
+        self._rank()
+
+    def _rank(self) -> None:
+        if not len(self.judge.held):
+            self.standings = [Standing([entry]) for entry in self.running]
+            return
+        # Entries that are called back have seen fewer folds than the others had.
+        folds = min(len(own.outputs) for own in self.running.values())
+        for own in self.running.values():
+            del own.outputs[folds:]
+        seen = slice(sum(map(len, own.outputs)))
+        held = HeldOut(*(array[seen] for array in vars(self.judge.held).values()))
+        self.judge = replace(self.judge, held=held)
+        self.standings = self.judge.standings(self.running, blend=self._blend)
+
+    def _run_fold(self, workers: Workers[Problem], train: Ints, held: HeldOut) -> bool:
+        """Book a fold, unless time ran out in it and an earlier one will do."""
+        entries, first = list(self.running), not len(self.judge.held)
+        attempt = partial(_try, train, held.shown, self.judge.tilt, self._deadline < math.inf)
+        results = workers.map(partial(attempt, self._deadline), entries, "Searching")
+        late = [isinstance(r, TimeoutError) or (isinstance(r, Trial) and r.late) for r in results]
+        if any(late) and not first:
+            return False
+        if all(over or not isinstance(r, Trial) for r, over in zip(results, late, strict=True)):
+            # There must be something to choose: one that was cut short, or the first given time.
+            usable = [at for at, result in enumerate(results) if isinstance(result, Trial)]
+            if any(late) and not usable:
+                usable = [late.index(True)]
+                [results[usable[0]]] = workers.map(partial(attempt, math.inf), [entries[usable[0]]])
+            late = [over and at not in usable[:1] for at, over in enumerate(late)]
+
+        for entry, result, over in zip(entries, results, late, strict=True):
+            record = self.records[entry]
+            if over:
+                record.status = "out of time"
+            elif isinstance(result, Trial):
+                record.outputs.append(result.output)
+                record.seconds += result.seconds
+                record.model = result.model
+            else:
+                record.status = f"failed: {result}"
+        if not self.running:
+            raise next(result for result in results if isinstance(result, Exception))
+        return True
+
+    def _drop_the_hopeless(self) -> None:
+        leader = min(self.standings, key=lambda standing: standing.losses.sum())
+        blended = self.standings[0].members if self._blend else []
+        for standing in self.standings[self._blend :]:
+            [entry] = standing.members
+            if entry not in blended and lead(leader.losses, standing.losses) >= _HOPELESS:
+                self.records[entry].status = "dropped"
+        self.standings = [s for s in self.standings if s.members[0] in self.running]
+
+    def _has_seen(self, count: int) -> bool:
+        """Whether that many rows were held out, with enough of a rare class to show its costs."""
+        problem, rows = self.judge.problem, self.judge.held.rows
+        there = np.bincount(problem.y, problem.weights > 0, problem.n_classes)
+        seen = np.bincount(problem.y[rows], minlength=problem.n_classes)
+        return len(rows) >= count and bool((seen >= np.minimum(there, _ENOUGH_OF_A_CLASS)).all())
+
+
+def _try(
+    train: Ints,
+    test: Ints,
+    tilt: Floats | None,
+    keep: bool,
+    deadline: float,
+    workers: Workers[Problem],
+    entry: Entry,
+) -> Trial | Exception:
+    started = time.time()  # the clock that a cluster's machines share
+    if started > deadline:
+        return TimeoutError()
+    problem, method = workers.shared, entry.method
+    try:
+        model, X = entry.train(workers, train, tilt, deadline), problem.data.X[test]
+        output = model.predict_proba(X) if method.gives == "probabilities" else model.predict(X)
+        width = problem.n_classes if method.by_probabilities else problem.n_actions
+        if output.shape != (len(test), width):
+            raise RuntimeError(f"the method {method.name!r} must give {width} values for each row")
+    except Exception as error:  # one entry's fault must not end the others' race
+        return error
+    ended = time.time()
+    return Trial(model if keep else None, output, ended - started, ended > deadline)

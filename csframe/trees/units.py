@@ -1,0 +1,74 @@
+"""Features on a standard scale, for learners whose cuts depend on a feature's unit or origin.
+
+Boosters round to float32, give zero a bin of its own, or take close values for equal.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from csframe.core.jit import Floats
+from csframe.trees.flat import Matrix, Trees
+
+_SAMPLE = 20_000
+_LARGEST = 1e27
+_BLOCK_CELLS = 2**18
+
+
+@dataclass(frozen=True)
+class Units:
+    """Each feature's `center` and `scale`. Train on `apply(X)`, then `undo` that in the trees."""
+
+    center: Floats
+    scale: Floats
+
+    @classmethod
+    def of(cls, data: Any) -> "Units":
+        """For a task's `data`. Category codes stay as they are, as do sparse zeros."""
+        units: Units = data.share("units", lambda: cls._fit(data.X, list(data.categorical)))
+        return units
+
+    @classmethod
+    def _fit(cls, X: Matrix, categorical: list[int]) -> "Units":
+        center, scale = np.zeros(X.shape[1]), np.zeros(X.shape[1])
+        if isinstance(X, np.ndarray):
+            for at, column in enumerate(X[:: 1 + len(X) // _SAMPLE].T):
+                if len(values := np.sort(column[~np.isnan(column)]).astype(np.float64)):
+                    center[at] = values[len(values) // 2]
+                    spread = np.abs(values[values != center[at]] - center[at])
+                    scale[at] = np.median(spread) if len(spread) else 0.0
+        else:
+            np.fmax.at(scale, X.indices, np.abs(X.data))
+        center[categorical], scale[categorical] = 0.0, 1.0
+        return cls(center, np.where(scale > 0, scale, 1.0))
+
+    def apply(self, X: Matrix) -> Matrix:
+        """X on the standard scale, as float32."""
+        if not isinstance(X, np.ndarray):
+            if self.center.any():
+                return self.apply(X.toarray())
+            X = X.copy()
+            X.data = self._standard(X.data, X.indices)
+            return X
+        standard, step = np.empty(X.shape, np.float32), max(1, _BLOCK_CELLS // X.shape[1])
+        for start in range(0, len(X), step):
+            standard[start : start + step] = self._standard(X[start : start + step], slice(None))
+        return standard
+
+    def undo(self, trees: Trees) -> Trees:
+        """Trees that send the user's own values where `trees` send the standard ones.
+
+        They must have been packed with `float32=True`.
+        """
+        feature, cuts = trees.nodes[:, 0], trees.thresholds
+        with np.errstate(over="ignore"):
+            own = self.center[feature] + cuts * self.scale[feature]
+            # Far from its origin a feature has few values near a cut, and rounding could cross one.
+            over = (own - self.center[feature]) / self.scale[feature] > cuts
+        return replace(trees, thresholds=np.where(over, np.nextafter(own, -np.inf), own))
+
+    def _standard(self, values: Floats, features: Any) -> Floats:
+        with np.errstate(over="ignore"):
+            standard = (values - self.center[features]) / self.scale[features]
+        return np.clip(standard, -_LARGEST, _LARGEST).astype(np.float32)

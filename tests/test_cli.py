@@ -1,17 +1,24 @@
 import csv
 import io
 import json
+import re
 import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
+from sklearn.model_selection import TimeSeriesSplit
 from support import loans, quick
 
 import csframe
+from csframe.files import delimited
 
 INPUTS = "data.csv --target label --costs costs.csv --drop id"
 FIT = f"fit {INPUTS} --method bayes --backend logistic -o model"
@@ -54,19 +61,15 @@ def test_fit_warns_of_an_id_and_of_a_leak(cli):
     frame.assign(written_off=(frame["label"] == "bad") * frame["amount"].astype(float)).to_csv(
         "data.csv", index=False
     )
-    warnings = [
-        line for line in cli(FIT.replace("--drop id", "")).err.splitlines() if "warning" in line
-    ]
-    assert len(warnings) == 2
-    assert "'id' looks like an id" in warnings[0]
-    assert "'written_off' gives the label away" in warnings[1]
+    said = cli(FIT.replace("--drop id", "")).err
+    assert re.findall("'(.*)' looks like an id", said) == ["id"]
+    assert re.findall("'(.*)' gives the label away", said) == ["written_off"]
 
 
 def test_cost_columns_known_and_not(cli):
     Path("costs.csv").write_text("actual,good,bad\ngood,0,900\nbad,0.5 * Amount,0\n")
     pd.read_csv("data.csv").drop(columns=["amount", "label"]).to_csv("new.csv", index=False)
-    assert "is an outcome" in cli(FIT, status=2).err
-    cli(FIT.replace("bayes", "csovo"))
+    assert "cost outcome, not a feature" in cli(FIT).err
     assert len(rows(cli("predict model new.csv").out)) == 120
     assert json.loads(cli("evaluate model data.csv --json").out)["savings"] > 0
     cli(f"{FIT} --known amount")
@@ -83,26 +86,6 @@ def test_a_model_saved_from_python(cli):
     ] == -model.score(X, y)
 
 
-@pytest.mark.parametrize("split", ["", "--time amount", "--group city"])
-def test_compare(cli, split):
-    result = json.loads(cli(f"compare {INPUTS} --backend logistic --json {split}").out)
-    assert {row["method"] for row in result["methods"]} == {
-        "ovo",
-        "csovo",
-        "regression",
-        "bayes",
-        "auto",
-    }
-    assert result["best_in_detail"]["rows"] == (100 if "time" in split else 120)
-
-
-def test_simulate_with_a_price_column(cli):
-    result = json.loads(
-        cli(f"simulate {INPUTS} --price amount --budget 9000 --repeats 2 --json").out
-    )
-    assert 5000 < result["curves"]["value"]["labeling_cost"][-1] <= 9000
-
-
 def test_users_text_stays_text(cli):
     nasty = ["<script>alert(1)</script>$x^$", "=cmd[red]\x1b[2J"]
     for name in ("data.csv", "costs.csv"):
@@ -114,21 +97,192 @@ def test_users_text_stays_text(cli):
         nasty[0],
         f"'{nasty[1]}",
     }
+
+
+def to_sheet(frame, path):
+    """pandas itself would store a duration as a bare number of days."""
+    book = openpyxl.Workbook()
+    for row in (frame.columns, *pl.from_pandas(frame).rows()):
+        book.active.append(list(row))
+    book.save(path)
+
+
+def stored(frame, form, name):
+    """The frame in one of the forms that a user may have it in; for a file, its name."""
+    if form in ("pandas", "polars"):
+        return frame if form == "pandas" else pl.from_pandas(frame)
+    write = {
+        "csv": partial(frame.to_csv, index=False),
+        "xlsx": partial(to_sheet, frame),
+        "parquet": frame.to_parquet,
+    }
+    write[form](path := f"{name}.{form}")
+    return path
+
+
+def orders(seed, n_rows=150):
+    """A column of each kind, with gaps and an index; the label depends on all of them."""
+    rng = np.random.default_rng(seed)
+    words = np.array(["card declined again", "parcel never came", 'please refund, "now"'])
+    frame = pd.DataFrame(
+        {
+            "amount": rng.integers(8, 80_000, n_rows) / 8,
+            "items": rng.integers(1, 9, n_rows),
+            "member": rng.random(n_rows) < 0.5,
+            "city": rng.choice(["Köln", "São Paulo", "-x", "a;b"], n_rows),
+            "zip": rng.choice(["02139", "10115", "00501"], n_rows),
+            "placed": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(rng.integers(9e3, size=n_rows), "h"),
+            "wait": pd.to_timedelta(rng.integers(1, 5000, n_rows), "min"),
+            "body": [f"order {n} {' and '.join(rng.choice(words, 2))}" for n in range(n_rows)],
+        },
+        index=rng.permutation(n_rows),
+    )
+    ranks = frame.drop(columns="body").rank(pct=True).to_numpy()
+    risk = ranks @ rng.uniform(0.5, 1, 7) + frame["body"].str.contains("refund") / 2
+    for name in ("amount", "city", "placed"):
+        frame[name] = frame[name].mask(rng.random(n_rows) < 0.1)
+    return frame, np.where(risk > np.quantile(risk, 0.7), "bad", "good")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_table_fitted_in_any_form_decides_alike_in_any_other(cli, seed):
+    frame, y = orders(seed)
+    costs = {"good": {"bad": 1}, "bad": {"good": 5}}
+    forms, results = ("pandas", "polars", "csv", "parquet", "xlsx"), {}
+    new = {form: stored(frame[100:], form, "new") for form in forms}
+    for fitted_in in forms:
+        if fitted_in in ("pandas", "polars"):
+            model = csframe.build("bayes", backend="logistic", cost_matrix=costs, random_state=0)
+            csframe.save(model.fit(stored(frame[:100], fitted_in, ""), y[:100]), "model")
+        else:
+            path = stored(frame[:100].assign(label=y[:100]), fitted_in, "old")
+            cli(FIT.replace("data.csv", path).replace("--drop id", ""))
+        model = csframe.load("model")
+        for form, X in new.items():
+            if isinstance(X, str):
+                out = pl.read_csv(cli(f"predict model {X}").out.encode())
+                results[fitted_in, form] = out["prediction"].to_list(), out["expected_cost"]
+            else:
+                results[fitted_in, form] = model.predict(X).tolist(), model.expected_cost(X).min(1)
+    decisions, expected = results["pandas", "pandas"]
+    assert set(decisions) == {"bad", "good"}
+    for pair, (own, costs) in results.items():
+        assert (own, list(costs)) == (decisions, pytest.approx(expected, rel=1e-3)), pair
+
+
+ACTIONS = "actual,approve,refuse,review\ngood,0,2,0.2\nbad,5,0,0.2\n"
+
+
+def test_a_capacity_holds_for_the_whole_file(cli, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 500)
+    Path("costs.csv").write_text(ACTIONS)
+    cli(FIT)
+    free = [row["prediction"] for row in rows(cli("predict model data.csv").out)]
+    assert free.count("review") > 12
+    best = csframe.load("model").predict(loans()[0], capacity={"review": 12}).tolist()
+    for limit in ("12", "0.1", "10%"):
+        decided = rows(cli(f"predict model data.csv --capacity Review={limit}").out)
+        assert [row["prediction"] for row in decided] == best
+    assert best.count("review") == 12
+
+
+def test_fit_hands_its_flags_to_the_model(cli):
+    Path("costs.csv").write_text(ACTIONS)
+    flags = "--prior bad=0.1 --capacity review=5% --set C=0.5 --weight amount --text city --jobs 1"
+    assert "One more slot for review" in cli(f"{FIT} {flags} --encoder ngrams").err
+    X, y = loans()
+    own = csframe.build(
+        "bayes",
+        backend="logistic",
+        backend_params={"C": 0.5},
+        cost_matrix=pl.read_csv("costs.csv"),
+        priors={"bad": 0.1, "good": 0.9},
+        capacity={"review": 0.05},
+        columns={"city": "text"},
+        random_state=0,
+    ).fit(X.drop(columns="amount"), y, sample_weight=X["amount"])
+    model = csframe.load("model")
+    assert model.columns_ == own.columns_
+    assert model.expected_cost(X) == pytest.approx(own.expected_cost(X))
+    assert model.surcharges_ == pytest.approx(own.surcharges_)
+
+
+def test_fit_searches_by_time_or_by_group(cli):
+    X, y = loans()
+    auto = FIT.replace("bayes", "auto")
+    settings = {"backend": "logistic", "cost_matrix": pl.read_csv("costs.csv"), "random_state": 0}
+    cli(f"{auto} --time amount --time-limit 600")
+    order = np.argsort(X["amount"], kind="stable")
+    own = csframe.build("auto", cv=TimeSeriesSplit(), **settings)
+    own.fit(X.drop(columns="amount").iloc[order], y[order])
+    assert csframe.load("model").leaderboard_[0]["cost"] == own.leaderboard_[0]["cost"]
+    cli(f"{auto} --group amount")
+    own = csframe.build("auto", **settings)
+    own.fit(X.drop(columns="amount"), y, groups=X["amount"].astype(str))
+    assert csframe.load("model").leaderboard_[0]["cost"] == own.leaderboard_[0]["cost"]
+
+
+def test_predict_with_other_costs_probabilities_and_reasons(cli):
+    X, y = loans()
+    model = quick("bayes", "logistic", cost_matrix=[[0, 1], [5, 0]]).fit(X, (y == "bad") * 1)
+    csframe.save(model, "model")
+    Path("other.csv").write_text("actual,0,1\n0,0,400\n1,50% * amount,0\n")
+    other = csframe.CostMatrix({0: {1: 400}, 1: {0: "0.5 * amount"}}, known=["amount"])
+    cli("predict model data.csv --costs other.csv --probabilities --explain -o out.parquet")
+    out = pl.read_parquet("out.parquet")
+    assert out["prediction"].to_list() == model.predict(X, costs=other).tolist()
+    assert out["prediction"].to_list() != model.predict(X).tolist()
+    assert out["probability_1"].to_numpy() == pytest.approx(model.predict_proba(X)[:, 1], rel=1e-5)
+    margins = np.ptp(model.expected_cost(X, costs=other), axis=1)
+    assert out["margin"].to_numpy() == pytest.approx(margins, rel=1e-5)
+    assert (out["runner_up"] == 1 - out["prediction"]).all()
+    assert out["reasons"].str.contains(r"city [-+]\d").all()
+
+
+def test_standard_input_sheets_and_encodings(cli, monkeypatch):
+    cli(FIT)
+    expected, text = (
+        cli("predict model data.csv --keep city").out,
+        Path("data.csv").read_text("utf-8"),
+    )
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode("cp850"))))
+    assert cli("predict model - --keep city --encoding cp850").out == expected
+    with pd.ExcelWriter("book.xlsx", engine="openpyxl") as book:
+        pd.DataFrame({"about": ["loans"]}).to_excel(book, sheet_name="Cover")
+        pd.read_csv("data.csv").to_excel(book, sheet_name="Loans", index=False)
+    cli("predict model book.xlsx --sheet Loans --keep city -o out.xlsx")
+    assert pd.read_excel("out.xlsx", engine="openpyxl").equals(pd.read_csv(io.StringIO(expected)))
+
+
+def test_fit_on_a_folder_of_parquet_through_a_scheduler(cli):
+    distributed = pytest.importorskip("distributed")
+    X, y = loans(600)
+    Path("parts").mkdir()
+    for at in range(3):
+        X.assign(id=1, label=y)[at::3].to_parquet(f"parts/{at}.parquet")
+    with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
+        fitted = cli(f"{FIT.replace('data.csv', 'parts')} --scheduler {cluster.scheduler_address}")
+    assert "600 rows" in fitted.err
+    assert json.loads(cli("evaluate model data.csv --json").out)["savings"] > 0.5
+
+
+@pytest.mark.parametrize("command", [FIT.replace("-o model", "-o"), "predict model data.csv -o"])
+def test_no_output_replaces_a_labeling_project(cli, command):
+    cli(FIT)
     cli("label init project data.csv --target label --costs costs.csv --id id")
-    for command in (
-        "evaluate model data.csv",
-        f"compare {INPUTS} --method ovo --method bayes --backend logistic",
-        "label status project",
-    ):
-        printed = cli(f"{command} --report report.html").out
-        html = Path("report.html").read_text(encoding="utf-8")
-        assert "\x1b" not in printed + html
-        assert "<script" not in html
-        assert "&lt;script&gt;" in html
-        assert (
-            html.index('class="verdict"') < html.index('src="data:image/png') < html.index("<table")
-        )
-    assert "=cmd[red]\\x1b[2J" in cli("evaluate model data.csv").out
+    before = Path("project").read_bytes()
+    assert "is a labeling project" in cli(f"{command} project", status=2).err
+    assert Path("project").read_bytes() == before
+
+
+def test_predicting_loads_no_library_that_only_fitting_needs(cli):
+    cli(FIT.replace("logistic", "lightgbm --set n_estimators=5"))
+    command = [sys.executable, "-X", "importtime", "-m", "csframe", "predict", "model", "data.csv"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "polars" in loaded
+    assert not loaded & {"sklearn", "pandas", "lightgbm", "joblib", "rich", "openpyxl"}
 
 
 @pytest.mark.parametrize(
@@ -144,7 +298,14 @@ def test_users_text_stays_text(cli):
         ("predict nothing data.csv", "No such file"),
         ("label status data.csv", "not a labeling project"),
         ("label status nothing", "no project"),
-        (f"compare {INPUTS} --time city", "'city'"),
+        (f"{FIT} --time city", "'city'"),
+        (f"{FIT} --time amount --group city", "not both"),
+        (f"{FIT} --weight income[0]", "column 'income[0]'"),
+        (f"{FIT} --prior bda=0.1", "did you mean 'bad'"),
+        (f"{FIT} --capacity bad=40", "a share from 0 to 1"),
+        (f"{FIT} --set depth", "a name, = and a value"),
+        (f"{FIT} --sheet Loans", "not a workbook"),
+        (f"{FIT} --time-limit 5", "time_limit"),
         (f"compare {INPUTS} --method active-csl", "simulate"),
         (f"simulate {INPUTS} --price -1", "0 or more"),
         ("fit data.csv", "Missing option"),
@@ -187,9 +348,3 @@ def test_plugins(cli):
         "offers": {"backend": ["lightgbm"]},
         "errors": [],
     }
-
-
-def test_the_demo_shows_two_savings(cli):
-    savings = [int(part.partition("%")[0]) for part in cli("demo").out.split("which saves ")[1:]]
-    assert len(savings) == 2
-    assert min(savings) > 0

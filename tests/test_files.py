@@ -141,7 +141,8 @@ def written(content, name="file"):
 
 def dataset(content, **options):
     file = DataFile(written(content), decimal=options.pop("decimal", None))
-    return TrainingFile.read(file, "label", read_costs(written(COSTS, "costs")), **options)
+    matrix = read_costs(written(COSTS, "costs"))
+    return TrainingFile.read(file, "label", matrix, **options)
 
 
 def frame(content, **options):

@@ -1,15 +1,16 @@
-"""`fit`, `predict` and `evaluate`."""
+"""`fit` and `predict`."""
 
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from csframe.checks.errors import InputError, visible
+from csframe.checks.errors import InputError
 from csframe.cli import options as o
 from csframe.cli.options import say
-
-Model = Annotated[Path, typer.Argument(help="A file from `csframe fit` or `csframe.save`.")]
 
 
 def fit(
@@ -21,10 +22,23 @@ def fit(
     ],
     method: Annotated[str, typer.Option(metavar="NAME", help="See `csframe plugins`.")] = "auto",
     backend: o.Backend = None,
+    settings: o.Set = None,
+    weight: o.Weight = None,
+    prior: o.Prior = None,
+    capacity: o.Capacity = None,
+    time: o.Time = None,
+    group: o.Group = None,
+    time_limit: o.TimeLimit = None,
     seed: o.Seed = 0,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     drop: o.Drop = None,
     known: o.Known = None,
     category: o.Category = None,
+    text: o.Text = None,
+    encoder: o.Encoder = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
     decimal: o.Decimal = None,
 ) -> None:
     """Train a model that minimises your costs.
@@ -33,104 +47,121 @@ def fit(
     Example:
       csframe fit loans.csv --target outcome --costs costs.csv -o loans.model
     """
-    from csframe.files.modelfile import ModelFile
-    from csframe.registry import registry
+    from csframe.classifiers.building import build
+    from csframe.files.costs import read_costs
+    from csframe.files.modelfile import save_model
+    from csframe.files.reader import DataFile
+    from csframe.files.training import Roles, TrainingFile, parsed
 
     o.check_output(output, data, costs)
-    model = registry.build(method, backend=backend, random_state=seed, verbose=True)
-    dataset = o.read_dataset(data, target, costs, drop, known, category, decimal)
-    o.show(dataset.roles(), ("column", "taken as"), err=True)
-    model.set_params(cost_matrix=dataset.matrix).fit(dataset.X, dataset.y)
-    ModelFile(model.set_params(verbose=False), dataset.target, dataset.kinds).write(output)
+    matrix = read_costs(costs, known or (), encoding=encoding, decimal=decimal)
+    file = DataFile(data, encoding=encoding, sheet=sheet, decimal=decimal)
+    aside = [name for name in (*(drop or ()), weight, time, group) if name is not None]
+    roles = Roles.of(file, target, matrix, drop=aside, category=category or (), text=text or ())
+    model = build(
+        method,
+        cost_matrix=matrix,
+        random_state=seed,
+        verbose=True,
+        **o.given(
+            backend=backend,
+            backend_params=o.backend_params(settings),
+            columns=roles.columns,
+            encoder=encoder,
+            priors=o.priors(prior, matrix.labels or ()),
+            capacity=o.capacities(capacity, matrix.actions or ()),
+            cv=o.splits(time),
+            time_limit=time_limit,
+            n_jobs=jobs,
+        ),
+    )
+    with o.cluster(scheduler):
+        if scheduler is not None and file.format == "parquet":
+            from csframe.files.partitions import read_partitions
+
+            if time or group:
+                raise InputError(
+                    "--time and --group need the rows in memory; leave out --scheduler"
+                )
+            weight = weight and file.find(weight, "--weight")
+            X, y, weights = read_partitions(data, roles, matrix, weight)
+            model.fit(X, y, **o.given(sample_weight=weights))
+            taken: Any = getattr(model, "columns_", {}).items()
+        else:
+            training = TrainingFile.of(file, roles, matrix)
+            o.warn_of_leaks(training)
+            X, y, weights, groups = training.ordered(weight, time, group)
+            X = X if "columns" in model.get_params() else parsed(X)
+            model.fit(X, y, **o.given(sample_weight=weights, groups=groups))
+            taken = training.roles(getattr(model, "columns_", {}))
+        n_rows = len(y)
+    save_model(model.set_params(verbose=False, n_jobs=None), output, roles.target)
+    o.show(taken, ("column", "taken as"), err=True)
     if hasattr(model, "leaderboard_") and (chosen := model.leaderboard_[0])["cost"] is not None:
         say("Chose {method} on {backend}: a held-out decision cost {cost:.4g}.".format(**chosen))
-    say(f"Saved {output}, fitted on {len(dataset.y):,} rows.")
+    for action, worth in getattr(model, "surcharges_", {}).items():
+        say(f"One more slot for {action} is worth {worth:.4g}.")
+    say(f"Saved {output}, fitted on {n_rows:,} rows.")
 
 
 def predict(
-    model: Model,
+    model: o.Model,
     data: o.Data,
     keep: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column over. Repeatable.")
     ] = None,
     output: o.Output = None,
+    costs: o.OtherCosts = None,
+    capacity: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ACTION=COUNT|SHARE",
+            help="The most rows of the file that an action may get. Repeatable.",
+        ),
+    ] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add each class's probability.")
+    ] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the runner-up, the margin and the reasons.")
+    ] = False,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
     decimal: o.Decimal = None,
 ) -> None:
-    """Decide each row, and write CSV. A file of any length streams through.
+    """Decide each row. Without --capacity, a file of any length streams through.
 
     \b
     Example:
       csframe predict loans.model new.csv --keep id -o decisions.csv
     """
-    from rich.console import Console
-
     from csframe.files.modelfile import ModelFile
-    from csframe.files.output import csv_writer
-    from csframe.files.sheet import Sheet
+    from csframe.files.output import writing
+    from csframe.files.prediction import Prediction
+    from csframe.files.reader import DataFile
 
-    o.check_output(output, model, data)
-    saved, sheet = ModelFile.read(model), Sheet(data)
-    kept = [sheet.find(name, "--keep") for name in keep or ()]
-    columns, count = saved.columns(sheet, decimal, scoring=False), 0
-    progress = Console(stderr=True, quiet=output is None).status("Predicting")
-    with csv_writer(output) as write, progress:
-        for chunk in sheet.chunks():
-            results = saved.decide(columns.frame(chunk))
-            if count == 0:
-                write([[*kept, *results]])
-            write(
-                zip(*(chunk.cells[name].to_list() for name in kept), *results.values(), strict=True)
-            )
-            count += len(chunk.cells)
-            progress.update(f"Predicting: {count:,} rows")
+    o.check_output(output, model, data, costs)
+    saved = ModelFile.read(model)
+    if costs is not None:
+        saved = saved.with_costs(costs, encoding=encoding, decimal=decimal)
+    limits = o.capacities(capacity, saved.actions, counts=True)
+    prediction, count = Prediction(saved, keep or (), limits, probabilities, explain), 0
+    file = DataFile(data, encoding=encoding, sheet=sheet, decimal=decimal)
+    with writing(output) as write, _status(output is not None) as report:
+        for frame in prediction.frames(file):
+            write(frame)
+            report(f"Predicting: {(count := count + len(frame)):,} rows")
     if output is not None:
         say(f"Wrote {count:,} decisions to {output}.")
 
 
-def evaluate(
-    model: Model,
-    data: o.Data,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="[default: the one it was fitted on]")
-    ] = None,
-    json: o.Json = False,
-    report: o.Report = None,
-    decimal: o.Decimal = None,
-) -> None:
-    """Say what a model's decisions cost on labeled rows that it has not seen.
+@contextmanager
+def _status(wanted: bool) -> Iterator[Callable[[str], None]]:
+    """A line of progress, if somebody is watching."""
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda _: None
+        return
+    from rich.console import Console
 
-    \b
-    Example:
-      csframe evaluate loans.model last-month.csv --report loans.html
-    """
-    from csframe.files import values
-    from csframe.files.modelfile import ModelFile
-    from csframe.files.sheet import Sheet
-    from csframe.reports import pages
-    from csframe.studies.evaluation import Evaluation
-    from csframe.studies.result import as_json
-
-    o.check_output(report, model, data)
-    saved, sheet = ModelFile.read(model), Sheet(data)
-    if (target := target or saved.target) is None:
-        raise InputError(f"{model} does not name its target column; give --target")
-    target, columns = sheet.find(target, "the target"), saved.columns(sheet, decimal, scoring=True)
-    chunk, classes = sheet.read(), saved.model.classes_
-    X, y = columns.frame(chunk), values.labels(chunk, target, classes.tolist())
-    decisions = saved.decide(X)["prediction"]
-    result = Evaluation.of(y, decisions, cost_matrix=saved.model.cost_matrix, X=X, labels=classes)
-    publish(
-        pages.evaluation(result, data.name), as_json(result.content()) if json else None, report
-    )
-
-
-def publish(page: Any, json: str | None, report: Path | None) -> None:
-    """Print a result, as JSON or for people, and write its report if one is wanted."""
-    if json is None:
-        print(visible(page.verdict), end="\n\n")
-        o.show(page.tables[0].lines, page.tables[0].header)
-    else:
-        print(json)
-    if report is not None:
-        page.write(report)
-        say(f"Wrote {report}.")
+    with Console(stderr=True).status("Predicting") as status:
+        yield status.update

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +13,6 @@ import typer
 from csframe.checks.errors import InputError, unknown, visible
 
 if TYPE_CHECKING:
-    from csframe.files.dataset import Dataset
     from csframe.files.training import TrainingFile
 
 
@@ -126,11 +126,13 @@ def show(lines: Iterable[Sequence[Any]], header: Sequence[str] = (), *, err: boo
     console.print(table)
 
 
-def check_output(path: Path | None, *inputs: Path) -> None:
+def check_output(path: Path | None, *inputs: Path | None) -> None:
     """Fail before the work if its result could not be written, or would destroy an input."""
     from csframe.storage.atomic import check_writable
 
-    if path is not None and check_writable(path) in [one.resolve() for one in inputs]:
+    if path not in (None, Path("-")) and check_writable(path) in [
+        one.resolve() for one in inputs if one
+    ]:
         raise InputError(f"{path} is an input of this command; write to another file")
 
 
@@ -238,38 +240,49 @@ def read_training(
         text=text or (),
         partial=partial,
     )
+    warn_of_leaks(training)
+    return training
+
+
+def warn_of_leaks(training: "TrainingFile") -> None:
     for name in training.leaks():
         say(
             f"warning: column {name!r} gives the label away almost by itself; if it is not there"
             " when the decision is made, leave it out with --drop"
         )
-    return training
 
 
-def read_dataset(
-    data: Path,
-    target: str,
-    costs: Path,
-    drop: Sequence[str | None] | None,
-    known: list[str] | None,
-    category: list[str] | None,
-    decimal: Mark | None,
-    *,
-    partial: bool = False,
-) -> "Dataset":
-    """Read a training file, and warn of columns that look wrong."""
-    from csframe.files.dataset import Dataset
+def given(**settings: Any) -> dict[str, Any]:
+    """Only the settings that were asked for, since a plugin's method may take no others."""
+    return {
+        name: value
+        for name, value in settings.items()
+        if value is not None and (not isinstance(value, dict) or value)
+    }
 
-    dataset = Dataset.read(
-        data,
-        target,
-        costs,
-        drop=[name for name in drop or () if name is not None],
-        known=known or (),
-        category=category or (),
-        decimal=decimal,
-        partial=partial,
-    )
-    for suspicion in dataset.suspicions():
-        say(f"warning: {suspicion}")
-    return dataset
+
+def splits(time: str | None) -> Any:
+    """The `cv` that --time stands for."""
+    from sklearn.model_selection import TimeSeriesSplit
+
+    return TimeSeriesSplit() if time else None
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Run the block's work on a Dask cluster, if one is named."""
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('--scheduler needs Dask: pip install ".[dask]"') from None
+    import joblib
+
+    try:
+        client = Client(scheduler)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {scheduler} ({error})") from None
+    with client, joblib.parallel_config(backend="dask"):
+        yield

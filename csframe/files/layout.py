@@ -36,7 +36,8 @@ def header_position(rows: Sequence[Sequence[str]]) -> int:
         later = complete.index(True)
         if not any(re.fullmatch(r"[-+\d.,]+", cell) for cell in rows[later]):
             position = later
-    above = [at for at in range(position) if len(filled[at]) > 1]
+    width = len(rows[position])
+    above = [at for at in range(position) if len(filled[at]) > 1 and len(rows[at]) == width]
     while above and _is_data(rows[position], rows[position + 1 :], max(used) in filled[above[-1]]):
         position = above.pop()
     return position
@@ -84,5 +85,5 @@ def _is_data(row: Sequence[str], below: Sequence[Sequence[str]], in_doubt: bool)
             if cell in column:
                 return True
             numbers = sum(_QUANTITY.fullmatch(other) is not None for other in column)
-            headings |= 2 * numbers > len(column) or 4 * len(set(column)) < len(column)
+            headings |= 2 * numbers > len(column) or 2 * len(set(column)) < len(column)
     return not headings and (in_doubt or any(map(_QUANTITY.fullmatch, row)))

@@ -1,18 +1,21 @@
 """A saved model, with what it takes to feed it from a file."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
+from numpy.typing import NDArray
 
-from csframe.checks.errors import InputError
-from csframe.columns.schema import Schema
-from csframe.costs.forms import as_matrix
-from csframe.files.dataset import Columns
-from csframe.files.sheet import Sheet
-from csframe.files.values import Kind
+from csframe.checks.errors import InputError, unknown
+from csframe.columns import released
+from csframe.columns.spelling import match
+from csframe.core.jit import Floats
+from csframe.costs.matrix import CostMatrix
+from csframe.files.costs import read_costs
+from csframe.files.reader import DataFile
+from csframe.inputs.table import Table
+from csframe.models.fitted import FittedModel
 from csframe.storage import archive
 
 
@@ -23,57 +26,73 @@ def save_model(model: Any, path: Path, target: str) -> None:
 
 @dataclass(frozen=True)
 class ModelFile:
-    """`kinds` covers the features and the cost columns. One saved from Python has no `target`."""
+    """One saved from Python has no `target`. `matrix` holds costs given in place of its own."""
 
-    model: Any
+    path: Path
+    fitted: FittedModel
     target: str | None
-    kinds: dict[str, Kind]
+    matrix: CostMatrix | None = None
 
     @classmethod
     def read(cls, path: Path) -> "ModelFile":
-        model, about = archive.read(path)
-        if "kinds" in about:
-            return cls(model, about["target"], about["kinds"])
-        encoder = _encoder(model)
-        if encoder is None or not all(isinstance(name, str) for name in encoder.names or [0]):
+        fitted, about = archive.read_fitted(path)
+        names = fitted.schema.names if isinstance(fitted, FittedModel) else None
+        if not all(isinstance(name, str) for name in names or [0]):
             raise InputError(
                 f"{path} was not fitted on named columns, so a file's cannot be matched to it; fit"
                 " it on a data frame, or use it from Python"
             )
-        kinds: dict[str, Kind] = {
-            name: "category" if at in encoder.categories else "number"
-            for at, name in enumerate(encoder.names or ())
+        if "kinds" in about:  # format 1
+            fitted = replace(fitted, schema=released.with_kinds(fitted.schema, about["kinds"]))
+        return cls(path, fitted, about.get("target"))
+
+    @property
+    def actions(self) -> list[Any]:
+        return list(self.matrix.actions or ()) if self.matrix else self.fitted.actions.tolist()
+
+    def with_costs(
+        self, path: Path, *, encoding: str | None = None, decimal: str | None = None
+    ) -> "ModelFile":
+        """With the cost table in a file. Its columns are known, but for the model's outcomes."""
+        written = read_costs(path, encoding=encoding, decimal=decimal)
+        classes = self.fitted.classes.tolist()
+        names = [*classes, *self.fitted.actions.tolist()]
+        for label in written.labels or ():
+            if _own(label, classes) not in classes:
+                raise InputError(f"{path}: {unknown('class', label, classes, 'The model has')}")
+        cells = {
+            _own(label, classes): {_own(a, names): written[label, a] for a in written.actions or ()}
+            for label in written.labels or ()
         }
-        return cls(model, about.get("target"), kinds)
+        outcomes = self.fitted.costs.outcomes if self.fitted.costs else []
+        known = [name for name in written.columns if match(name, outcomes) is None]
+        actions = [_own(action, names) for action in written.actions or ()]
+        return replace(self, matrix=CostMatrix(cells, actions=actions, known=known))
 
-    def write(self, path: Path) -> None:
-        archive.write(self.model, path, {"target": self.target, "kinds": self.kinds})
+    def inputs(self, file: DataFile, *, scoring: bool = False) -> dict[str, str]:
+        """The file's own name for each column that is read; for `scoring`, the outcomes too."""
+        names = [name for name, _, _ in self.fitted.schema.inputs]
+        if self.matrix is not None:
+            names += self.matrix.columns if scoring else self.matrix.known
+        elif (costs := self.fitted.costs) is not None:
+            names += costs.terms if scoring else costs.known
+        return {name: file.find(name, "a column is missing") for name in names}
 
-    def columns(self, sheet: Sheet, decimal: str | None, *, scoring: bool) -> Columns:
-        """A reader of what the model needs: its features, and for scoring the outcomes too."""
-        matrix, encoder = as_matrix(self.model.cost_matrix), _encoder(self.model)
-        if scoring and getattr(self.model._state, "tariff", True) is None:
-            raise InputError("this model was fitted on per-row costs; score it from Python")
-        outcomes = matrix.outcomes if matrix is not None else ()
-        unread, known = set(outcomes), {}
-        if encoder is not None and encoder.names is not None:
-            unread |= {encoder.names[at] for at in encoder.withheld}
-            known = {encoder.names[at]: seen for at, seen in encoder.categories.items()}
-        unread -= set(outcomes if scoring else ())
-        kinds = {name: kind for name, kind in self.kinds.items() if name not in unread}
-        return Columns(sheet, kinds, decimal, known)
-
-    def decide(self, X: pl.DataFrame) -> dict[str, list[Any]]:
-        """The output's columns."""
-        decisions = self.model.predict(X)
-        results = {"prediction": decisions.tolist()}
-        if hasattr(self.model, "expected_cost"):
-            chosen = np.searchsorted(self.model.classes_, decisions)
-            costs = self.model.expected_cost(X)[np.arange(len(X)), chosen]
-            results["expected_cost"] = [float(f"{cost:.6g}") for cost in costs.tolist()]
-        return results
+    def labeled(
+        self, file: DataFile, target: str | None = None, weight: str | None = None
+    ) -> tuple[Table, NDArray[Any], Floats | None]:
+        """X, y and the weights, for scoring the model."""
+        if (target := target or self.target) is None:
+            raise InputError(f"{self.path} does not name its target column; give --target")
+        if self.fitted.costs is None and self.matrix is None:
+            raise InputError(f"{self.path} was fitted on per-row costs; give a table with --costs")
+        target, inputs = file.find(target, "the target"), self.inputs(file, scoring=True)
+        weight, rows = weight and file.find(weight, "--weight"), file.read()
+        weights = rows.amounts(weight) if weight else None
+        return rows.table(inputs), rows.labels(target, self.fitted.classes.tolist()), weights
 
 
-def _encoder(model: Any) -> Schema | None:
-    state = getattr(model, "_state", None)
-    return getattr(getattr(state, "pool", state), "encoder", None)
+def _own(name: str, labels: Sequence[Any]) -> Any:
+    """The label that a file's text stands for, in the type that the model has it in."""
+    spelt = {str(label): label for label in labels}
+    return spelt.get(match(name, list(spelt)) or name, name)

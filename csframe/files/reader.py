@@ -125,7 +125,7 @@ class DataFile:
     def _open(
         self, path: Path, encoding: str | None, legacy: str | None, sheet: str | None
     ) -> Source:
-        kind = format_of(path)
+        self.format = kind = format_of(path)
         if kind == "xlsx":
             from csframe.files import workbook
 

@@ -55,6 +55,13 @@ class Rows:
     def numbers(self, name: str) -> Floats:
         return read.numbers(self.table(), name)
 
+    def amounts(self, name: str) -> Floats:
+        """Weights or prices, of which none may be missing or negative."""
+        amounts = read.numbers(self.table(), name, gaps=False)
+        if (amounts < 0).any():
+            raise self.fault(int((amounts < 0).argmax()), name, "it must be 0 or more")
+        return amounts
+
     def labels(self, name: str, classes: Sequence[Any], partial: bool = False) -> NDArray[Any]:
         return read.labels(self.table(), name, classes, partial=partial)
 

@@ -1,7 +1,7 @@
 """A training file: its features, its labels and its costs."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from csframe.checks.errors import InputError
-from csframe.columns import read
+from csframe.columns import date, duration, number, read
 from csframe.columns.cells import Cells
+from csframe.columns.schema import Schema
 from csframe.core.jit import Floats
 from csframe.costs.matrix import CostMatrix
 from csframe.files import leaks
@@ -88,20 +89,17 @@ class TrainingFile:
 
     @classmethod
     def read(
-        cls,
-        file: DataFile,
-        target: str,
-        matrix: CostMatrix,
-        *,
-        drop: Sequence[str] = (),
-        category: Sequence[str] = (),
-        text: Sequence[str] = (),
-        partial: bool = False,
+        cls, file: DataFile, target: str, matrix: CostMatrix, *, partial: bool = False, **roles: Any
     ) -> "TrainingFile":
-        """With `partial`, labels may be missing, and so may their column."""
-        roles = Roles.of(
-            file, target, matrix, drop=drop, category=category, text=text, partial=partial
+        """`roles` go to `Roles.of`. With `partial`, labels may be missing, and their column too."""
+        return cls.of(
+            file, Roles.of(file, target, matrix, partial=partial, **roles), matrix, partial
         )
+
+    @classmethod
+    def of(
+        cls, file: DataFile, roles: Roles, matrix: CostMatrix, partial: bool = False
+    ) -> "TrainingFile":
         rows, target = file.read(), roles.target
         if target in file.columns:
             sorted_classes(rows.texts(target).unique())  # refuses an id, with the likely reason
@@ -114,15 +112,22 @@ class TrainingFile:
         return cls(file, rows, target, matrix, roles.columns, rows.table(inputs), y)
 
     def numbers(self, name: str, why: str) -> Floats:
-        """A column that is not a feature, such as a price. It may have no gaps."""
-        return read.numbers(self.rows.table(), self.file.find(name, why), gaps=False)
+        """A column that is not a feature, such as a price."""
+        return self.rows.amounts(self.file.find(name, why))
 
-    def times(self, name: str) -> Floats:
-        """A column of dates or numbers, for putting the rows in order."""
-        return read.times(self.rows.table(), self.file.find(name, "--time"))
-
-    def groups(self, name: str) -> NDArray[Any]:
-        return self.rows.texts(self.file.find(name, "--group")).to_numpy()
+    def ordered(
+        self, weight: str | None, time: str | None, group: str | None
+    ) -> tuple[Table, NDArray[Any], Floats | None, NDArray[Any] | None]:
+        """X, y, the weights and the groups from those columns, in the order of `time` if given."""
+        if time and group:
+            raise InputError("give --time or --group, not both")
+        weights = self.rows.amounts(self.file.find(weight, "--weight")) if weight else None
+        groups = self.rows.texts(self.file.find(group, "--group")).to_numpy() if group else None
+        if not time:
+            return self.X, self.y, weights, groups
+        times = read.times(self.rows.table(), self.file.find(time, "--time"))
+        order = np.argsort(times, kind="stable")
+        return self.X.take(order), self.y[order], None if weights is None else weights[order], None
 
     def roles(self, kinds: Mapping[Any, str]) -> Iterator[tuple[str, str]]:
         """What each column was taken to be, given the kinds that a schema found."""
@@ -152,3 +157,14 @@ class TrainingFile:
             with suppress(InputError):
                 return pl.Series(read.numbers(self.X, name), nan_to_null=True)
         return Cells(self.X, name).values
+
+
+def parsed(X: Table) -> pl.DataFrame:
+    """Floats and strings, with dates in seconds, for an estimator that has no schema."""
+    readers = {"number": number.numbers, "date": date.dates, "duration": duration.durations}
+    columns = []
+    for name, kind in Schema.fit(X).kinds.items():
+        cells = Cells(X, name)
+        values = pl.Series(readers[kind](cells)).fill_nan(None) if kind in readers else cells.values
+        columns.append(values.alias(name))
+    return pl.DataFrame(columns)

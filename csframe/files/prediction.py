@@ -1,0 +1,77 @@
+"""A model's decisions on a file, as the columns that `csframe predict` writes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from csframe.files.modelfile import ModelFile
+from csframe.files.output import side_by_side
+from csframe.files.reader import DataFile
+from csframe.files.rows import Rows
+from csframe.inputs.table import Table
+from csframe.models.fitted import FittedModel
+
+_DIGITS = 6
+_REASONS = 5
+_SCORES = 2_000_000  # at a time, so that memory is flat with many classes too
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What to write for each row. `keep` names the columns of the file to copy over."""
+
+    model: ModelFile
+    keep: Sequence[str] = ()
+    capacity: Mapping[Any, float] | None = None
+    probabilities: bool = False
+    explain: bool = False
+
+    def frames(self, file: DataFile) -> Iterator[pl.DataFrame]:
+        """A chunk at a time; but all at once under a capacity, which is the whole file's."""
+        kept, inputs = [file.find(name, "--keep") for name in self.keep], self.model.inputs(file)
+        for rows in [file.read()] if self.capacity else self._chunks(file):
+            copies = [rows.frame.get_column(name) for name in kept]
+            yield side_by_side([*copies, *self._columns(rows.table(inputs))])
+
+    @cached_property
+    def _fitted(self) -> FittedModel:
+        fitted, matrix = self.model.fitted, self.model.matrix
+        return fitted if matrix is None else fitted.with_costs(matrix)
+
+    def _chunks(self, file: DataFile) -> Iterator[Rows]:
+        size = _SCORES // len(self.model.fitted.classes)
+        for rows in file.chunks():
+            yield from (rows.part(start, size) for start in range(0, len(rows), size))
+
+    def _columns(self, table: Table) -> Iterator[pl.Series]:
+        fitted = self._fitted
+        inputs = fitted.inputs(table)
+        decided = fitted.run(inputs, capacity=self.capacity)
+        yield pl.Series("prediction", fitted.actions.tolist()).gather(decided.actions)
+        if decided.expected_cost is not None:
+            paid = decided.expected_cost[np.arange(len(table)), decided.actions]
+            yield _rounded("expected_cost", paid)
+        if self.probabilities:
+            shares = decided.probabilities
+            shares = fitted.probabilities(inputs) if shares is None else shares
+            for label, column in zip(fitted.classes.tolist(), shares.T, strict=True):
+                yield _rounded(f"probability_{label}", column)
+        if self.explain:
+            from csframe.explanations.reasons import explain
+
+            explained = explain(fitted, table, capacity=self.capacity)
+            yield explained["runner_up"]
+            yield _rounded("margin", explained["margin"])
+            yield pl.Series("reasons", map(_worded, explained["reasons"].to_list()), pl.String)
+
+
+def _rounded(name: str, values: Any) -> pl.Series:
+    return pl.Series(values, dtype=pl.Float64).round_sig_figs(_DIGITS).alias(name)
+
+
+def _worded(reasons: list[dict[str, Any]]) -> str:
+    return "; ".join(f"{one['column']} {one['effect']:+.4g}" for one in reasons[:_REASONS])

@@ -145,16 +145,19 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rows, [made] = self._scored(X, y, self.decide_given(X, costs), costs, sample_weight)
         return -rows.mean(rows.paid(made))
 
-    def explain(self, X: Any) -> Any:
+    def explain(
+        self, X: Any, costs: Any = None, *, priors: Any = None, capacity: Any = None
+    ) -> Any:
         """Why each row gets its decision, as a polars frame.
 
         It has the `decision`, the `runner_up`, the `margin` between them, and `reasons`: a list of
         (`column`, `effect`), largest first. The effects and a `baseline` add up to the margin,
-        which is money where the model has expected costs.
+        which is money where the model has expected costs. The other arguments are `predict`'s.
         """
         from csframe.explanations.reasons import explain
 
-        return explain(self.fitted_, X, n_jobs=self.n_jobs)
+        model, costs = self._under(costs)
+        return explain(model, X, costs=costs, priors=priors, capacity=capacity, n_jobs=self.n_jobs)
 
     def decide_given(self, X: Any, costs: Any) -> NDArray[Any]:
         return self.predict(X)

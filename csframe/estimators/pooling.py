@@ -9,7 +9,7 @@ from csframe.core.jit import Floats, Ints
 from csframe.protocols import Model
 from csframe.trees.flat import Matrix
 
-_LOWEST = -20.0  # no log-probability below this is believed
+LOWEST = -20.0  # no log-probability below this is believed
 # Each penalty is worth a row or less, so it matters only where the rows say little.
 _WEIGHT_PENALTY = 0.5
 _BIAS_PENALTY = 2.0
@@ -25,7 +25,7 @@ def softmax(scores: Floats) -> Floats:
 def _pooled(scores: Sequence[Floats], weights: Floats, bias: Floats) -> Floats:
     total = bias
     for own, weight in zip(scores, weights, strict=True):
-        total = total + weight * np.log(np.maximum(softmax(own), np.exp(_LOWEST)))
+        total = total + weight * np.log(np.maximum(softmax(own), np.exp(LOWEST)))
     return softmax(total)
 
 
@@ -56,7 +56,7 @@ def calibrate(
     if not row_weights.any():
         return weights, bias, _pooled(scores, weights, bias)
     start = np.concatenate([weights, bias])
-    logs = np.maximum(log_softmax(np.array(scores), axis=2), _LOWEST)
+    logs = np.maximum(log_softmax(np.array(scores), axis=2), LOWEST)
     share, rows = row_weights / row_weights.mean(), np.arange(len(y))
     penalty = np.repeat([_WEIGHT_PENALTY, _BIAS_PENALTY], [n_models, n_classes])
 

@@ -16,7 +16,7 @@ from csframe.trees.flat import Matrix
 Match = tuple[range, range]
 
 
-def _rounds(n_actions: int) -> Iterator[list[Match]]:
+def rounds(n_actions: int) -> Iterator[list[Match]]:
     """The matches of a knockout, round by round, each between two runs of actions."""
     size = 1
     while size < n_actions:
@@ -29,7 +29,7 @@ def _rounds(n_actions: int) -> Iterator[list[Match]]:
 
 @dataclass(frozen=True)
 class Knockout:
-    """A model for each match, in the order of `_rounds`."""
+    """A model for each match, in the order of `rounds`."""
 
     matches: Model
     n_actions: int
@@ -39,7 +39,7 @@ class Knockout:
         margins = self.matches.predict(X).reshape(X.shape[0], self.n_actions - 1)
         margins = np.where(margins == 0, -np.finfo(float).tiny, margins)  # a draw goes left
         scores = np.full((X.shape[0], self.n_actions), np.inf)
-        matches = (match for matches in _rounds(self.n_actions) for match in matches)
+        matches = (match for matches in rounds(self.n_actions) for match in matches)
         for margin, (left, right) in zip(margins.T, matches, strict=True):
             scores[:, left] = np.minimum(scores[:, left], -margin[:, None])
             scores[:, right] = np.minimum(scores[:, right], margin[:, None])
@@ -58,7 +58,7 @@ class FilterTree(Reduction):
         # For each run of actions, by its first: the action that has won it so far on each row.
         winners: dict[int, Any] = {k: k for k in range(n_actions)}
         models = []
-        for matches in _rounds(n_actions):
+        for matches in rounds(n_actions):
             entrants = [(b.start, winners[a.start], winners[b.start]) for a, b in matches]
             played = job.map(self._fit_match, entrants)
             for (left, _), (model, winner) in zip(matches, played, strict=True):

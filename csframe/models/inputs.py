@@ -1,6 +1,6 @@
 """Rows as a fitted model reads them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
@@ -19,7 +19,7 @@ class Inputs:
 
     features: Matrix
     amounts: Floats
-    source: Rows | None = None
+    source: Rows | None = field(default=None, metadata={"saved": False})
 
     def __len__(self) -> int:
         return len(self.amounts)

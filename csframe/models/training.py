@@ -1,7 +1,7 @@
 """The door: the user's rows, labels and costs become a `Problem`, once."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -84,7 +84,7 @@ class TrainingSet:
         priced, features = self.priced, self.inputs.features
         rng = np.random.default_rng(self.problem.seed)
         drawn = rng.choice(len(priced.y), _SAMPLE, p=priced.weights / priced.weights.sum())
-        sample = replace(self.inputs[drawn], source=None)
+        sample = self.inputs[drawn]
         lowest = np.sort(fingerprints(features))[:_MOST_FINGERPRINTS].copy()
         shares = shares_of(priced.y, priced.weights, len(priced.classes))
         return Training(int(self.origins[-1]) + 1, shares, sample, lowest)

@@ -50,7 +50,8 @@ def from_cv(
             return stratified(y, count, seed, copies)
         cv = GroupKFold(max(2, min(count, len(set(groups)))))
     try:
-        splits = check_cv(cv).split(X, y, None if groups is None else np.asarray(groups))
+        rows = X if len(getattr(X, "shape", ())) else np.empty((len(y), 0))
+        splits = check_cv(cv).split(rows, y, None if groups is None else np.asarray(groups))
         positions = np.arange(len(y))
         folds = [(np.sort(positions[train]), np.sort(positions[test])) for train, test in splits]
     except (ValueError, TypeError, IndexError) as error:

@@ -62,7 +62,8 @@ class Writer:
         if isinstance(value, PluginModel):
             return {"plugged": self._plugged(value)}
         if tag := _TAGS.get(type_name(value, ":")):
-            return {tag: {f.name: self.encode(getattr(value, f.name)) for f in fields(value)}}
+            names = [f.name for f in fields(value) if f.metadata.get("saved", True)]
+            return {tag: {name: self.encode(getattr(value, name)) for name in names}}
         if is_estimator(value):
             return {"estimator": self.estimator(value)}
         if (settings := _splitter_settings(value)) is not None:

@@ -59,8 +59,7 @@ class Viewed:
 
 def fit(part: Configured, task: Task) -> Any:
     """Fit the plugin. The model takes the features as they are in `task`."""
-    as_it_is = getattr(part.plugin, "wide", False) or getattr(part.plugin, "raw", False)
-    if as_it_is or not task.data.spans_of("terms", "codes"):
+    if getattr(part.plugin, "wide", False) or not task.data.spans_of("terms", "codes"):
         return part.plugin.fit(task)
     data = task.data.narrow
     width, encodings = data.X.shape[1], []

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from csframe.checks.errors import InputError, listing, unknown
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Ints
 from csframe.inputs import series
 from csframe.inputs.origin import Conventions, Origin
 from csframe.trees.flat import dense
@@ -67,17 +67,6 @@ class Table:
     def all_numbers(self) -> bool:
         """Whether this is an array whose columns need no look one by one."""
         return self.array is not None and self.array.dtype.kind in "biuf"
-
-    @property
-    def frame(self) -> Any:
-        import narwhals.stable.v2 as nw
-
-        return None if self.names is None else nw.from_native(self.native)
-
-    def numbers(self, key: Any) -> Floats:
-        from csframe.columns import read
-
-        return read.numbers(self, key)
 
     def require(self, key: Any, why: str) -> None:
         if self.names is None and isinstance(key, str):

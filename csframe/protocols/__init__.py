@@ -8,7 +8,7 @@ module-level `CSFRAME_PROTOCOL`.
 from csframe.checks.errors import amount, whole_number
 from csframe.protocols.encoders import Encoder, TextModel
 from csframe.protocols.labeling import Appraisal, LabelingCost, Market, Rule, Situation
-from csframe.protocols.methods import Method
+from csframe.protocols.methods import Job, Method, Problem, Recipe, Trainer
 from csframe.protocols.tasks import (
     Backend,
     Data,
@@ -23,6 +23,7 @@ from csframe.protocols.tasks import (
 from csframe.registry.hooks import Register
 from csframe.registry.registry import PROTOCOL_VERSION as VERSION
 from csframe.trees.flat import Trees, dense
+from csframe.trees.units import Units
 
 __all__ = [
     "VERSION",
@@ -31,11 +32,14 @@ __all__ = [
     "Data",
     "Encoder",
     "Estimator",
+    "Job",
     "LabelingCost",
     "Market",
     "Method",
     "Model",
     "ProbabilityModel",
+    "Problem",
+    "Recipe",
     "Register",
     "Rule",
     "Situation",
@@ -43,7 +47,9 @@ __all__ = [
     "State",
     "Task",
     "TextModel",
+    "Trainer",
     "Trees",
+    "Units",
     "amount",
     "check_settings",
     "dense",

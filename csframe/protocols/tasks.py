@@ -147,6 +147,8 @@ class Backend(Protocol):
     - `candidates(kind) -> list[dict]`: settings for `tune=True` to try, the likeliest first.
     - `comfortable_rows`: the size of problem past which `auto`, choosing freely, leaves it out.
     - `wide`: True if it reads the terms and codes of `Data.spans` itself.
+    - `reads_source(X) -> bool`: True to be given the user's own X, as `data.X.native`, in place of
+      features.
     - `restore(state) -> Model`: the inverse of the model's `state`.
     """
 

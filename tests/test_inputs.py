@@ -1,4 +1,6 @@
+import json
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,8 +10,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier
 from support import BACKENDS, M, blobs, loans, quick
+from tables import everything
 
+import csframe
 from csframe import InputError
+
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.mark.parametrize("backend", [*BACKENDS, KNeighborsClassifier()])
@@ -20,10 +26,10 @@ def test_frames_with_categories_text_and_gaps(backend):
     expected = model.decision_function(new)
     for same in (pl.from_pandas(new), new[new.columns[::-1]], new.astype({"city": object})):
         assert_array_equal(model.decision_function(same), expected)
-    assert_array_equal(
-        model.decision_function(new.assign(city="Atlantis")),
-        model.decision_function(new.assign(city=None)),
-    )
+    with pytest.warns(UserWarning, match="'city' mostly has values that the model never saw"):
+        unseen = model.decision_function(new.assign(city="Atlantis"))
+    with pytest.warns(UserWarning, match="'city' has no value"):
+        assert_array_equal(unseen, model.decision_function(new.assign(city=None)))
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -46,7 +52,7 @@ def test_empty_constant_and_huge_columns(backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_a_column_of_free_text(backend):
+def test_a_column_of_many_values_that_say_nothing(backend):
     X, y = loans(600)
     X["note"] = [f"note {n % 280}" for n in range(600)]
     assert np.mean(quick("csovo", backend).fit(X, y).predict(X) == y) > 0.8
@@ -56,7 +62,7 @@ def test_nullable_columns_dates_and_lists():
     y = np.arange(60) % 2
     frame = pd.DataFrame(
         {
-            "count": pd.array([None, *range(59)], "Int64"),
+            "count": pd.array([None, *(n // 2 for n in range(59))], "Int64"),
             "flag": pd.array([None, True, False] * 20, "boolean"),
             "day": pd.to_datetime([date(2020 + label, 1, 1) for label in y]),
         }
@@ -64,6 +70,60 @@ def test_nullable_columns_dates_and_lists():
     assert_array_equal(quick("csovo").fit(frame, y).predict(pl.from_pandas(frame)), y)
     rows = [[0.5, "ab"[label]] for label in y]
     assert_array_equal(quick("csovo").fit(rows, y).predict(rows), y)
+
+
+def test_one_dict_or_a_list_of_them():
+    X, y = loans()
+    records = X.to_dict("records")
+    model = quick("csovo", "logistic").fit(records, y)
+    assert_array_equal(model.predict(records), model.predict(X))
+    assert_array_equal(model.predict(records[7]), model.predict(X)[7:8])
+    with pytest.raises(InputError, match="X lacks: unknown column 'city'"):
+        model.predict({"amount": 12.5})
+
+
+def test_columns_override_the_inference():
+    X, y = everything()
+    told = {"amount": "category", "body": "category", "opened": "ignore"}
+    assert quick("csovo", "logistic", columns=told).fit(X, y).columns_ == {
+        **dict.fromkeys(("written", "member"), "number"),
+        "plan": "category",
+        "size": "ordered",
+        "due": "date",
+        "waited": "duration",
+        "place": "vector",
+        **told,
+    }
+
+
+@pytest.mark.parametrize("backend", ["lightgbm", "logistic", "extra-trees"])
+def test_a_level_that_training_lacked_is_decided_like_its_neighbour(backend):
+    def sizes(codes):
+        return pd.DataFrame({"size": pd.Categorical.from_codes(codes, [*"SMLX"], ordered=True)})
+
+    codes = np.arange(90) % 3
+    assert quick("csovo", backend).fit(sizes(codes), codes == 2).predict(sizes([3])).all()
+
+
+@pytest.mark.parametrize("backend", ["lightgbm", "logistic"])
+def test_weekends_are_learned_from_dates_written_as_text(backend):
+    days = pd.date_range("2023-01-01", periods=700)
+    X, y = pd.DataFrame({"day": days.strftime("%m/%d/%y")}), days.day_of_week >= 5
+    assert_array_equal(quick("csovo", backend).fit(X[:400], y[:400]).predict(X[400:]), y[400:])
+
+
+def test_a_released_model_reads_its_columns_as_it_did(cli):
+    folder = FIXTURES / "v1-columns"
+    expected = json.loads((folder / "expected.json").read_text())
+    model, X = csframe.load(folder / "python.model"), everything(20)[0]
+    assert_allclose(model.predict_proba(X), expected["python"], atol=1e-9)
+    written = X.astype({"opened": str, "waited": str})
+    assert_allclose(model.predict_proba(written), expected["python"], atol=1e-9)
+
+    cli(f"predict {folder / 'command.model'} {folder / 'rows.csv'} -o out.csv")
+    decided = pd.read_csv("out.csv")
+    assert decided["prediction"].tolist() == expected["command"]["prediction"]
+    assert_allclose(decided["expected_cost"], expected["command"]["expected_cost"], rtol=1e-5)
 
 
 def test_the_users_data_is_left_as_it_was():

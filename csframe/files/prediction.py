@@ -1,9 +1,10 @@
 """A model's decisions on a file, as the columns that `csframe predict` writes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,9 @@ from csframe.files.reader import DataFile
 from csframe.files.rows import Rows
 from csframe.inputs.table import Table
 from csframe.models.fitted import FittedModel
+from csframe.models.inputs import Inputs
+
+T = TypeVar("T")
 
 _DIGITS = 6
 _REASONS = 5
@@ -32,10 +36,15 @@ class Prediction:
 
     def frames(self, file: DataFile) -> Iterator[pl.DataFrame]:
         """A chunk at a time; but all at once under a capacity, which is the whole file's."""
-        kept, inputs = [file.find(name, "--keep") for name in self.keep], self.model.inputs(file)
-        for rows in [file.read()] if self.capacity else self._chunks(file):
-            copies = [rows.frame.get_column(name) for name in kept]
-            yield side_by_side([*copies, *self._columns(rows.table(inputs))])
+        kept, names = [file.find(name, "--keep") for name in self.keep], self.model.inputs(file)
+
+        def encoded(rows: Rows) -> tuple[list[pl.Series], Table, Inputs]:
+            table = rows.table(names)
+            return list(map(rows.frame.get_column, kept)), table, self._fitted.inputs(table)
+
+        chunks = [file.read()] if self.capacity else self._chunks(file)
+        for copies, table, inputs in _one_ahead(map(encoded, chunks)):
+            yield side_by_side([*copies, *self._columns(table, inputs)])
 
     @cached_property
     def _fitted(self) -> FittedModel:
@@ -47,9 +56,8 @@ class Prediction:
         for rows in file.chunks():
             yield from (rows.part(start, size) for start in range(0, len(rows), size))
 
-    def _columns(self, table: Table) -> Iterator[pl.Series]:
+    def _columns(self, table: Table, inputs: Inputs) -> Iterator[pl.Series]:
         fitted = self._fitted
-        inputs = fitted.inputs(table)
         decided = fitted.run(inputs, capacity=self.capacity)
         yield pl.Series("prediction", fitted.actions.tolist()).gather(decided.actions)
         if decided.expected_cost is not None:
@@ -67,6 +75,15 @@ class Prediction:
             yield explained["runner_up"]
             yield _rounded("margin", explained["margin"])
             yield pl.Series("reasons", map(_worded, explained["reasons"].to_list()), pl.String)
+
+
+def _one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make the next item on another core while this one is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def _rounded(name: str, values: Any) -> pl.Series:

@@ -1,0 +1,117 @@
+"""Rows made of two others: some of the user's columns from one, and the rest from the other.
+
+They are mixed once encoded, so a text is never encoded again, and all that is made of a column,
+its features and its costs, moves together.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from csframe.core.jit import Bools, Ints
+from csframe.inputs.rows import Rows
+from csframe.inputs.table import is_sparse
+from csframe.models.fitted import FittedModel
+from csframe.models.inputs import Inputs, is_texts
+
+Choice = Callable[[Ints, Ints], Bools]
+"""Given mixed rows and columns, which broadcast: whether each cell comes from the first row."""
+
+
+@dataclass(frozen=True)
+class Mixer:
+    """Mixes rows of `inputs`. `sources` has, for each of its parts, every column's place in
+    `names`.
+    """
+
+    inputs: Inputs
+    names: list[Any]
+    sources: list[Ints]
+
+    @classmethod
+    def of(cls, model: FittedModel, inputs: Inputs) -> "Mixer":
+        schema = model.schema
+        known = model.costs.known if model.costs and inputs.amounts.shape[1] else []
+        names = list(dict.fromkeys([*(schema.names or range(schema.n_columns)), *known]))
+        place = {name: at for at, name in enumerate(names)}
+        read = (model.source.columns or names) if model.source else []
+        own = (np.array([place[name] for name in part], np.int64) for part in (known, read))
+        return cls(inputs, names, [schema.sources(), *own])
+
+    def mixed(self, first: Ints, second: Ints, choice: Choice) -> Inputs:
+        """A row for each pair of positions in `first` and `second`."""
+        features, amounts, source = (
+            None if part is None else _mixed(part, sources, first, second, choice)
+            for part, sources in zip(_parts(self.inputs), self.sources, strict=True)
+        )
+        assert amounts is not None
+        return Inputs(features, amounts, None if source is None else Rows(source, len(first)))
+
+    def differences(self, first: Ints, second: Ints) -> Bools:
+        """For each such pair, the columns in which its two rows may differ."""
+        differs = np.zeros((len(first), len(self.names)), bool)
+        for part, sources in zip(_parts(self.inputs), self.sources, strict=True):
+            if _is_matrix(part) and part.dtype != object:
+                rows, places = (part[first] != part[second]).nonzero()
+                differs[rows, sources[places]] = True
+            elif part is not None:
+                differs[:, sources] = True
+        return differs
+
+
+def stacked(top: Inputs, bottom: Inputs) -> Inputs:
+    """One below the other, in the form of the `top`."""
+    features, amounts, source = (
+        None if own is None else _stacked(own, other)
+        for own, other in zip(_parts(top), _parts(bottom), strict=True)
+    )
+    assert amounts is not None
+    return Inputs(features, amounts, None if source is None else Rows(source, len(amounts)))
+
+
+def _parts(inputs: Inputs) -> tuple[Any, Any, Any]:
+    return inputs.features, inputs.amounts, inputs.source and inputs.source.native
+
+
+def _is_matrix(part: Any) -> bool:
+    return is_sparse(part) or (isinstance(part, np.ndarray) and part.ndim == 2)
+
+
+def _stacked(top: Any, bottom: Any) -> Any:
+    if is_texts(top):
+        return [*top, *bottom]
+    if is_sparse(top):
+        from scipy import sparse
+
+        return sparse.vstack([top, sparse.csr_matrix(bottom)], format="csr", dtype=top.dtype)
+    if isinstance(top, pl.DataFrame):
+        return pl.concat([top, bottom], how="vertical_relaxed")
+    if hasattr(top, "iloc"):
+        import pandas as pd
+
+        categories = [name for name in top if isinstance(top[name].dtype, pd.CategoricalDtype)]
+        return pd.concat([top, bottom]).astype(dict.fromkeys(categories, "category"))
+    top, bottom = (np.asarray(X.toarray() if is_sparse(X) else X) for X in (top, bottom))
+    return np.concatenate([top, bottom], dtype=top.dtype if top.dtype.kind == "f" else None)
+
+
+def _mixed(part: Any, sources: Ints, first: Ints, second: Ints, choice: Choice) -> Any:
+    rows = np.arange(len(first))
+    if is_sparse(part):
+        halves = part.tocsr()[first], part.tocsr()[second]
+        for half, wanted in zip(halves, (True, False), strict=True):
+            chosen = choice(np.repeat(rows, np.diff(half.indptr)), sources[half.indices])
+            half.data[chosen != wanted] = 0
+        return halves[0] + halves[1]
+    if _is_matrix(part):
+        return np.where(choice(rows[:, None], sources), part[first], part[second])
+    picks = [np.where(choice(rows, column), first, second) for column in sources]
+    if is_texts(part):
+        return Rows(part, len(part))[picks[0]].native
+    columns = zip(part.columns, picks, strict=True)
+    if isinstance(part, pl.DataFrame):
+        return pl.DataFrame([part[name].gather(own) for name, own in columns])
+    return type(part)({name: part[name].iloc[own].reset_index(drop=True) for name, own in columns})

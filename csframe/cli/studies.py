@@ -1,6 +1,7 @@
-"""`compare`, `simulate`, `demo` and `plugins`."""
+"""`evaluate`, `compare`, `simulate`, `demo` and `plugins`."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -30,6 +31,51 @@ def demo(
 
     for paragraph in story():
         print(paragraph, end="\n\n", flush=True)
+
+
+def evaluate(
+    model: o.Model,
+    data: o.Data,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="[default: the one it was fitted on]")
+    ] = None,
+    costs: o.OtherCosts = None,
+    weight: o.Weight = None,
+    prior: o.Prior = None,
+    capacity: o.Capacity = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
+    decimal: o.Decimal = None,
+    json: o.Json = False,
+    report: o.Report = None,
+) -> None:
+    """Say what a model's decisions cost on labeled rows that it has not seen.
+
+    \b
+    Example:
+      csframe evaluate loans.model last-month.csv --report loans.html
+    """
+    from csframe.files.modelfile import ModelFile
+    from csframe.files.reader import DataFile
+    from csframe.reports.evaluation import page
+    from csframe.studies import evaluation
+
+    o.check_output(report, model, data, *[costs] if costs else ())
+    saved = ModelFile.read(model)
+    if costs is not None:
+        saved = saved.with_costs(costs, encoding=encoding, decimal=decimal)
+    file = DataFile(data, encoding=encoding, sheet=sheet, decimal=decimal)
+    X, y, weights = saved.labeled(file, target, weight)
+    result = evaluation.evaluate(
+        saved.fitted,
+        X,
+        y,
+        cost_matrix=saved.matrix,
+        sample_weight=weights,
+        priors=o.priors(prior, saved.fitted.classes.tolist()),
+        capacity=o.capacities(capacity, saved.actions, counts=True),
+    )
+    publish(page(result, _name(data)), result.to_json() if json else None, report)
 
 
 def compare(
@@ -67,14 +113,11 @@ def compare(
     Example:
       csframe compare loans.csv --target outcome --costs costs.csv --report loans.html
     """
-    import numpy as np
-    from sklearn.model_selection import TimeSeriesSplit
-
+    from csframe.classifiers.building import build
+    from csframe.files.training import parsed
     from csframe.reports.comparison import page
     from csframe.studies import comparison
 
-    if time and group:
-        raise InputError("give --time or --group, not both")
     o.check_output(report, data, costs)
     training = o.read_training(
         data,
@@ -88,27 +131,31 @@ def compare(
         sheet=sheet,
         decimal=decimal,
     )
-    matrix = training.matrix
-    order = np.argsort(training.times(time), kind="stable") if time else np.arange(len(training.y))
-    result = comparison.compare(
-        training.X.take(order),
-        training.y[order],
-        method or None,
-        cost_matrix=matrix,
-        sample_weight=training.numbers(weight, "--weight")[order] if weight else None,
-        priors=o.priors(prior, matrix.labels or ()),
-        capacity=o.capacities(capacity, matrix.actions or ()),
-        columns=training.columns or None,
-        encoder=encoder,
-        cv=TimeSeriesSplit() if time else 5,
-        groups=training.groups(group) if group else None,
-        time_limit=time_limit,
-        n_jobs=jobs,
-        random_state=seed,
-        verbose=True,
-        **_given(backend=backend, backend_params=o.backend_params(settings)),
-    )
-    publish(page(result, data.name), result.to_json() if json else None, report)
+    X, y, weights, groups = training.ordered(weight, time, group)
+    schemas = all("columns" in build(name).get_params() for name in method or ())
+    with o.cluster(scheduler):
+        result = comparison.compare(
+            X if schemas else parsed(X),
+            y,
+            method or None,
+            cost_matrix=training.matrix,
+            sample_weight=weights,
+            priors=o.priors(prior, training.matrix.labels or ()),
+            capacity=o.capacities(capacity, training.matrix.actions or ()),
+            groups=groups,
+            time_limit=time_limit,
+            n_jobs=jobs,
+            random_state=seed,
+            verbose=True,
+            **o.given(
+                backend=backend,
+                backend_params=o.backend_params(settings),
+                columns=training.columns,
+                encoder=encoder,
+                cv=o.splits(time),
+            ),
+        )
+    publish(page(result, _name(data)), result.to_json() if json else None, report)
 
 
 def simulate(
@@ -181,9 +228,9 @@ def simulate(
         verbose=True,
         backend=backend,
         backend_params=o.backend_params(settings),
-        **_given(columns=training.columns, encoder=encoder),
+        **o.given(columns=training.columns, encoder=encoder),
     )
-    publish(page(result, data.name), result.to_json() if json else None, report)
+    publish(page(result, _name(data)), result.to_json() if json else None, report)
 
 
 def _labelers(texts: list[str] | None) -> dict[str, dict[str, float]]:
@@ -199,9 +246,8 @@ def _labelers(texts: list[str] | None) -> dict[str, dict[str, float]]:
     return labelers
 
 
-def _given(**settings: Any) -> dict[str, Any]:
-    """Only the settings that were asked for, since a plugin's method may take no others."""
-    return {name: value for name, value in settings.items() if value not in (None, {})}
+def _name(data: Path) -> str:
+    return "standard input" if str(data) == "-" else data.name
 
 
 def plugins(json: o.Json = False) -> None:

@@ -81,10 +81,6 @@ class Page:
     warnings: Sequence[str] = ()
     doubtful: bool = False
 
-    @property
-    def tables(self) -> list[Grid]:
-        return [grid for section in self.sections for grid in section.grids]
-
     def write(self, path: str | os.PathLike[str]) -> None:
         html = _render("page.html", page=self)
         with replacing(path) as temporary:

@@ -3,30 +3,30 @@
 import time
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
-from csframe.checks.errors import InputError, listing, unknown
-from csframe.core.jit import Ints
+from csframe.checks.errors import InputError, unknown
+from csframe.columns.schema import Schema
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.priced import PricedRows
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import weights_under
-from csframe.inputs.labels import as_labels, encode
-from csframe.inputs.rows import same_length
-from csframe.inputs.table import Table
+from csframe.models.inputs import as_table
+from csframe.models.training import copies_in, price
 from csframe.parallel.workers import Workers
+from csframe.protocols import Data
 from csframe.reports import comparison as report
 from csframe.reports.page import Page
 from csframe.sampling import folds
 from csframe.sampling.seeds import seed_from
 from csframe.studies.contenders import Contest, contenders, held_out_decisions, usual_methods
-from csframe.studies.decided import DecidedRows
+from csframe.studies.decided import DecidedRows, positions
 from csframe.studies.result import Result
 
 if TYPE_CHECKING:
@@ -121,17 +121,15 @@ def compare(
     held-out rows are weighted to those shares, and the baseline keeps to `capacity` too.
     `time_limit` is for each fit of `auto`.
     """
-    labels, seed = as_labels(y), seed_from(random_state)
-    same_length(X=Table(X).n_rows, y=len(labels))
+    rows, seed = price(X, y, cost_matrix, costs, actions, sample_weight), seed_from(random_state)
     matrix = forms.as_matrix(cost_matrix, costs, actions)
-    rows = PricedRows.of(
-        labels, cost_matrix=matrix, costs=costs, X=X, actions=actions, sample_weight=sample_weight
-    )
     if rows.table is not None:  # labelled, so that a fold that lacks a class keeps it
         matrix = CostMatrix(rows.table.constant if matrix is None else matrix, rows.classes)
     limits = None if capacity is None else Capacity.read(capacity, rows.actions, counts=False)
     weights = weights_under(priors, rows.y, rows.weights, rows.classes)
-    splits = folds.from_cv(cv, X, rows.y, groups, seed)
+    data = _features(X, rows, columns)
+    copies = None if data is None else copies_in(data)
+    splits = folds.from_cv(cv, X, rows.y, groups, seed, copies)
     groups = None if groups is None else np.asarray(groups)
     contest = Contest(X, rows, matrix, None if sample_weight is None else rows.weights, groups)
 
@@ -146,21 +144,19 @@ def compare(
         "random_state": seed,
         "cv": cv if isinstance(cv, TimeSeriesSplit) else None,  # time order holds inside auto too
     }
-    methods = usual_methods(contest, given, settings) if methods is None else methods
+    methods = usual_methods(rows, data, capacity, settings) if methods is None else methods
     models = contenders(methods, given, settings)
     trials = list(product(models.values(), splits))
     results = iter(Workers(contest, n_jobs, verbose).map(_run, trials, "Comparing"))
 
     held = np.concatenate([test for _, test in splits])
-    tested = replace(
-        rows, y=rows.y[held], costs=rows.costs[held], weights=weights[held], matrices=None
-    )
-    n_rows = len(np.unique(held))
-    units = groups[held] if groups is not None else held if n_rows < len(held) else None
+    tested, n_rows = rows.take(held, weights[held]), len(np.unique(held))
+    together = copies if groups is None else groups
+    units = together[held] if together is not None else held if n_rows < len(held) else None
     decided, seconds = {}, {}
     for name in models:
         parts, times = zip(*(next(results) for _ in splits), strict=True)
-        decisions, seconds[name] = _positions(name, np.concatenate(parts), rows), sum(times)
+        decisions, seconds[name] = positions(repr(name), np.concatenate(parts), rows), sum(times)
         decided[name] = DecidedRows(
             **vars(tested), decisions=decisions, n_rows=n_rows, capacity=limits, groups=units
         )
@@ -170,18 +166,16 @@ def compare(
     return result
 
 
+def _features(X: Any, rows: PricedRows, columns: Any) -> Data | None:
+    """X as csframe reads it, to find text and copies; None if only the user's own models can."""
+    table, outcomes = as_table(X), rows.table.outcomes if rows.table else []
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):  # each fit says it all
+        schema = Schema.fit(table, outcomes, columns=columns)
+        return schema.data(schema.transform(table))
+    return None
+
+
 def _run(workers: Workers[Contest], trial: tuple[Any, folds.Fold]) -> tuple[Any, float]:
     started = time.perf_counter()
     decisions = held_out_decisions(trial[0], workers.shared, trial[1], workers.cores)
     return decisions, time.perf_counter() - started
-
-
-def _positions(name: str, predicted: Any, rows: PricedRows) -> Ints:
-    actions = rows.actions.tolist()
-    if strangers := set(predicted.tolist()) - set(actions):
-        raise InputError(
-            f"{name!r} predicts {listing(sorted(strangers))}, but the costs are for the actions"
-            f" {listing(actions)}; to decide by a classifier's probabilities, make it the backend"
-            " of the method 'bayes'"
-        )
-    return encode(predicted, rows.actions)

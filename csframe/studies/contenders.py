@@ -1,6 +1,5 @@
 """The models that `compare` sets against each other, and how the costs reach each of them."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,17 +13,19 @@ from sklearn.utils.validation import has_fit_parameter
 
 from csframe.backends.guard import GuardedBackend
 from csframe.checks.errors import InputError
-from csframe.columns.schema import Schema
+from csframe.classifiers.base import CostClassifier
+from csframe.classifiers.building import build
 from csframe.core.jit import Floats, Ints
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.priced import PricedRows
+from csframe.inputs.rows import Rows
 from csframe.inputs.table import Table
-from csframe.methods.base import CostClassifier
-from csframe.registry import registry
+from csframe.models.inputs import is_texts
+from csframe.protocols import Data
 from csframe.sampling.folds import Fold
+from csframe.search.field import default_backends
 
 _MOST_PAIRED = 30  # classes; beyond that, the pairwise methods take most of the time
-_LOOKED_AT = 300  # rows that tell whether a column is text
 
 
 @dataclass(frozen=True)
@@ -37,16 +38,26 @@ class Contest:
     sample_weight: Floats | None
     groups: Any
 
+    @property
+    def named_actions(self) -> list[Any] | None:
+        """Names for the columns of per-row costs, where those are not the classes."""
+        return None if self.rows.actions is self.rows.classes else self.rows.actions.tolist()
+
+    def take(self, rows: Ints) -> Any:
+        return (
+            Rows(self.X, len(self.X))[rows].native if is_texts(self.X) else Table(self.X).take(rows)
+        )
+
     def row_costs(self, rows: Ints) -> Floats:
         """The costs of some rows: a matrix for each, unless they depend on the outcome."""
         table, matrices = self.rows.table, self.rows.matrices
         if table is not None and not table.outcomes:
-            return table.matrices(table.amounts(Table(Table(self.X).take(rows))))
+            return table.matrices(table.amounts(Table(self.take(rows))))
         return self.rows.costs[rows] if matrices is None else matrices[rows]
 
     def without_outcomes(self, rows: Ints) -> Any:
         """Some rows for a model that would take an outcome for a feature: it gets zeros there."""
-        X = Table(Table(self.X).take(rows)).native
+        X = self.take(rows)
         zeros = dict.fromkeys(self.matrix.outcomes if self.matrix else (), 0.0)
         if not zeros:
             return X
@@ -55,10 +66,12 @@ class Contest:
         return nw.from_native(X).with_columns(**{k: nw.lit(0.0) for k in zeros}).to_native()
 
 
-def usual_methods(contest: Contest, given: dict[str, Any], settings: dict[str, Any]) -> Any:
+def usual_methods(
+    rows: PricedRows, data: Data | None, capacity: Any, settings: dict[str, Any]
+) -> dict[str, Any]:
     """Cost-blind `ovo`, the main methods and `auto`, less those that do not suit the problem."""
-    rows, learner = contest.rows, GuardedBackend.of(settings.get("backend"))
-    voting = learner.serves("binary") and given["capacity"] is None
+    learner = GuardedBackend.of(settings.get("backend"))
+    voting = learner.serves("binary") and not capacity
     paired = voting and max(len(rows.classes), len(rows.actions)) <= _MOST_PAIRED
     wanted = {
         "ovo": paired,
@@ -69,21 +82,11 @@ def usual_methods(contest: Contest, given: dict[str, Any], settings: dict[str, A
         "bayes": learner.serves("multiclass", len(rows.classes))
         and (rows.table is not None or rows.matrices is not None),
     }
-    own = settings
-    if settings.get("backend") is None and not settings.get("backend_params"):
-        own = settings | {"backend": "logistic"} if _has_text(contest, given) else settings
-    usual = {name: registry.build(name, **own) for name, suits in wanted.items() if suits}
+    named = settings.get("backend") is not None or settings.get("backend_params")
+    if data is not None and data.has_text and not named:
+        settings = settings | {"backend": default_backends(data, len(rows.classes))[0]}
+    usual = {name: build(name, **settings) for name, suits in wanted.items() if suits}
     return usual | {"auto": "auto"}
-
-
-def _has_text(contest: Contest, given: dict[str, Any]) -> bool:
-    table = Table(contest.X)
-    if table.all_numbers:
-        return False
-    some = np.random.default_rng(0).permutation(table.n_rows)[:_LOOKED_AT]
-    with warnings.catch_warnings(action="ignore"):  # each fit says them again
-        schema = Schema.fit(Table(Table(table.take(some)).native), columns=given["columns"])
-    return "text" in schema.kinds.values()
 
 
 def contenders(methods: Any, given: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
@@ -96,10 +99,8 @@ def contenders(methods: Any, given: dict[str, Any], settings: dict[str, Any]) ->
         raise InputError("active-csl buys labels; judge it with simulate")
     models = {}
     for name, method in methods.items():
-        if isinstance(method, str):
-            limit = {} if given["capacity"] is None else {"capacity": given["capacity"]}
-            method = registry.build(method, **settings, **limit)
-        models[name] = model = clone(method)
+        model = build(method, **settings) if isinstance(method, str) else clone(method)
+        models[name] = model
         _fill(model, given)
         for inner in model.get_params().values():
             if isinstance(inner, CostClassifier):  # as in a Pipeline, whose steps change X
@@ -118,8 +119,8 @@ def held_out_decisions(template: Any, contest: Contest, fold: Fold, cores: int) 
     """Fit a copy of the model on one side of a fold, and decide the other."""
     model, (train, test) = clone(template), fold
     y, per_row = contest.rows.classes[contest.rows.y[train]], contest.matrix is None
-    if isinstance(model, CostClassifier):
-        X, X_test = (Table(contest.X).take(rows) for rows in fold)
+    if "cost_matrix" in model.get_params(deep=False):
+        X, X_test = map(contest.take, fold)
     else:
         X, X_test = map(contest.without_outcomes, fold)
         while isinstance(model, Pipeline):
@@ -137,14 +138,13 @@ def held_out_decisions(template: Any, contest: Contest, fold: Fold, cores: int) 
         _expect_row_costs(model, contest)
     if isinstance(model, CostClassifier):
         model.set_params(n_jobs=cores).fit(X, y, **_taken(model, extras))
-        return model._predict_given(X_test, contest.row_costs(test) if per_row else None)
+        return model.decide_given(X_test, contest.row_costs(test) if per_row else None)
     return np.ravel(model.fit(X, y, **_taken(model, extras)).predict(X_test))
 
 
 def _expect_row_costs(model: Any, contest: Contest) -> None:
     if isinstance(model, CostClassifier):
-        if contest.matrix is not None:
-            model.set_params(cost_matrix=None)
+        model.set_params(cost_matrix=None, actions=contest.named_actions)
     elif any(isinstance(inner, CostClassifier) for inner in model.get_params().values()):
         raise InputError(
             f"costs that differ from row to row cannot reach a classifier inside a"

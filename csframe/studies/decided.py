@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from csframe.checks.errors import InputError, listing
 from csframe.core.jit import Floats, Ints
 from csframe.costs.priced import PricedRows
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import shares_of
 from csframe.decisions.transport import assign
+from csframe.inputs.labels import encode
 from csframe.reports.words import percent
 from csframe.scoring.baseline import baseline
 from csframe.scoring.bootstrap import Bootstrap, Interval
@@ -123,3 +125,15 @@ def within(capacity: Capacity | None, expected: Floats, weights: Floats) -> tupl
         return assign(expected, capacity.slots(len(expected)))
     surcharges = capacity.surcharges(expected, weights)
     return (expected + surcharges).argmin(axis=1), surcharges
+
+
+def positions(who: str, predicted: Any, rows: PricedRows) -> Ints:
+    """A model's predictions, as positions among the actions."""
+    actions = rows.actions.tolist()
+    if strangers := set(predicted.tolist()) - set(actions):
+        raise InputError(
+            f"{who} predicts {listing(sorted(strangers))}, but the costs are for the actions"
+            f" {listing(actions)}; to decide by a classifier's probabilities, make it the backend"
+            " of the method 'bayes'"
+        )
+    return encode(predicted, rows.actions)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from dataclasses import is_dataclass
 from typing import TYPE_CHECKING, Any
 
 from csframe.checks.errors import visible
@@ -17,6 +18,8 @@ def as_json(content: Any) -> str:
     """Strict JSON: infinity and NaN, which it lacks, become "inf" and null."""
 
     def plain(value: Any) -> Any:
+        if is_dataclass(value):
+            value = vars(value)
         if hasattr(value, "tolist"):
             value = value.tolist()
         if isinstance(value, dict):

@@ -1,0 +1,1 @@
+"""The questions that `evaluate` answers beyond the cost, a module for each."""

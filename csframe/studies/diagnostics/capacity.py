@@ -1,0 +1,63 @@
+"""What would the decisions cost with more room for an action, or with less?"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from csframe.checks.errors import InputError
+from csframe.core.jit import Floats
+from csframe.decisions.capacity import Capacity
+from csframe.studies.decided import DecidedRows, within
+
+_POINTS = 13
+_MOST_ACTIONS = 3
+
+
+@dataclass(frozen=True)
+class Point:
+    """The real cost when `share` of the rows may get the action, and the next slot's worth."""
+
+    share: float
+    mean_cost: float
+    slot_worth: float
+
+
+@dataclass(frozen=True)
+class CapacityCurve:
+    """From no room for `action` up to the share that it is `wanted` for. `limit` is today's."""
+
+    action: Any
+    limit: float | None
+    wanted: float
+    points: list[Point]
+
+
+def capacity_curves(rows: DecidedRows, expected: Floats) -> list[CapacityCurve]:
+    """For the actions that have a limit, or else those most used but for the commonest."""
+    capacity = rows.capacity or Capacity.read({}, rows.actions)
+    chosen = np.flatnonzero(np.isfinite(capacity.shares(rows.n_rows)))
+    if not len(chosen):
+        used = rows.action_shares
+        chosen = np.argsort(-used, kind="stable")[1 : np.count_nonzero(used)]
+    return [_curve(rows, expected, capacity, action) for action in chosen[:_MOST_ACTIONS]]
+
+
+def _curve(rows: DecidedRows, expected: Floats, capacity: Capacity, action: int) -> CapacityCurve:
+    own = np.arange(len(rows.actions)) == action
+    others = replace(capacity, count=np.where(own, np.inf, capacity.count))
+
+    def allowing(share: float) -> tuple[Any, Floats]:
+        limits = replace(others, share=np.where(own, share, capacity.share))
+        return within(limits, expected, rows.weights)
+
+    wanted = rows.mean(allowing(np.inf)[0] == action)
+    limit = float(capacity.shares(rows.n_rows)[action])
+    points = []
+    for share in sorted({*np.linspace(0, wanted, _POINTS).tolist(), min(limit, wanted)}):
+        with suppress(InputError):  # the other actions have no room for the rest
+            decisions, surcharges = allowing(share)
+            points.append(Point(share, rows.mean(rows.paid(decisions)), float(surcharges[action])))
+    name = rows.actions.tolist()[action]
+    return CapacityCurve(name, limit if np.isfinite(limit) else None, wanted, points)

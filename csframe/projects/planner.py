@@ -114,7 +114,8 @@ class Planner:
     def review(self) -> dict[str, Any]:
         """The status, whose measurement joins the history."""
         status = self.status()
-        self._record(status, status["cost"])
+        if status["cost"]:
+            self._record(status, status["cost"])
         return status | {"history": self._history()}
 
     def export_labels(self, path: Path | None) -> None:

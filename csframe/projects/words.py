@@ -81,7 +81,7 @@ def share(value: float | None) -> str:
 
 def curves(history: Sequence[dict[str, Any]]) -> list[Curve]:
     """The measured cost, and the model's own doubt, which is never given as money."""
-    found = []
+    found, history = [], sorted(history, key=lambda step: step["spent"])
     if measured := [step for step in history if "cost" in step]:
         y, low, high = ([s["cost"][name] for s in measured] for name in ("estimate", "low", "high"))
         note = "As the audit measured it at each time, with its 95% interval."

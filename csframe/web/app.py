@@ -27,19 +27,22 @@ _PATIENCE = 10  # seconds that a request waits for the command line; then the pa
 @contextmanager
 def application(path: Path, host: str, token: str) -> Iterator[Flask]:
     """The pages of the project at `path`, for a server that listens on `host`."""
-    with Project.open(path, _PATIENCE) as project, closing(Worker(path.resolve())) as worker:
-        queue = Queue(lambda size, name: worker.submit("plan", size, name).result())
-        with closing(queue):
-            app = Flask(__package__)
-            app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
-            app.jinja_env.filters.update(figure=figure, money=money)
-            app.jinja_env.globals.update(name=path.name, words=words)
-            access.guard(app, project, host, token)
-            app.register_blueprint(labeler.pages(project, queue))
-            app.register_blueprint(owner.pages(project, worker))
-            app.register_error_handler(HTTPException, _refusal)
-            app.register_error_handler(InputError, _refusal)
-            yield app
+    with (
+        Project.open(path, _PATIENCE) as project,
+        closing(Worker(path)) as choosing,
+        closing(Worker(path)) as measuring,  # its own process, so that it never holds up a plan
+        closing(Queue(lambda size, name: choosing.submit("plan", size, name).result())) as queue,
+    ):
+        app = Flask(__package__)
+        app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
+        app.jinja_env.filters.update(figure=figure, money=money)
+        app.jinja_env.globals.update(name=path.name, words=words)
+        access.guard(app, project, host, token)
+        app.register_blueprint(labeler.pages(project, queue))
+        app.register_blueprint(owner.pages(project, measuring))
+        app.register_error_handler(HTTPException, _refusal)
+        app.register_error_handler(InputError, _refusal)
+        yield app
 
 
 def serve(path: Path, host: str, port: int, announce: Callable[[str], None]) -> None:

@@ -1,9 +1,11 @@
 """The labeler's page. It knows nothing of the model, so it cannot give away its guess."""
 
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
 from flask import Blueprint, abort, g, render_template, request
+from markupsafe import Markup
 
 from csframe.active.ledger import Event
 from csframe.projects.desk import Desk, Outcome
@@ -82,10 +84,15 @@ def _view(desk: Desk, turn: Turn) -> dict[str, Any]:
     ]
     return {
         "target": project.settings["target"],
-        "classes": project.classes,
-        "keys": KEYS if len(project.classes) <= len(KEYS) else None,
         "turn": turn,
         "row": entry and Row.of(project, entry.row),
         "correcting": entry if entry and entry.event != Event.ASKED else None,
         "recent": recent,
-    }
+    } | _picker(tuple(project.classes))
+
+
+@lru_cache(4)
+def _picker(classes: tuple[str, ...]) -> dict[str, Any]:
+    """Made once, since many classes would take most of an answer's time."""
+    view = {"classes": classes, "keys": KEYS if len(classes) <= len(KEYS) else None}
+    return view | {"buttons": Markup(render_template("classes.html", **view))}

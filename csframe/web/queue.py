@@ -10,10 +10,10 @@ from typing import NamedTuple
 from csframe.projects.desk import Desk
 from csframe.projects.plan import Plan
 
-_PER_LABELER = 8  # rows planned for each labeler at work: enough to last through a refit
-_LEAST, _MOST = 16, 200
+_PER_LABELER = 12  # rows planned for each labeler at work: enough to last through a refit
+_LEAST, _MOST = 32, 400
 _AT_WORK = 60.0  # seconds since their last request
-_REST = 1.0  # seconds between plans, unless someone has no row
+_REST = 1.0  # seconds between plans, unless the rows are running out
 
 _log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class Queue:
         with self._changed:
             self._last_seen[labeler] = time.monotonic()
             if own is None or own.seen < len(project.stamps):
-                self._wishes[labeler] = _Wish(price, urgent=turn == Turn())
+                self._wishes[labeler] = _Wish(price, turn == Turn() or self._handed > _LEAST / 4)
                 self._changed.notify()
         return turn
 

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import ExitStack
-from functools import cache
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,14 +16,14 @@ from csframe.projects.project import Project
 if TYPE_CHECKING:
     from csframe.projects.planner import Planner
 
-_OPEN = ExitStack()  # the project stays open for as long as the process lives
+_held = threading.local()  # a worker's planner, whose project stays open while the worker lives
 
 
 class Worker:
-    """Runs a `Planner`'s methods, one at a time. If its process dies, the next call starts one."""
+    """Runs a `Planner`'s methods, one at a time. A call starts its process, if none is alive."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
+        self._path, self._lock = path.resolve(), threading.Lock()
         self._far_end, self._lifeline = multiprocessing.Pipe(duplex=False)
         self._pool = self._new_pool()
 
@@ -58,11 +57,14 @@ def _begin(lifeline: Any) -> None:
     threading.Thread(target=end_with_server, daemon=True).start()
 
 
-@cache
 def _planner(path: Path) -> "Planner":
     from csframe.projects.planner import Planner
 
-    return Planner(_OPEN.enter_context(Project.open(path)))
+    if not hasattr(_held, "planner"):
+        _held.files = ExitStack()
+        _held.planner = Planner(_held.files.enter_context(Project.open(path)))
+    planner: Planner = _held.planner
+    return planner
 
 
 def _call(path: Path, method: str, *arguments: Any) -> Any:

@@ -53,7 +53,7 @@ def _begin(lifeline: Any) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's business
     if hasattr(os, "nice"):
-        os.nice(10)
+        os.nice(5)
     threading.Thread(target=end_with_server, daemon=True).start()
 
 

@@ -115,7 +115,7 @@ def test_150_classes_and_markup_on_a_wide_screen_and_a_dark_phone(cli, browser, 
             press(page, "topic 14", "ArrowDown", "Enter")
             press(page, "ArrowRight")
             press(page, "nonsense", "Enter", "Escape", "onerror", "Enter")
-            expected = ["Zürich transfer", sorted(classes)[11], "topic_141", MARKUP]
+            expected = ["Zürich transfer", "topic_010", "topic_141", MARKUP]
             assert [label for _, label in given(cli)] == expected
             expect(page.locator(".text")).to_contain_text(MARKUP)
             light = page.evaluate("getComputedStyle(document.body).backgroundColor")

@@ -291,6 +291,15 @@ def test_the_owner_runs_the_project(cli, site):
     assert download("project").status_code == 404
 
 
+def test_a_class_that_is_called_like_a_key_has_that_key():
+    from csframe.web.labeler import keys_for
+
+    assert keys_for(["0", "1", "Other", "b"]) == {"0": "0", "1": "1", "b": "b", "Other": "2"}
+    many = keys_for(sorted([*map(str, range(150)), "other"]))
+    assert list(many.items())[8:11] == [("8", "8"), ("9", "9"), ("10", "10")]
+    assert len(set(many.values())) == 151
+
+
 def test_serve_says_what_is_missing(cli, monkeypatch):
     assert "no project" in cli("label serve project --port 0", status=2).err
     with socket.create_server(("127.0.0.1", 0)) as taken:

@@ -11,7 +11,7 @@ from csframe.projects.store import Store
 from csframe.storage.codec import Reader, Unavailable, Writer
 
 _MANIFEST = "manifest.json"
-_PIECE = 2**24  # bytes; SQLite limits the size of a cell
+_PIECE = 2**22  # bytes
 
 
 def save(store: Store, pool: Pool, matrix: CostMatrix) -> None:
@@ -26,12 +26,15 @@ def save(store: Store, pool: Pool, matrix: CostMatrix) -> None:
     store.set({"pool": store.revision() + 1, "kinds": kinds, "classes": classes})
 
 
-def load(store: Store) -> tuple[Pool, CostMatrix]:
-    """The pool and the costs, inside a transaction."""
-    blobs: dict[str, bytearray] = {}
-    for name, start in store.run("SELECT name, start FROM pool ORDER BY name, start"):
-        piece = store.one("SELECT content FROM pool WHERE name = ? AND start = ?", name, start)
-        blobs.setdefault(name, bytearray()).extend(piece)
+def load(store: Store) -> tuple[Pool, CostMatrix, int]:
+    """The pool, the costs and their version. It reads piece by piece, so no writer waits long."""
+    current = "SELECT value FROM settings WHERE name = 'pool'"
+    version, blobs = None, dict[str, bytearray]()
+    while version != (version := store.one(current)):  # again, if it was replaced meanwhile
+        blobs = {}
+        for name, start in store.run("SELECT name, start FROM pool ORDER BY name, start"):
+            piece = store.one("SELECT content FROM pool WHERE name = ? AND start = ?", name, start)
+            blobs.setdefault(name, bytearray()).extend(piece or b"")
     try:
         reader = Reader(lambda name: blobs.get(name, bytearray()), None)
         pool, matrix = reader.decode(json.loads(blobs[_MANIFEST]))
@@ -39,7 +42,7 @@ def load(store: Store) -> tuple[Pool, CostMatrix]:
         raise InputError(f"cannot open {store.path}: {error}") from None
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{store.path} is damaged: its pool cannot be read ({error})") from None
-    return pool, matrix
+    return pool, matrix, int(version)
 
 
 def learner_settings(settings: dict[str, Any], matrix: CostMatrix, prices: Any) -> Settings:

@@ -21,12 +21,11 @@ def labels(project: Project, consensus: Iterable[Any], path: Path | None) -> Non
 
 def answers(project: Project, path: Path | None) -> None:
     """Every answer not undone, corrected ones too, so that the prices add up to the spending."""
-    with project.reading():
-        ledger, lines = project.ledger, []
-        audited = {ledger.entries[place].row for place in ledger.draws()}
-        standing = [(ledger.entries[place], project.stamps[place]) for place in ledger.standing()]
-    ids = project.ids()
-    for entry, (time, seconds, _) in standing:
+    project.refresh()
+    ledger, ids, lines = project.ledger, project.ids(), []
+    audited = {ledger.entries[place].row for place in ledger.draws()}
+    for place in ledger.standing():
+        entry, (time, seconds, _) = ledger.entries[place], project.stamps[place]
         when = time and datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds")
         took = seconds and round(seconds, 3)
         facts = entry.labeler, when, took, entry.money, entry.row in audited

@@ -28,7 +28,7 @@ class Planner:
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self._pool: int | None = None
+        self._version: int | None = None
         self._buyer: Buyer
         self._recorded: int | None = None
 
@@ -38,16 +38,17 @@ class Planner:
         if project.overdue():
             with suppress(Unusable), project.writing():
                 pass
-        with project.reading():
-            if self._pool != project.settings["pool"]:
-                pool, matrix = encoded.load(project.store)
-                settings = encoded.learner_settings(project.settings, matrix, pool.prices)
-                self._buyer, self._pool = Buyer.on(pool, settings), project.settings["pool"]
-            buyer, old = self._buyer, self._buyer.settings
-            buyer.settings = encoded.learner_settings(
-                project.settings, old.cost_matrix, old.labeling_cost
-            )
-            buyer.replay(project.ledger.entries[len(buyer.ledger.entries) :])
+        project.refresh()
+        while self._version != project.settings["pool"]:
+            pool, matrix, self._version = encoded.load(project.store)
+            project.refresh()
+            settings = encoded.learner_settings(project.settings, matrix, pool.prices)
+            self._buyer = Buyer.on(pool, settings)
+        buyer, old = self._buyer, self._buyer.settings
+        buyer.settings = encoded.learner_settings(
+            project.settings, old.cost_matrix, old.labeling_cost
+        )
+        buyer.replay(project.ledger.entries[len(buyer.ledger.entries) :])
         return buyer
 
     def plan(self, size: int, labeler: Labeler) -> Plan:

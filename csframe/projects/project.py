@@ -35,16 +35,15 @@ class Answer(NamedTuple):
 
 
 class Project:
-    """`settings`, `ledger` and `stamps` are as the file stood at the last `reading` or `writing`.
+    """`settings`, `ledger` and `stamps` are as the file stood at the last `refresh` or `writing`.
 
-    `stamps` lies beside `ledger.entries`. Threads that share a project use it only in those blocks.
+    `stamps` lies beside `ledger.entries`. Threads that share a project use it only while `writing`.
     """
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self._forget()
-        with self.reading():
-            pass
+        self.refresh()
 
     @classmethod
     @contextmanager
@@ -60,11 +59,9 @@ class Project:
                 store.run(f"PRAGMA query_only = {read_only}")
             yield cls(store)
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
+    def refresh(self) -> None:
         with self.store.transaction(write=False):
             self._catch_up()
-            yield
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -27,7 +27,7 @@ def page(status: dict[str, Any], source: str) -> Page:
     by_class = Grid(("class", "rows"), list(status["by_class"].items()), bar=1)
     return Page(
         f"The labeling project {source}",
-        f"{words.cost(status)} {words.advice(status)}{words.remedy(status['stop_reason'])}",
+        f"{words.cost(status)}\n{words.advice(status)}{words.remedy(status['stop_reason'])}",
         highlights,
         [
             Section("The books", grids=[Grid((), books)]),

@@ -1,5 +1,6 @@
 """The labeler's page. It knows nothing of the model, so it cannot give away its guess."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -91,8 +92,20 @@ def _view(desk: Desk, turn: Turn) -> dict[str, Any]:
     } | _picker(tuple(project.classes))
 
 
+def keys_for(classes: Sequence[str]) -> dict[str, str]:
+    """Each class's key or number, in the order shown. A class called "2" or "b" has that key."""
+    numbers = [str(number) for number in range(1, len(classes) + 1)]
+    keyed = len(classes) <= len(KEYS)
+    own = {name for name in classes if (name in list(KEYS) if keyed else name.isdecimal())}
+    free = (key for key in (KEYS if keyed else numbers) if key not in own)
+    shown = sorted(
+        classes, key=lambda name: name.zfill(20) if name.isdecimal() else name.casefold()
+    )
+    return {name: name if name in own else next(free) for name in shown}
+
+
 @lru_cache(4)
 def _picker(classes: tuple[str, ...]) -> dict[str, Any]:
     """Made once, since many classes would take most of an answer's time."""
-    view = {"classes": classes, "keys": KEYS if len(classes) <= len(KEYS) else None}
-    return view | {"buttons": Markup(render_template("classes.html", **view))}
+    buttons = Markup(render_template("classes.html", keys=keys_for(classes)))
+    return {"classes": classes, "keyed": len(classes) <= len(KEYS), "buttons": buttons}

@@ -266,7 +266,7 @@ def set_terms(
     """
     from csframe.projects import terms
 
-    limits, prices = terms.limits(budget, horizon), {}
+    limits, prices = terms.limits(budget, horizon), dict[str, float | None]()
     for name, text in o.pairs("--price", price).items():
         prices |= terms.price(name, o.number_or_column(text))
     changed = [*limits, *["costs"] * bool(costs), *["prices"] * bool(prices)]

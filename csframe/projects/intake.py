@@ -54,9 +54,18 @@ def create(
             "a column is called 'row', as the project's ids are; name it with --id or --drop"
         )
     priced = file.find(price, "--price") if isinstance(price, str) else amount("--price", price)
-    settings = {"target": data.target, "id": id_column, "price": priced, "prices": {}}
-    settings |= {"columns": [*data.X.keys, *shown], "show": shown, "encoder": encoder}
-    settings |= {"budget": budget, "horizon": horizon, "seed": seed}
+    settings: dict[str, Any] = {
+        "target": data.target,
+        "id": id_column,
+        "columns": [*data.X.keys, *shown],
+        "show": shown,
+        "encoder": encoder,
+        "price": priced,
+        "prices": {},
+        "budget": budget,
+        "horizon": horizon,
+        "seed": seed,
+    }
 
     ids = _ids(settings, file, data.rows, [])
     prices = _prices(settings, file, data.rows, data.y)

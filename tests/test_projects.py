@@ -151,7 +151,8 @@ def test_text_is_encoded_once_and_a_shown_column_is_no_feature(cli, monkeypatch)
     pd.DataFrame({team: [int(team != one) for one in teams] for team in teams}, teams).to_csv(
         "costs.csv", index_label="actual"
     )
-    cli(f"{INIT.replace('.csv', '.xlsx', 1)} --sheet open --id id --text message --show channel")
+    options = "--sheet open --id id --text message --show channel --horizon inf"
+    cli(f"{INIT.replace('pool.csv', 'pool.xlsx')} {options}")
     with monkeypatch.context() as patch:
         patch.setattr(Schema, "transform", lambda *_: pytest.fail("the pool was encoded again"))
         for _ in range(2):

@@ -10,13 +10,19 @@ from csframe.active.consensus import Consensus
 from csframe.active.ledger import Ledger
 from csframe.active.pool import Pool
 from csframe.backends.models import PluginModel
+from csframe.checks.errors import InputError
 from csframe.core.jit import Floats, Ints
 from csframe.costs.table import CostTable
+from csframe.models.fitted import FittedModel, Training
+from csframe.models.inputs import Inputs
 from csframe.protocols import Task
+from csframe.sampling.copies import fingerprints
 from csframe.trees.flat import Matrix
 
 SAMPLE = 1_000
 """The rows of the pool that stand for future decisions."""
+
+_SUMMARY_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,25 @@ class Campaign:
         if self._consensus is None or self._consensus[0] != self.ledger.revision:
             self._consensus = self.ledger.revision, Consensus.of(self.ledger, self.classes)
         return self._consensus[1]
+
+    def fitted_model(self, *, summary: bool = True) -> FittedModel:
+        """The model alone, as a classifier has it. Predicting needs no `summary` of the training."""
+        if len(self.classes) == 0:
+            raise InputError("no class is known yet: teach a label, or give a labelled cost matrix")
+        if self.fitted is None:
+            raise InputError("it holds labels but no model; load it, predict, and save it again")
+        pool, training = self.pool, None
+        if summary:
+            # The labels were chosen, so the classes' shares are those that the model gives the pool.
+            sample, labeled = self.sample(), self.consensus.rows
+            shares = self.fitted.predict_proba(pool.X[sample]).mean(axis=0)
+            few = np.random.default_rng(self.seed).choice(sample, _SUMMARY_ROWS)
+            seen = np.sort(fingerprints(pool.X[labeled]))
+            training = Training(len(labeled), shares, Inputs(pool.X[few], pool.amounts[few]), seen)
+        costs = pool.costs
+        return FittedModel(
+            costs.classes, costs.actions, pool.schema, costs, self.fitted, training=training
+        )
 
     def with_costs(self, costs: CostTable, amounts: Floats) -> "Campaign":
         """The same run under other costs, whose classes may be more."""

@@ -17,11 +17,9 @@ from csframe.active.settings import Settings
 from csframe.checks.errors import InputError, whole_number
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
-from csframe.decisions.step import by_model
 from csframe.inputs.labels import as_labels, unlabeled
 from csframe.inputs.rows import same_length
-from csframe.inputs.table import Table
-from csframe.parallel.blocks import in_blocks
+from csframe.models.fitted import FittedModel
 
 
 class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -197,21 +195,14 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`, seen yet or not."""
-        features, estimate = self._features(Table(X)), self._rule()
-        width = len(self.classes_)
-        return in_blocks(
-            lambda at: estimate.predict_proba(features[at]), features.shape[0], width, self.n_jobs
-        )
+        model = self._model()
+        return model.probabilities(model.features_of(X, type(self).__name__), n_jobs=self.n_jobs)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The decision of least expected cost for each row."""
-        table, costs, rule = Table(X), self._buyer.campaign.pool.costs, self._rule()
-        features, amounts = self._features(table), costs.amounts(table)
-
-        def decide(at: slice) -> Ints:
-            return by_model(rule.model, features[at], costs.matrices(amounts[at])).actions
-
-        return self.actions_[in_blocks(decide, table.n_rows, len(self.classes_) ** 2, self.n_jobs)]
+        """The action of least expected cost for each row."""
+        model = self._model()
+        decisions = model.run(model.inputs(X, type(self).__name__), n_jobs=self.n_jobs)
+        return model.actions[decisions.actions]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean cost."""
@@ -220,6 +211,11 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return -metrics.mean_cost(
             y, self.predict(X), cost_matrix=costs, X=X, labels=labels, sample_weight=sample_weight
         )
+
+    @property
+    def fitted_(self) -> FittedModel:
+        """The model as it stands, without the pool and the books."""
+        return self._model(summary=True)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -283,13 +279,10 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise NotFittedError("this learner has no pool yet; call fit(X, y) first")
         return Buyer(self._state, self._settings())
 
-    def _rule(self) -> Any:
-        if len(self.classes_) == 0:
-            raise InputError("no class is known yet: teach a label, or give a labelled cost matrix")
-        return training.model(self._state, self._settings())
-
-    def _features(self, table: Table) -> Any:
-        return self._buyer.campaign.pool.schema.transform(table, type(self).__name__)
+    def _model(self, *, summary: bool = False) -> FittedModel:
+        buyer = self._buyer
+        training.model(buyer.campaign, buyer.settings)
+        return buyer.campaign.fitted_model(summary=summary)
 
     def _booked(self, query: Query, labeler: str | None) -> Query:
         ledger, second = self._state.ledger, set(query.second.tolist())

@@ -25,8 +25,9 @@ class Graph:
         return Tensor(self, name)
 
     def constant(self, value: Any) -> "Tensor":
-        """A lone number is a double. Equal constants are stored once."""
+        """A lone number is a double, as every float is. Equal constants are stored once."""
         array = np.asarray(value, float if type(value) is int else None)
+        array = array.astype(float) if array.dtype == np.float32 else array
         content = tuple(array.flat) if array.dtype == object else array.tobytes()
         key = array.dtype, array.shape, content
         if key not in self._constants:
@@ -88,7 +89,7 @@ class Tensor:
         return self.op("Concat", *others, axis=1) if others else self
 
     def reduce(self, kind: str, axis: int = 1, keep: bool = True) -> "Tensor":
-        """The "Sum", "Min", "Max" or "LogSumExp" along an axis."""
+        """The "Sum", "Mean", "Min", "Max" or "LogSumExp" along an axis."""
         return self.op(f"Reduce{kind}", np.array([axis]), keepdims=int(keep))
 
     def reshape(self, *shape: int) -> "Tensor":
@@ -113,6 +114,11 @@ class Tensor:
         """The same `row` for each of this tensor's rows."""
         shape = self.op("Shape", end=1).op("Concat", np.array([1]), axis=0)
         return self.graph.op("Expand", np.array([row], float), shape)
+
+    def squared_distances(self, points: Any) -> "Tensor":
+        """From each row to each of the constant `points`."""
+        squares = (self * self).reduce("Sum") + (points**2).sum(axis=1)
+        return (self @ (-2 * points.T) + squares).op("Max", 0)
 
     def trees(self, trees: Any) -> "Tensor":
         """The scores of flat `Trees`, as (n, outputs)."""

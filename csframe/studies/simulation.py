@@ -15,6 +15,7 @@ from csframe.active.ledger import Entry, Event, Ledger
 from csframe.active.replay import Noisy, Run, Split, replay
 from csframe.active.settings import Settings
 from csframe.checks.errors import InputError, amount, whole_number
+from csframe.classifiers.building import build
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
@@ -180,7 +181,7 @@ def simulate(
     CostTable.of(matrix, classes)
     if matrix is None or matrix.labels is None:  # a repeat's first labels may lack a class
         matrix = CostMatrix(1 - np.eye(len(classes)) if matrix is None else matrix, classes)
-    learner = registry.build("active-csl", cost_matrix=matrix, random_state=seed, **settings)
+    learner = build("active-csl", cost_matrix=matrix, random_state=seed, **settings)
     chosen = Settings(**learner.get_params(deep=False) | {"n_jobs": n_jobs, "verbose": verbose})
     if chosen.labeler_prices:
         raise InputError("give each labeler's price and accuracy in labelers=, not labeling_cost")

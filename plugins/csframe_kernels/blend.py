@@ -10,7 +10,7 @@ import numpy as np
 
 from csframe.protocols import State, Task, Trees, whole_number
 from csframe.protocols.space import Space
-from csframe_kernels import smooth
+from csframe_kernels import graphs, smooth
 from csframe_kernels.algebra import blocks, log_softmax, rbf
 from csframe_kernels.estimator import Fitted, KernelEstimator
 from csframe_kernels.extra_trees import extra_trees
@@ -47,6 +47,15 @@ class TableModel:
             + _LOGISTIC * (X @ self.coefficients + self.intercepts)
         )
 
+    def graph(self, X: Any) -> Any:
+        X = graphs.table(self.space, X)
+        points = self.scale * (X - (X @ self.directions.T * self.shrinking) @ self.directions)
+        return (
+            _TREES * (X.trees(self.trees) + self.floor).op("Log")
+            + _RIDGE * (points.squared_distances(self.points) / -smooth.WIDTH).op("Exp") @ self.dual
+            + _LOGISTIC * (X @ self.coefficients + self.intercepts)
+        )
+
 
 @dataclass(frozen=True)
 class Blend:
@@ -64,6 +73,11 @@ class Blend:
             share = self.kernel.model.mix[-1]  # what the kernel's tuning gave to the table
             scores = share * scores + (1 - share) * np.log(self.kernel.predict_proba(X) + 1e-12)
         return np.exp(log_softmax(scores))
+
+    def graph(self, X: Any) -> Any:
+        if self.kernel or self.table is None:
+            raise NotImplementedError("with vectors or a category of very many values")
+        return self.table.graph(X).op("Softmax")
 
     def state(self) -> State:
         return {

@@ -26,8 +26,7 @@ def margins(design: Design, vectors: Any, weights: Any, X: Any) -> Any:
     parts = [_numbers(design, X)] if len(design.center) else []
     for at, levels in zip(design.categorical, design.levels, strict=True):
         parts.append(X.columns([at]).op("Equal", np.arange(levels, dtype=float)).cast(float))
-    points = parts[0].beside(parts[1:])
-    squares = points @ (-2 * vectors.T) + (vectors**2).sum(axis=1) + (points * points).reduce("Sum")
+    squares = parts[0].beside(parts[1:]).squared_distances(vectors)
     return -squares.op("Max", 1e-9).op("Sqrt") @ weights.T
 
 

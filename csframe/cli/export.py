@@ -1,0 +1,28 @@
+"""`csframe export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from csframe.cli import options as o
+
+
+def export(
+    model: o.Model,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.onnx", help="Where to write it.")
+    ],
+) -> None:
+    """Write a model as ONNX, from the raw columns to the decision, to run without Python.
+
+    \b
+    Example:
+      csframe export loans.model -o loans.onnx
+    """
+    from csframe.onnx_graph.export import export as write
+    from csframe.storage import archive
+
+    o.check_output(output, model)
+    write(archive.read_fitted(model)[0], output)
+    o.say(f"Saved {output}. Its decisions were checked against the model's.")

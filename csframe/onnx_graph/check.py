@@ -1,0 +1,93 @@
+"""Hold a graph to its model, on rows made up to reach every kind of value."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import polars as pl
+
+from csframe.checks.errors import InputError
+from csframe.columns.category import Category
+from csframe.columns.column import Column
+from csframe.core.jit import Floats
+from csframe.models.fitted import FittedModel
+from csframe.onnx_graph.columns import numeric_levels
+from csframe.onnx_graph.decision import labels_of
+from csframe.trees.flat import dense
+
+_ROWS = 500
+_MISSING = 0.05
+_CLOSE = 1e-6  # of the largest value of its kind
+
+
+def check(serialised: bytes, fitted: FittedModel) -> None:
+    """Raise unless onnxruntime gives what the model gives. A tie may go either way."""
+    X, feed = _made_up(fitted)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    theirs = dict(zip(names, session.run(names, feed), strict=True))
+    with warnings.catch_warnings(action="ignore"):
+        inputs = fitted.inputs(X) if fitted.has_probabilities else fitted.features_of(X)
+    decisions, scores = fitted.run(inputs), fitted.scores(inputs)
+
+    chosen = (theirs["prediction"][:, None] == labels_of(fitted)).argmax(axis=1)
+    rows = np.arange(_ROWS)
+    pairs = {"prediction": (scores[rows, chosen], scores[rows, decisions.actions])}
+    pairs |= {name: (theirs[name], getattr(decisions, name)) for name in names[1:]}
+    for name, (found, wanted) in pairs.items():
+        close = np.isclose(found, wanted, rtol=_CLOSE, atol=_CLOSE * np.median(np.abs(wanted)))
+        if not close.all():
+            raise InputError(
+                f"the model cannot be exported: onnxruntime {onnxruntime.__version__} gave another"
+                f" {name} than csframe on {np.count_nonzero(~close.reshape(_ROWS, -1).all(axis=1))}"
+                f" of {_ROWS} rows, so nothing was written"
+            )
+
+
+def _made_up(fitted: FittedModel) -> tuple[Any, dict[str, Any]]:
+    """The same rows as the model takes them, and as the graph does."""
+    schema, rng = fitted.schema, np.random.default_rng(0)
+    shape = _ROWS, schema.n_features
+    features = rng.normal(size=shape) * 10.0 ** rng.integers(-1, 6, (_ROWS, 1))
+    if fitted.training is not None:  # mostly the training values, in new combinations
+        seen = dense(fitted.training.sample.features)
+        mixed = np.take_along_axis(seen, rng.integers(len(seen), size=shape), axis=0)
+        features = np.where(rng.random(shape) < 0.9, mixed, features)
+    features[rng.random(shape) < _MISSING] = np.nan
+
+    if schema.names is None:
+        X = np.zeros((_ROWS, schema.n_columns))
+        for at, column, place in schema.inputs:
+            levels = numeric_levels(column)
+            X[:, at] = features[:, place.start] if levels is None else _drawn(levels, np.nan, rng)
+        return X, {"X": X}
+    both = {key: _column(column, features[:, place], rng) for key, column, place in schema.inputs}
+    for key in fitted.costs.known if fitted.costs and fitted.has_probabilities else ():
+        amounts = (
+            np.nan_to_num(both[key][1], nan=1.0) if key in both else rng.lognormal(5, 2, _ROWS)
+        )
+        both[key] = amounts, amounts
+    return {key: own[0] for key, own in both.items()}, {str(k): own[1] for k, own in both.items()}
+
+
+def _column(column: Column, features: Floats, rng: np.random.Generator) -> tuple[Any, Any]:
+    if isinstance(column, Category):
+        values = _drawn(np.array(column.levels, object), None, rng)
+        return values.tolist(), np.array(
+            ["\0" if value is None else value for value in values], object
+        )
+    if column.kind == "vector":
+        return pl.Series(features), features
+    values = features[:, 0].copy()
+    if column.kind == "number":
+        return values, values
+    values = values.clip(-1e10, 1e10).round()
+    stored = pl.Datetime("ms") if column.kind == "date" else pl.Duration("ms")
+    return pl.Series(1000 * values, nan_to_null=True).cast(pl.Int64).cast(stored), values
+
+
+def _drawn(levels: Any, missing: Any, rng: np.random.Generator) -> Any:
+    return rng.choice(np.append(levels, missing), _ROWS)

@@ -79,14 +79,14 @@ class Campaign:
         return self._consensus[1]
 
     def fitted_model(self, *, summary: bool = True) -> FittedModel:
-        """The model alone, as a classifier has it. Predicting needs no `summary` of the training."""
+        """The model alone, as a classifier has it. Predicting needs no `summary` of the rows."""
         if len(self.classes) == 0:
             raise InputError("no class is known yet: teach a label, or give a labelled cost matrix")
         if self.fitted is None:
             raise InputError("it holds labels but no model; load it, predict, and save it again")
         pool, training = self.pool, None
         if summary:
-            # The labels were chosen, so the classes' shares are those that the model gives the pool.
+            # The labels were chosen, so the shares are those that the model gives the pool.
             sample, labeled = self.sample(), self.consensus.rows
             shares = self.fitted.predict_proba(pool.X[sample]).mean(axis=0)
             few = np.random.default_rng(self.seed).choice(sample, _SUMMARY_ROWS)

@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from csframe.checks.errors import InputError
-from csframe.cli import labeling, models, studies
+from csframe.cli import export, labeling, models, studies
 from csframe.cli.options import make_app, say
 
 app = make_app()
@@ -23,6 +23,7 @@ app.command()(models.predict)
 app.command()(studies.evaluate)
 app.command()(studies.compare)
 app.command()(studies.simulate)
+app.command()(export.export)
 app.command()(studies.plugins)
 app.add_typer(labeling.app, name="label")
 

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from support import BACKENDS, M, blobs, seeded
+from support import BACKENDS, M, blobs, blocks, seeded
 
 import csframe
 from csframe import CostMatrix, InputError
@@ -43,7 +43,7 @@ def table(n_rows, n_classes, seed, n_codes=8):
             "flag": rng.random(n_rows) < 0.5,
         }
     )
-    signal = X["x[0]"] + 2 * (code % 3) + grade + X["when"].dt.weekday / 2 + X["when"].dt.month / 4
+    signal = X["x[0]"] + 2 * (code % 3) + grade + X["when"].dt.day_of_week / 2 + X["when"].dt.month / 4
     y = pd.qcut(signal + rng.normal(0, 0.5, n_rows), n_classes, labels=False).to_numpy()
     for name in ["x[0]", "städte", "grade", "when", "wait"]:
         X[name] = X[name].mask(rng.random(n_rows) < 0.1)
@@ -106,7 +106,7 @@ def test_every_method_on_every_backend(method, backend, path):
 @pytest.mark.parametrize("method", ["csovo", "regression", "bayes", "auto"])
 def test_tuned_models_and_blends(method, path):
     X, y = table(120, 3, 0)
-    backend = ["logistic", "svm"] if method == "auto" else "logistic"
+    backend = None if method == "auto" else "logistic"
     model = csframe.build(method, cost_matrix=M, backend=backend, random_state=0).fit(X, y)
     assert_exports(model, table(300, 3, 1)[0], path)
 
@@ -183,7 +183,7 @@ def test_a_released_model(name, path):
     ("settings", "message"),
     [
         ({"columns": {"städte": "text"}}, "text column 'städte'"),
-        ({"backend": make_pipeline(LogisticRegression())}, "own estimator|'estimator'"),
+        ({"backend": make_pipeline(LogisticRegression())}, "your own estimator"),
         ({"backend": "lightgbm", "backend_params": {"linear_tree": True}}, "'lightgbm' cannot"),
         ({"backend": None, "estimator": "confidence"}, "'confidence' has its own way"),
     ],
@@ -218,3 +218,15 @@ def test_a_graph_that_disagrees_is_not_written(path, monkeypatch):
     with pytest.raises(InputError, match="gave another prediction"):
         csframe.export(model, path)
     assert path.read_text() == "kept"
+
+
+def test_the_command_exports_a_saved_model(cli):
+    cli("fit data.csv --target label --costs costs.csv --method bayes --backend logistic -o model")
+    assert "Saved model.onnx" in cli("export model -o model.onnx").err
+    X = pd.read_csv("data.csv")
+    assert_array_equal(run("model.onnx", X)["prediction"], csframe.load("model").predict(X))
+
+
+def test_the_manual_shows_the_real_script():
+    docs = Path(__file__).parent.parent / "docs"
+    assert blocks(docs / "onnx.md", "js") == [(docs / "examples" / "decide.mjs").read_text()]

@@ -12,8 +12,10 @@ import pytest
 from labeling_support import CSFRAME, INIT, answers, ask, filled, read, start, status, tell
 
 import csframe
+from csframe.active.buyer import Buyer
 from csframe.columns.schema import Schema
 from csframe.projects import sample
+from csframe.projects.project import Project
 
 
 def test_a_changed_data_file_moves_no_label(cli):
@@ -186,6 +188,21 @@ def test_the_terminal_takes_labels_skip_and_undo(cli, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("good\ngood\n"))
     assert "budget is spent" in cli("label run project --audit --labeler ann").err
     assert answers(cli)[["labeler", "audit"]].to_numpy().tolist() == [["ann", "True"]]
+
+
+def test_a_budget_that_is_cut_while_rows_are_chosen_holds(cli, monkeypatch):
+    start(cli)
+    choose = Buyer.query
+
+    def slowly(*arguments):
+        monkeypatch.setattr(Buyer, "query", choose)
+        with Project.open(Path("project"), patience=0) as other, other.writing():
+            other.change(budget=0)
+        return choose(*arguments)
+
+    monkeypatch.setattr(Buyer, "query", slowly)
+    assert len(ask(cli)) == 0
+    assert status(cli, "pending") == (0,)
 
 
 def labeler():

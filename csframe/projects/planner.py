@@ -66,7 +66,7 @@ class Planner:
         project, handed = self.project, list[tuple[int, float, float]]()
         while True:
             buyer, wanted = self.buyer(), n - len(handed)
-            seen = len(buyer.ledger.entries)
+            revision, seen = project.settings["revision"], len(buyer.ledger.entries)
             drawn: list[Entry] = []
             if auditing:
                 drawn, query = buyer.audit(wanted, labeler)
@@ -74,7 +74,7 @@ class Planner:
                 query = buyer.query(wanted, labeler)
             with project.writing():
                 ledger, budget = project.ledger, project.settings["budget"]
-                overtaken = len(ledger.entries) > seen
+                overtaken = (project.settings["revision"], len(ledger.entries)) != (revision, seen)
                 second = [row for row in query.second if not project.answered_since(row, seen)]
                 project.book(drawn)
                 project.book(asked := ledger.ask(query.rows, query.prices, labeler, budget, second))
@@ -83,7 +83,7 @@ class Planner:
             if not overtaken or len(asked) == len(query):
                 break
         if not handed:
-            return query
+            return Query(query.horizon, stop_reason=query.stop_reason or "budget")
         rows, gain, prices = map(np.array, zip(*handed, strict=True))
         return replace(query, rows=rows, gains=gain, prices=prices, stop_reason=None)
 

@@ -14,7 +14,7 @@ from support import blobs, quick
 
 import csframe
 from csframe.backends.guard import GuardedBackend
-from csframe.protocols import Data, Task, Trees
+from csframe.protocols import Data, Task, Trees, Units
 from csframe_lightgbm.export import export as from_lightgbm
 from csframe_sklearn import boosting, forest
 from csframe_xgboost.export import export as from_xgboost
@@ -119,8 +119,9 @@ def test_shared_bins_give_the_model_that_lightgbm_would():
     task = Task("binary", Data(X), np.arange(1500), y, weights)
     learner = GuardedBackend.of("lightgbm")
     learner.fit(replace(task, y=1 - y, weights=weights[::-1]))  # must leave nothing behind
-    own = lgb.LGBMClassifier(verbose=-1, n_jobs=1).fit(X, y, sample_weight=weights)
-    assert_allclose(learner.fit(task).predict(X), own.predict(X, raw_score=True), atol=1e-6)
+    standard = Units.of(task.data).apply(X)
+    own = lgb.LGBMClassifier(verbose=-1, n_jobs=1).fit(standard, y, sample_weight=weights)
+    assert_allclose(learner.fit(task).predict(X), own.predict(standard, raw_score=True), atol=1e-6)
 
 
 @pytest.mark.parametrize(

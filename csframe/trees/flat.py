@@ -78,7 +78,7 @@ class Trees:
         thresholds = np.asarray(threshold, dtype=np.float64)[~leaf]
         return cls(
             nodes.astype(np.int32),
-            _before_rounding(thresholds) if float32 else thresholds,
+            before_rounding(thresholds) if float32 else thresholds,
             np.packbits(members, axis=1, bitorder="little"),
             place[firsts].astype(np.int32),
             np.asarray(value, dtype=np.float64).reshape(len(leaf), -1)[leaf],
@@ -205,7 +205,7 @@ def lazy_scores(trees: Trees, X: Matrix, first: Ints, second: Ints) -> Floats:
     return np.concatenate([walk.lazy_tree_scores(*block, *pairs) for block in trees._walks(X)])
 
 
-def _before_rounding(thresholds: Floats) -> Floats:
+def before_rounding(thresholds: Floats) -> Floats:
     """For each threshold, the largest float64 that is at most it once rounded to float32."""
     with np.errstate(over="ignore"):
         below = thresholds.astype(np.float32)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from csframe.core.jit import Floats
-from csframe.trees.flat import Matrix, Trees
+from csframe.trees.flat import Matrix, Trees, before_rounding
 
 _SAMPLE = 20_000
 _LARGEST = 1e27
@@ -34,10 +34,10 @@ class Units:
         center, scale = np.zeros(X.shape[1]), np.zeros(X.shape[1])
         if isinstance(X, np.ndarray):
             for at, column in enumerate(X[:: 1 + len(X) // _SAMPLE].T):
-                if len(values := np.sort(column[~np.isnan(column)]).astype(np.float64)):
-                    center[at] = values[len(values) // 2]
-                    spread = np.abs(values[values != center[at]] - center[at])
-                    scale[at] = np.median(spread) if len(spread) else 0.0
+                values = np.unique(column[~np.isnan(column)]).astype(np.float64)
+                if len(values):  # between two values, since LightGBM always cuts at zero
+                    center[at] = values[(max(len(values) - 2, 0)) // 2 :][:2].mean()
+                    scale[at] = np.median(np.abs(values - center[at]))
         else:
             np.fmax.at(scale, X.indices, np.abs(X.data))
         center[categorical], scale[categorical] = 0.0, 1.0
@@ -57,11 +57,8 @@ class Units:
         return standard
 
     def undo(self, trees: Trees) -> Trees:
-        """Trees that send the user's own values where `trees` send the standard ones.
-
-        They must have been packed with `float32=True`.
-        """
-        feature, cuts = trees.nodes[:, 0], trees.thresholds
+        """Trees that send the user's own values where `trees` send the standard ones."""
+        feature, cuts = trees.nodes[:, 0], before_rounding(trees.thresholds)
         with np.errstate(over="ignore"):
             own = self.center[feature] + cuts * self.scale[feature]
             # Far from its origin a feature has few values near a cut, and rounding could cross one.

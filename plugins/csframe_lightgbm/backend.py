@@ -1,14 +1,16 @@
 """Train LightGBM on subsets of one binned data set."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 from typing import Any
 
 import lightgbm as lgb
 import numpy as np
 
 from csframe import InputError
-from csframe.protocols import Model, State, Task, check_settings, whole_number
+from csframe.protocols import Model, State, Task, Units, check_settings, whole_number
 from csframe_lightgbm.export import export
+from csframe_lightgbm.threads import taking_turns
 
 # The scikit-learn names, then those of LightGBM's own that have none. Aliases are left out, so
 # that a setting of the user's can never be shadowed by one of ours under another name.
@@ -24,6 +26,7 @@ _SETTINGS = _BINNING | {
 # So few rows are quick to bin, and their own bins put a threshold midway between two classes,
 # where shared ones would put it hard against one of them.
 _FEW_ROWS = 1_000
+_FEWEST_ROUNDS = 10  # however short the time
 _FIXED = {"verbose": -1, "deterministic": True, "force_col_wise": True, "metric": "None"}
 
 
@@ -46,28 +49,34 @@ class LightGBM:
         ]
 
     def fit(self, task: Task) -> Model:
+        linear = bool(self.settings.get("linear_tree"))
+        task = replace(task, threads=1) if linear else task
+        units = None if linear or self.settings.get("zero_as_missing") else Units.of(task.data)
         params = self._params(task)
         try:
-            booster = lgb.Booster(params, self._dataset(task, params))
-            for _ in range(self.rounds):
-                booster.update()
+            with taking_turns(task.threads, linear=linear):
+                booster = lgb.Booster(params, self._dataset(task, params, units))
+                for done in range(1, self.rounds + 1):
+                    booster.update()
+                    if done >= _FEWEST_ROUNDS and time.time() > task.deadline:
+                        break
+                text = booster.model_to_string()
         except (lgb.basic.LightGBMError, TypeError) as error:
             raise InputError(f"LightGBM refused the settings {self.settings}: {error}") from None
-        text = booster.model_to_string()
-        return export(text) or Native(lgb.Booster(model_str=text))
+        if units is not None:
+            return units.undo(export(text))
+        averaged = booster.current_iteration() if "\naverage_output" in text else 1
+        return self.restore({"text": text.encode(), "averaged": averaged})
 
     def restore(self, state: State) -> "Native":
-        return Native(lgb.Booster(model_str=state["text"].decode()))
+        return Native(lgb.Booster(model_str=state["text"].decode()), state.get("averaged", 1))
 
     def _params(self, task: Task) -> dict[str, Any]:
         return {
             "objective": task.kind,
             "num_class": task.n_classes if task.kind == "multiclass" else 1,
             "min_child_samples": task.leaf_rows,
-            # LightGBM's own 10, 10 and 100 on many rows; on few they would bar every category.
-            "cat_smooth": task.leaf_rows**2 / 40,
-            "cat_l2": task.leaf_rows**2 / 40,
-            "min_data_per_group": max(1, task.leaf_rows**2 // 4),
+            **_category_limits(task, bool(self.settings.get("extra_trees"))),
             "min_data_in_bin": 3 if len(task.rows) > 200 else 1,
             "feature_pre_filter": False,  # or the shared bins would fix min_child_samples
             "random_state": task.seed,
@@ -76,7 +85,7 @@ class LightGBM:
             **self.settings,
         }
 
-    def _dataset(self, task: Task, params: dict[str, Any]) -> lgb.Dataset:
+    def _dataset(self, task: Task, params: dict[str, Any], units: Units | None) -> lgb.Dataset:
         binning = {key: params[key] for key in sorted(_BINNING & params.keys())}
         # The bins must not depend on which task comes first, so they get a seed of their own.
         shared = _FIXED | binning | {"feature_pre_filter": False, "data_random_seed": 0}
@@ -84,6 +93,7 @@ class LightGBM:
 
         def binned(X: Any, **target: Any) -> lgb.Dataset:
             categorical, own = list(task.data.categorical), shared | {"num_threads": task.threads}
+            X = X if units is None else units.apply(X)
             return lgb.Dataset(X, categorical_feature=categorical, params=own, **target).construct()
 
         if len(task.rows) <= _FEW_ROWS:
@@ -95,14 +105,34 @@ class LightGBM:
         return subset.set_label(task.y).set_weight(task.weights)
 
 
+def _category_limits(task: Task, random_cuts: bool) -> dict[str, float]:
+    """LightGBM's own 10, 10 and 100 on many rows; on few they would bar every category.
+
+    A random cut is the only one tried, so it must not be barred for the size of its group.
+    """
+    data, usual = task.data, task.leaf_rows**2 / 40
+    if data.categorical:
+        codes = data.share(
+            "codes", lambda: np.fmax.reduce(data.X[:, data.categorical], None, initial=0)
+        )
+        usual = min(usual, len(task.rows) / (codes + 1) / 4)
+    group = 1 if random_cuts else max(1, min(int(10 * usual), len(task.rows) // 20))
+    return {"cat_smooth": usual, "cat_l2": usual, "min_data_per_group": group}
+
+
 @dataclass(frozen=True)
 class Native:
     """A booster that flat trees cannot stand for, such as one with linear leaves."""
 
     booster: lgb.Booster
+    averaged: int  # the trees of a random forest, whose raw score is their sum
 
     def predict(self, X: Any) -> Any:
-        return np.asarray(self.booster.predict(X, raw_score=True, num_threads=1))
+        with taking_turns(1, linear=True):
+            return np.divide(self.booster.predict(X, raw_score=True, num_threads=1), self.averaged)
+
+    def graph(self, X: Any) -> Any:
+        raise NotImplementedError("with linear_tree or zero_as_missing")
 
     def state(self) -> State:
-        return {"text": self.booster.model_to_string().encode()}
+        return {"text": self.booster.model_to_string().encode(), "averaged": self.averaged}

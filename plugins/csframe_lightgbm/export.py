@@ -8,14 +8,12 @@ import numpy as np
 from csframe.protocols import Trees
 
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of decision_type; the next two are the missing type
-_MISSING_NONE, _MISSING_ZERO = 0, 1
+_MISSING_NONE = 0
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything up to this size as zero
 
 
-def export(text: str) -> Trees | None:
-    """The model's trees, or None if it uses something that they cannot express."""
-    if "\nis_linear=1" in text or "\naverage_output" in text:
-        return None
+def export(text: str) -> Trees:
+    """The trees of a model without linear leaves or `zero_as_missing`."""
 
     def field(name: str, dtype: type = np.int64) -> Any:
         numbers = " ".join(re.findall(f"\n{name}=(.*)", text)).strip()  # blanks would parse as -1
@@ -23,8 +21,6 @@ def export(text: str) -> Trees | None:
 
     decision = field("decision_type")
     missing = decision >> 2
-    if (missing == _MISSING_ZERO).any():
-        return None
     categorical = (decision & _CATEGORICAL) > 0
     threshold = field("threshold", float)
     near_zero = (threshold >= -_ZERO) & (threshold < _ZERO)
@@ -47,6 +43,7 @@ def export(text: str) -> Trees | None:
         return spread(np.where(child < 0, np.repeat(splits, splits) + ~child, child))
 
     width = int(field("num_tree_per_iteration")[0])
+    averaged = max(1, len(sizes) // width) if "\naverage_output" in text else 1  # a random forest
     return Trees.pack(
         sizes=sizes,
         feature=spread(field("split_feature")),
@@ -54,7 +51,7 @@ def export(text: str) -> Trees | None:
         left=children("left_child"),
         right=children("right_child"),
         missing_left=spread(missing_left & ~categorical),
-        value=spread(field("leaf_value", float), ~is_split),
+        value=spread(field("leaf_value", float) / averaged, ~is_split),
         categories=dict(zip(np.flatnonzero(is_split)[categorical], _sets(text), strict=True)),
         outputs=np.arange(len(sizes)) % width,
         bias=np.zeros(width),

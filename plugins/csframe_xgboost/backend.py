@@ -1,7 +1,12 @@
 """Train XGBoost on bins that all tasks share."""
 
+import json
 import re
+import time
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +14,7 @@ import xgboost as xgb
 from scipy import sparse
 
 from csframe import InputError
-from csframe.protocols import Data, Model, State, Task, check_settings, whole_number
+from csframe.protocols import Data, Model, State, Task, Units, check_settings, whole_number
 from csframe_xgboost.export import export
 
 _SETTINGS = {
@@ -24,6 +29,7 @@ _OBJECTIVES = {
     "multiclass": "multi:softprob",
     "regression": "reg:squarederror",
 }
+_FEWEST_ROUNDS = 10  # however short the time
 _LARGEST = float(np.finfo(np.float32).max) / 4
 
 
@@ -33,12 +39,22 @@ class XGBoost:
         self.settings = {key: value for key, value in settings.items() if value is not None}
         self.rounds = whole_number("n_estimators", self.settings.pop("n_estimators", 100))
         self.settings.pop("n_jobs", None)
+        self.verbosity = self.settings.pop("verbosity", 0)
+        if not isinstance(groups := self.settings.get("interaction_constraints", ""), str):
+            self.settings["interaction_constraints"] = json.dumps(groups, default=list)
+        if not _has_device(device := self.settings.get("device", "cpu")):
+            warnings.warn(
+                f"XGBoost has no device {device!r} here, so it uses the CPU", stacklevel=2
+            )
+            del self.settings["device"]
+        self.exact = self.settings.get("tree_method") == "exact"
 
     def candidates(self, kind: str) -> list[dict[str, Any]]:
+        some = {"colsample_bylevel" if self.exact else "colsample_bynode": 0.3}
         return [
-            {"learning_rate": 0.15, "max_depth": 5, "colsample_bynode": 0.3, "subsample": 0.8},
-            {"learning_rate": 0.05, "max_depth": 3, "colsample_bynode": 0.3, "reg_lambda": 10.0},
-            {"min_child_weight": 0.01, "colsample_bynode": 0.3},
+            {"learning_rate": 0.15, "max_depth": 5, "subsample": 0.8} | some,
+            {"learning_rate": 0.05, "max_depth": 3, "reg_lambda": 10.0} | some,
+            {"min_child_weight": 0.01} | some,
         ]
 
     def fit(self, task: Task) -> Model:
@@ -48,34 +64,44 @@ class XGBoost:
             "min_child_weight": 1.0 if task.leaf_rows >= 10 else 0.0,
             "random_state": task.seed,
             "nthread": task.threads,
-            "verbosity": 0,
             **self.settings,
         }
-        try:
-            booster = xgb.train(params, self._matrix(task), self.rounds)
-        except xgb.core.XGBoostError as error:
-            reason = re.sub(r"^\[.*?\] \S+ ", "", str(error).splitlines()[0])
-            raise InputError(f"XGBoost refused the settings {self.settings}: {reason}") from None
         # XGBoost takes a sparse matrix's zeros for missing values, which flat trees do not.
         from_sparse = sparse.issparse(task.data.X)
-        trees = None if from_sparse else export(booster, _within_range(task.data.X[task.rows[:1]]))
-        return trees or self.restore({"ubj": bytes(booster.save_raw("ubj")), "sparse": from_sparse})
+        plain = params.get("booster", "gbtree") == "gbtree" and not params.get("rate_drop")
+        units = Units.of(task.data) if plain and not from_sparse else None
+        prepare = _within_range if units is None else units.apply
+        with xgb.config_context(verbosity=self.verbosity):  # which puts the user's settings back
+            try:
+                matrix, stop = self._matrix(task, prepare), [_Deadline(task.deadline)]
+                booster = xgb.train(params, matrix, self.rounds, callbacks=stop)
+            except ValueError as error:
+                reason = re.sub(r"^\[.*?\] \S+ ", "", str(error).splitlines()[0])
+                raise InputError(
+                    f"XGBoost refused the settings {self.settings}: {reason}"
+                ) from None
+            if units is not None:
+                return units.undo(export(booster, prepare(task.data.X[task.rows[:1]])))
+            return self.restore({"ubj": bytes(booster.save_raw("ubj")), "sparse": from_sparse})
 
     def restore(self, state: State) -> "Native":
         if state["ubj"][:1] != b"{":  # on an empty model, XGBoost ends the process
             raise ValueError("it holds no XGBoost model")
-        booster = xgb.Booster({"nthread": 1}, model_file=bytearray(state["ubj"]))
+        with xgb.config_context(verbosity=0):
+            booster = xgb.Booster({"nthread": 1}, model_file=bytearray(state["ubj"]))
         return Native(booster, state["sparse"])
 
-    def _matrix(self, task: Task) -> xgb.DMatrix:
-        X, options = _within_range(task.X), _options(task.data) | {"nthread": task.threads}
+    def _matrix(self, task: Task, prepare: Callable[[Any], Any]) -> xgb.DMatrix:
+        # The exact method knows no categories, so to it their codes are numbers.
+        X, options = prepare(task.X), {} if self.exact else _options(task.data)
+        options["nthread"] = task.threads
         if self.settings.get("tree_method", "hist") != "hist" or "booster" in self.settings:
             return xgb.DMatrix(X, task.y, weight=task.weights, **options)
         options["max_bin"] = self.settings.get("max_bin", 256)
         parent = task.data.share(
             ("xgboost", options["max_bin"]),
             # One thread, since the quantile sketch depends on how many there are.
-            lambda: xgb.QuantileDMatrix(_within_range(task.data.X), **options | {"nthread": 1}),
+            lambda: xgb.QuantileDMatrix(prepare(task.data.X), **options | {"nthread": 1}),
         )
         return xgb.QuantileDMatrix(X, task.y, weight=task.weights, ref=parent, **options)
 
@@ -93,8 +119,33 @@ class Native:
         matrix = xgb.DMatrix(_within_range(X), nthread=1)
         return self.booster.predict(matrix, output_margin=True, validate_features=False)
 
+    def graph(self, X: Any) -> Any:
+        raise NotImplementedError("with a linear or dart booster, or on a sparse matrix")
+
     def state(self) -> State:
         return {"ubj": bytes(self.booster.save_raw("ubj")), "sparse": self.from_sparse}
+
+
+class _Deadline(xgb.callback.TrainingCallback):
+    def __init__(self, deadline: float) -> None:
+        super().__init__()
+        self.deadline = deadline
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+        return epoch >= _FEWEST_ROUNDS and time.time() > self.deadline
+
+
+@cache
+def _has_device(device: str) -> bool:
+    """XGBoost falls back on the CPU, and says so only in its log."""
+    if not device.startswith(("cuda", "gpu")):
+        return True
+    with xgb.config_context(verbosity=0):
+        try:
+            booster = xgb.train({"device": device, "nthread": 1}, xgb.DMatrix([[0.0]], [0]), 1)
+        except xgb.core.XGBoostError:
+            return False
+    return bool(json.loads(booster.save_config())["learner"]["generic_param"]["device"] != "cpu")
 
 
 def _options(data: Data) -> dict[str, Any]:

@@ -10,12 +10,9 @@ import xgboost as xgb
 from csframe.protocols import Trees
 
 
-def export(booster: xgb.Booster, row: Any) -> Trees | None:
-    """The booster's trees, or None if it is not a plain sum of them. `row` is any one row."""
-    learner = json.loads(booster.save_raw("json"))["learner"]
-    core = learner["gradient_booster"]
-    if core["name"] != "gbtree" or "weight_drop" in core | core["model"]:
-        return None
+def export(booster: xgb.Booster, row: Any) -> Trees:
+    """The trees of a booster that is a plain sum of them. `row` is any one row."""
+    core = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
     trees = core["model"]["trees"]
 
     def field(name: str, dtype: type = np.int64) -> Any:

@@ -1,12 +1,15 @@
 """Extremely randomised trees."""
 
+import math
+import time
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from csframe.protocols import Model, State, Task, Trees, check_settings
+from csframe.protocols import Model, State, Task, Trees, Units, check_settings
+from csframe_sklearn import graphs
 from csframe_sklearn.shared import densified, fitting, log_scores
 
 _SETTINGS = {
@@ -14,7 +17,7 @@ _SETTINGS = {
     *("max_samples", "min_impurity_decrease", "min_samples_leaf", "min_samples_split"),
     *("min_weight_fraction_leaf", "n_estimators", "random_state"),
 }
-_LARGEST = float(np.finfo(np.float32).max) / 1e10
+_STEP = 10  # trees
 
 
 class ExtraTrees:
@@ -30,41 +33,83 @@ class ExtraTrees:
 
         kind = ExtraTreesRegressor if task.kind == "regression" else ExtraTreesClassifier
         forest = kind(**{"random_state": task.seed, "n_jobs": task.threads} | self.settings)
-        X = task.X
-        if not sparse.issparse(X) or np.isnan(X.data).any():
-            X = densified(X, "extra-trees, with missing values,").clip(-_LARGEST, _LARGEST)
-        with fitting(task, "extra-trees"):
-            forest.fit(X, task.y, sample_weight=task.weights)
-        trees = _export([member.tree_ for member in forest.estimators_])
-        return trees if task.kind == "regression" else Shares(trees)
+        units = Units.of(task.data)
+        X = units.apply(task.X)
+        if sparse.issparse(X) and np.isnan(X.data).any():
+            X = densified(X, "extra-trees, with missing values,")
+        total = forest.n_estimators
+        # It grows the same trees in any steps, so under a deadline it takes short ones.
+        for count in range(total, 0, -_STEP)[::-1] if task.deadline < math.inf else [total]:
+            if time.time() > task.deadline:
+                raise TimeoutError
+            with fitting(task, "extra-trees"):
+                forest.set_params(n_estimators=count, warm_start=True)
+                forest.fit(X, task.y, sample_weight=task.weights)
 
-    def restore(self, state: State) -> "Shares":
-        return Shares(state["trees"])
+        members = [member.tree_ for member in forest.estimators_]
+        weighted = bool(np.ptp(task.weights) > 0) and not forest.bootstrap
+        trees = units.undo(_export(members, weighted))
+        return Shares(trees) if task.kind != "regression" else Ratio(trees) if weighted else trees
+
+    def restore(self, state: State) -> Model:
+        return Ratio(state["ratio"]) if "ratio" in state else Shares(state["trees"])
 
 
 @dataclass(frozen=True)
 class Shares:
-    """Trees that add up to each class's share of the vote."""
+    """Trees that add up to each class's weight among a row's neighbours."""
 
     trees: Trees
 
     def predict(self, X: Any) -> Any:
-        return log_scores(self.trees.predict(X), floor=0.2 / len(self.trees.roots))
+        totals = self.trees.predict(X)
+        return log_scores(totals / totals.sum(axis=1, keepdims=True), self._floor)
+
+    def graph(self, X: Any) -> Any:
+        totals = X.trees(self.trees)
+        return graphs.log_scores(totals / totals.reduce("Sum"), len(self.trees.bias), self._floor)
 
     def state(self) -> State:
         return {"trees": self.trees}
 
+    @property
+    def _floor(self) -> float:
+        return 0.2 / len(self.trees.roots)
 
-def _export(members: list[Any]) -> Trees:
+
+@dataclass(frozen=True)
+class Ratio:
+    """Trees that add up to the weighted target of a row's neighbours, and to their weight."""
+
+    trees: Trees
+
+    def predict(self, X: Any) -> Any:
+        return np.divide(*self.trees.predict(X).T)
+
+    def graph(self, X: Any) -> Any:
+        totals = X.trees(self.trees)
+        return totals.columns([0]) / totals.columns([1])
+
+    def state(self) -> State:
+        return {"ratio": self.trees}
+
+
+def _export(members: list[Any], weighted: bool = False) -> Trees:
+    """With `weighted`, a leaf counts by its rows' mean weight. Else a pure leaf ignores it."""
+
     def field(name: str) -> Any:
         return np.concatenate([getattr(tree, name) for tree in members])
 
     # Most leaves are pure, so their values are stored once and the leaves numbered to match.
-    width = members[0].value.shape[2]
+    width = max(members[0].value.shape[2], 1 + weighted)
     table, numbers, count = [np.eye(width)], [], width
     for tree in members:
-        values = tree.value[tree.children_left < 0, 0]
-        mixed = values.max(axis=1) != 1
+        leaves = tree.children_left < 0
+        values = tree.value[leaves, 0]
+        if weighted:
+            values = np.pad(values, [(0, 0), (0, width - values.shape[1])], constant_values=1)
+            values *= (tree.weighted_n_node_samples / tree.n_node_samples)[leaves, None]
+        mixed = (values.max(axis=1) != 1) | (np.count_nonzero(values, axis=1) > 1)
         numbers.append(np.where(mixed, count + np.cumsum(mixed) - 1, values.argmax(axis=1)))
         table.append(values[mixed])
         count += np.count_nonzero(mixed)

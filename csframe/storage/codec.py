@@ -6,6 +6,7 @@ out of a file.
 
 import inspect
 import math
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
@@ -17,6 +18,7 @@ from csframe.backends.models import PluginModel
 from csframe.checks.errors import InputError, listing
 from csframe.costs.forms import as_matrix
 from csframe.costs.matrix import CostMatrix, arguments_of
+from csframe.inputs.labels import plain
 from csframe.inputs.table import is_sparse
 from csframe.registry import registry
 from csframe.registry.registry import Deferred
@@ -38,8 +40,7 @@ class Writer:
         self._arrays: dict[int, tuple[Any, Any]] = {}
 
     def encode(self, value: Any) -> Any:
-        if isinstance(value, np.generic):
-            value = value.item()
+        value = os.fspath(value) if isinstance(value, os.PathLike) else plain(value)
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": str(value)}
         if value is None or isinstance(value, bool | int | float | str):

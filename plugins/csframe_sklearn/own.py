@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone, is_regressor
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from csframe import InputError
@@ -15,6 +18,7 @@ from csframe.protocols import State, Task, check_settings
 from csframe_sklearn.design import Design
 from csframe_sklearn.shared import densified, fitting, log_scores
 
+_TRIED_ROWS = 100
 _SAMPLES = 10
 _FEWEST_SAMPLED = 100
 
@@ -31,18 +35,38 @@ class OwnEstimator:
         self.estimator = clone(estimator).set_params(**settings)
         self.kinds = ("regression",) if is_regressor(estimator) else ("binary", "multiclass")
 
+    def reads_source(self, X: Any) -> bool:
+        """Whether a step may pick columns by name or position, or else turn text into numbers."""
+        parts = [self.estimator, *self.estimator.get_params().values()]
+        steps = [part for part in parts if hasattr(part, "fit") and hasattr(part, "transform")]
+        if any(isinstance(step, ColumnTransformer | CountVectorizer) for step in steps):
+            return True
+        pipelines = [part[:-1] for part in parts if isinstance(part, Pipeline) and len(part) > 1]
+        if not pipelines or not hasattr(X, "columns") or not any(map(_is_custom, steps)):
+            return False
+        try:
+            sample = X[:_TRIED_ROWS]
+            output = clone(pipelines[0]).fit_transform(sample, np.arange(len(sample)) % 2)
+            check_array(output, accept_sparse=True, ensure_all_finite=False)
+        except Exception:  # it needs plain numbers after all
+            return False
+        return True
+
     def fit(self, task: Task) -> "OwnModel":
         name, takes = type(self.estimator).__name__, get_tags(self.estimator).input_tags
-        # A pipeline may have an imputer of its own.
-        fill = not takes.allow_nan and not isinstance(self.estimator, Pipeline)
-        design = Design.of(task.data, "none", fill=fill)
-        X = design(task.X if takes.sparse else densified(task.X, name))
+        X, design = task.X, None
+        if not hasattr(X, "native"):
+            # A pipeline may have an imputer of its own.
+            fill = not takes.allow_nan and not isinstance(self.estimator, Pipeline)
+            design = Design.of(task.data, "none", fill=fill)
+            X = design(X if takes.sparse else densified(X, name))
         keyword = _weight_keyword(self.estimator)
         with fitting(task, name), config_context(enable_metadata_routing=False):
             if keyword:
-                members = [self._new(task).fit(X, task.y, **{keyword: task.weights})]
+                members = [self._new(task).fit(_native(X), task.y, **{keyword: task.weights})]
             else:
-                members = [self._new(task).fit(X[at], task.y[at]) for at in _samples(task)]
+                samples = _samples(task)
+                members = [self._new(task).fit(_native(X[at]), task.y[at]) for at in samples]
         return OwnModel(members, design, takes.sparse)
 
     def restore(self, state: State) -> "OwnModel":
@@ -56,6 +80,9 @@ class OwnEstimator:
             ours["n_jobs"] = task.threads
         unset = (key for key, value in estimator.get_params().items() if value is None)
         last = {key: key.rpartition("__")[2] for key in unset}
+        # An SVC can give a score for each pair of classes, and a backend gives one for each class.
+        shapes = (key for key in estimator.get_params() if key.endswith("decision_function_shape"))
+        estimator.set_params(**dict.fromkeys(shapes, "ovr"))
         return estimator.set_params(**{key: ours[end] for key, end in last.items() if end in ours})
 
 
@@ -69,13 +96,16 @@ class OwnModel:
 
     def predict(self, X: Any) -> Any:
         X = X if self.takes_sparse else densified(X, type(self.members[0]).__name__)
-        X = X if self.design is None else self.design(X)
+        X = _native(X) if self.design is None else self.design(X)
         if len(self.members) == 1:
             binary = len(getattr(self.members[0], "classes_", ())) == 2
             return scores_of(self.members[0], X, "decision_function" if binary else "predict_proba")
         if hasattr(self.members[0], "predict_proba"):
             return log_scores(np.mean([m.predict_proba(X) for m in self.members], axis=0), 1e-6)
         return np.mean([scores_of(m, X, "decision_function") for m in self.members], axis=0)
+
+    def graph(self, X: Any) -> Any:
+        raise NotImplementedError(f"with your own estimator, a {type(self.members[0]).__name__}")
 
     def state(self) -> State:
         return vars(self) | {"design": self.design and vars(self.design)}
@@ -95,6 +125,14 @@ def scores_of(estimator: Any, X: Any, prefer: str) -> Any:
             output = getattr(estimator, method)(X)
             return log_scores(output, 1e-6) if method == "predict_proba" else output
     return log_scores(np.ravel(estimator.predict(X))[:, None] == estimator.classes_, 0.1)
+
+
+def _native(X: Any) -> Any:
+    return getattr(X, "native", X)
+
+
+def _is_custom(step: Any) -> bool:
+    return isinstance(step, FunctionTransformer) or not type(step).__module__.startswith("sklearn.")
 
 
 def _weight_keyword(estimator: Any) -> str | None:

@@ -5,7 +5,6 @@ from collections import Counter
 from itertools import combinations, pairwise
 
 import numpy as np
-from scipy.stats import norm
 
 
 def shift(costs):
@@ -67,27 +66,6 @@ def tree_scores(trees, X):
         for root, output in zip(trees.roots, trees.outputs, strict=True):
             row[output : output + trees.values.shape[1]] += trees.values[leaf(trees, root, x)]
     return scores
-
-
-def leaf_influence(candidate_leaves, sample_leaves, sizes):
-    return np.array(
-        [
-            [np.mean((own == other) / (sizes[own] + 1)) for other in sample_leaves]
-            for own in candidate_leaves
-        ]
-    )
-
-
-def expected_gain(influence, chances, expected, matrices):
-    gains = np.zeros(influence.shape)
-    for (candidate, row), share in np.ndenumerate(influence):
-        best, second = np.argsort(expected[row], kind="stable")[:2]
-        matrix = matrices[row % len(matrices)]
-        variance = np.cov(matrix[:, second] - matrix[:, best], aweights=chances[candidate], ddof=0)
-        if spread := share * math.sqrt(variance):
-            z = (expected[row, second] - expected[row, best]) / spread
-            gains[candidate, row] = spread * (norm.pdf(z) - z * norm.sf(z))
-    return gains.mean(axis=1)
 
 
 def split_entropy(goes_left, y, counts):

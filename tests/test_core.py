@@ -14,12 +14,11 @@ from support import TIGHT
 from csframe.backends.models import Panel
 from csframe.core import decompose, shift
 from csframe.core.decisions import decide, expected_cost, margin_ratio
-from csframe.core.pairs import csova_margins, pair_weights, thin, wap_values
-from csframe.core.selection import expected_gain, leaf_influence
+from csframe.core.pairs import csova_weights, pair_weights, thin, wap_values
 from csframe.core.transform import mixture_weights
 from csframe.core.votes import votes
-from csframe.methods.pairwise import Vote
-from csframe.trees.flat import Trees
+from csframe.methods.vote import Vote
+from csframe.trees.flat import Trees, lazy_scores
 
 AGES = np.array([[0, 1, 4, 5], [1, 0, 1, 3], [3, 1, 0, 2], [5, 4, 1, 0]], float)
 
@@ -79,7 +78,7 @@ def test_public_functions_refuse_what_is_not_cost_rows(costs):
 def test_transform_kernels_match_their_twins(costs):
     assert_allclose(shift(costs), naive.shift(costs), atol=TIGHT)
     assert_allclose(decompose(costs), naive.decompose(costs), atol=TIGHT)
-    assert_allclose(mixture_weights(costs), decompose(shift(costs)), atol=TIGHT)
+    assert_allclose(mixture_weights(costs), costs.max(axis=1)[:, None] - costs, atol=TIGHT)
     assert_allclose(wap_values(costs), naive.wap_values(costs), atol=TIGHT)
     assert [part.tolist() for part in pair_weights(costs, 0, 1)] == naive.pair_weights(costs, 0, 1)
 
@@ -118,7 +117,7 @@ def test_zero_one_costs_give_one_versus_one_and_one_versus_all(y):
         assert_array_equal(rows, np.flatnonzero((y == i) | (y == j)))
         assert_array_equal(labels, y[rows] == j)
         assert (weights == 1).all()
-    assert_array_equal(csova_margins(costs, 2), np.where(y == 2, 1, -1))
+    assert_array_equal(csova_weights(costs, 2), np.column_stack([y != 2, y == 2]))
 
 
 @pytest.mark.parametrize("order", ["abc", "acb", "bac", "bca", "cab", "cba"])
@@ -155,7 +154,7 @@ def test_the_lazy_vote_is_the_full_vote_ties_included(n_classes, decimals, seed)
     models, X = [stumps(column) for column in scores.T], np.arange(12.0)[:, None]
     full = votes(scores, n_classes).argmax(axis=1)
     for pairs in (Trees.side_by_side(models), Panel(models)):
-        assert_array_equal(Vote(pairs, n_classes).decide(X, None), full)
+        assert_array_equal(Vote(pairs, n_classes).decide(X), full)
     if decimals == 9:  # exact ties in confidence would turn on the order of a sum
         assert full.tolist() == [naive.winner(row, n_classes) for row in scores]
 
@@ -164,7 +163,7 @@ def test_the_lazy_vote_asks_few_pairs():
     strength = np.random.default_rng(0).normal(size=(10, 20))
     first, second = (side.copy() for side in np.triu_indices(20, 1))
     trees = Trees.side_by_side([stumps(c) for c in (strength[:, second] - strength[:, first]).T])
-    asked = ~np.isnan(trees._lazy_scores(np.arange(10.0)[:, None], first, second))
+    asked = ~np.isnan(lazy_scores(trees, np.arange(10.0)[:, None], first, second))
     assert asked.sum(axis=1).max() <= 2 * 20
 
 
@@ -190,21 +189,14 @@ def test_the_tree_kernel_matches_its_twin(seed):
     assert trees.leaves(X).tolist() == [[naive.leaf(trees, r, x) for r in trees.roots] for x in X]
 
 
-@given(st.integers(2, 5), st.sampled_from([1, 7]), seeds)
-def test_decision_and_selection_kernels_match_their_twins(n_classes, n_matrices, seed):
+@given(st.integers(2, 5), st.integers(2, 5), st.sampled_from([1, 7]), seeds)
+def test_the_decision_kernels_match_their_twins(n_classes, n_actions, n_matrices, seed):
     rng = np.random.default_rng(seed)
-    p, chances = rng.dirichlet(np.ones(n_classes), 7), rng.dirichlet(np.ones(n_classes), 3)
-    matrices = rng.normal(size=(n_matrices, n_classes, n_classes))
+    p = rng.dirichlet(np.ones(n_classes), 7)
+    matrices = rng.normal(size=(n_matrices, n_classes, n_actions))
     expected = expected_cost(p, matrices)
     assert_allclose(expected, naive.expected_cost(p, matrices))
     assert_array_equal(decide(p, matrices), expected.argmin(axis=1))
-
-    own, other = (rng.integers(3, size=(n, 4)) + 3 * np.arange(4) for n in (3, 7))
-    sizes = rng.integers(4, size=12).astype(float)
-    influence = leaf_influence(own, other, sizes)
-    assert_allclose(influence, naive.leaf_influence(own, other, sizes))
-    gains = expected_gain(influence, chances, expected, matrices)
-    assert_allclose(gains, naive.expected_gain(influence, chances, expected, matrices), atol=TIGHT)
 
 
 def test_margin_ratio_counts_nothing_over_nothing_as_a_tie():

@@ -97,7 +97,10 @@ def _parts(block: str, text: TextIO, line: int, delimiter: str, width: int) -> I
             rows, line = _irregular(block, text, line, delimiter, width)
             schema = dict.fromkeys(map(str, range(width)), pl.String)
             frame = pl.DataFrame([cells for _, cells in rows], schema, orient="row")
-            frame, lines = tidied(unguarded(frame)), pl.Series([at for at, _ in rows], dtype=int)
+            frame, lines = (
+                tidied(unguarded(frame)),
+                pl.Series([at for at, _ in rows], dtype=pl.Int64),
+            )
         yield frame, lines
         block = ""
 

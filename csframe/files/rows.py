@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
@@ -63,7 +64,7 @@ class Rows:
         return amounts
 
     def labels(self, name: str, classes: Sequence[Any], partial: bool = False) -> NDArray[Any]:
-        return read.labels(self.table(), name, classes, partial=partial)
+        return np.asarray(read.labels(self.table(), name, classes, partial=partial))
 
     def fault(self, row: int, name: str, problem: str) -> InputError:
         return self.table().fault(row, name, problem)

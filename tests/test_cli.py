@@ -261,10 +261,47 @@ def test_fit_on_a_folder_of_parquet_through_a_scheduler(cli):
     Path("parts").mkdir()
     for at in range(3):
         X.assign(id=1, label=y)[at::3].to_parquet(f"parts/{at}.parquet")
-    with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
+    loopback = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", **loopback
+    ) as cluster:
         fitted = cli(f"{FIT.replace('data.csv', 'parts')} --scheduler {cluster.scheduler_address}")
     assert "600 rows" in fitted.err
     assert json.loads(cli("evaluate model data.csv --json").out)["savings"] > 0.5
+
+
+def test_a_model_that_the_release_exported_from_a_project(cli):
+    folder = Path(__file__).parent / "fixtures" / "v1-files"
+    decided = rows(cli(f"predict {folder}/exported.model {folder}/rows.csv --keep opened").out)
+    released = rows((folder / "decisions.csv").read_text())
+    assert [(row["opened"], row["prediction"]) for row in decided] == [
+        tuple(row.values()) for row in released
+    ]
+
+
+class Relabel:
+    """A stranger's method: learn each row's cheapest action."""
+
+    def train(self, job):
+        regrets = job.problem.regrets[job.rows]
+        best, stakes = regrets.argmin(axis=1), regrets.max(axis=1)
+        return job.fit(job.task("multiclass", job.rows, best, stakes, n_classes=regrets.shape[1]))
+
+    @staticmethod
+    @csframe.hookimpl
+    def register_methods(register):
+        register("relabel", Relabel)
+
+
+def test_a_plugins_method_fits_predicts_and_is_evaluated(cli):
+    csframe.register_plugin(Relabel())
+    cli(FIT.replace("bayes", "relabel"))
+    decided = cli("predict model data.csv").out.split()[1:]
+    model, (X, y) = csframe.load("model"), loans()
+    assert decided == model.predict(X).tolist()
+    assert set(decided) == {"bad", "good"}
+    result = json.loads(cli("evaluate model data.csv --json").out)
+    assert result["mean_cost"] == pytest.approx(-model.score(X, y))
 
 
 @pytest.mark.parametrize("command", [FIT.replace("-o model", "-o"), "predict model data.csv -o"])

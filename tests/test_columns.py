@@ -375,6 +375,10 @@ def test_features_know_their_columns():
     assert schema.transform(Table(table.take(np.arange(0)))).shape == (0, schema.n_features)
 
 
+def test_a_blank_row_of_text_alone_holds_floats():
+    assert Schema.fit(frame(["card declined", "parcel lost"])).blank().dtype.kind == "f"
+
+
 def test_new_categories_leave_old_codes_alone():
     schema = Schema.fit(frame(["b", "c"])).extended(frame(["a", "C"]))
     assert schema.transform(frame(["a", "b", "c"])).ravel().tolist() == [2, 0, 1]

@@ -56,6 +56,12 @@ def test_text_is_learned_from_and_saved(method, backend, tmp_path):
     assert model.predict(X.iloc[0].to_dict()) == model.predict(X)[:1]
 
 
+@pytest.mark.parametrize("form", [list, np.array, pd.Series])
+def test_bare_texts_are_one_column(form):
+    (texts, y), (new, truth) = tickets(), tickets(seed=1)
+    assert accuracy(quick("csovo", "logistic").fit(form(texts), y), form(new), truth) > 0.9
+
+
 @pytest.mark.parametrize("backend", ["logistic", "lightgbm"])
 def test_text_and_a_number_decide_together(backend):
     def made(seed):

@@ -107,10 +107,6 @@ class Schema:
         return [at for at in everything if at not in withheld] if withheld else everything
 
     @property
-    def categories(self) -> dict[int, list[str]]:
-        return {at: own.levels for at, own in self.columns.items() if isinstance(own, Category)}
-
-    @property
     def kinds(self) -> dict[Any, str]:
         """The kind of every column, by its name or position."""
         kinds = dict.fromkeys(self.names or range(self.n_columns), infer.IGNORE)
@@ -144,7 +140,10 @@ class Schema:
             return np.full((1, self.n_features), np.nan)
         textual = ("embedding", "summary", "terms")
         return self._joined(
-            [np.full((1, b.width), 0 if b.role in textual else np.nan) for _, b, _ in self._layout]
+            [
+                np.full((1, b.width), 0.0 if b.role in textual else np.nan)
+                for _, b, _ in self._layout
+            ]
         )
 
     def data(self, X: Matrix) -> Data:
@@ -213,7 +212,7 @@ class Schema:
                 f"X has {table.n_columns} features, but {owner} is expecting {self.n_columns}"
                 " features as input"
             )
-        if self.names is not None and isinstance(self.names[0], str):
+        if self.names is not None and isinstance(self.names[0], str) and table.n_columns > 1:
             message = "X does not have valid feature names, so its columns are taken by position"
             warnings.warn(message, UserWarning, stacklevel=4)
         return table.keys if table.n_columns == len(features) else [table.keys[a] for a in features]

@@ -1,4 +1,4 @@
-"""One view of the user's X, be it an array, a frame, a sparse matrix or some dicts."""
+"""One view of the user's X, be it an array, a frame, a sparse matrix, dicts or texts."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -219,11 +219,17 @@ def _as_array(X: Any) -> Any:
             array = np.where(np.ma.getmaskarray(X), np.nan, array)
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported: X must hold real numbers")
+    if array.ndim == 1 and _are_texts(array):
+        return array[:, None]
     if array.ndim != 2:
-        texts = array.size and isinstance(array, np.ndarray) and isinstance(array.flat[0], str)
         raise InputError(
             f"X must be 2-D, with a row for each case, not of shape {array.shape}. Reshape your"
             " data: X.reshape(1, -1) is one row and X.reshape(-1, 1) one feature"
-            + (', and {"text": X} is one column of text' if texts else "")
         )
     return array
+
+
+def _are_texts(array: Any) -> bool:
+    cells = array.tolist() if array.dtype.kind in "OUT" else ()
+    texts = sum(isinstance(cell, str) for cell in cells)
+    return 0 < texts == len(cells) - sum(series.spelt(cell) is None for cell in cells)

@@ -50,20 +50,19 @@ def table(n_rows, n_classes, seed, n_codes=8):
     return X, y
 
 
-def as_input(column):
+def as_input(column, kind):
+    if kind == "tensor(string)":
+        return np.array([str(cell) for cell in column.astype(object).fillna("")], object)
     if column.dtype.kind in "mM":
         start = pd.Timestamp(0) if column.dtype.kind == "M" else pd.Timedelta(0)
-        return (column - start).dt.total_seconds().to_numpy()
-    if column.dtype.kind in "bif":
-        return column.to_numpy(float)
-    cells = column.astype(object).fillna("").tolist()
-    return np.array(cells, object if isinstance(cells[0], str) else float)
+        column = (column - start).dt.total_seconds()
+    return np.array(column.tolist(), float)
 
 
 def run(path, X):
     session = onnxruntime.InferenceSession(str(path))
     feed = {
-        own.name: X if isinstance(X, np.ndarray) else as_input(X[own.name])
+        own.name: X if isinstance(X, np.ndarray) else as_input(X[own.name], own.type)
         for own in session.get_inputs()
     }
     return dict(
@@ -221,7 +220,7 @@ def test_a_graph_that_disagrees_is_not_written(path, monkeypatch):
 
 
 def test_the_command_exports_a_saved_model(cli):
-    cli("fit data.csv --target label --costs costs.csv --method bayes --backend logistic -o model")
+    cli("fit data.csv --target label --costs costs.csv --drop id --backend logistic -o model")
     assert "Saved model.onnx" in cli("export model -o model.onnx").err
     X = pd.read_csv("data.csv")
     assert_array_equal(run("model.onnx", X)["prediction"], csframe.load("model").predict(X))

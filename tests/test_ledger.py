@@ -1,5 +1,7 @@
 """The log of a labeling run, and the consensus of several labelers."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -67,6 +69,16 @@ def test_one_labelers_skip_leaves_the_row_to_others():
     ledger = Ledger()
     ledger.extend(ledger.skip(0, "ann"))
     assert [ledger.closed(who) for who in ("ann", "bob", None)] == [[0], [], [0]]
+
+
+def test_a_released_learner_keeps_its_books_and_goes_on():
+    active = csframe.load(Path(__file__).parent / "fixtures" / "v1-labeling" / "mid-run.model")
+    assert active.labels_.tolist() == [*"abbc", *[None] * 8]
+    assert (active.spent_, active.pending_.tolist(), len(active.history_)) == (50, [7], 4)
+    assert active.teach(7, "d").spent_ == 75
+    query = active.set_params(budget=None).query(12)
+    assert sorted(query.rows) == [5, 6, 8, 9, 10, 11]
+    assert (query.prices == 25).all()  # learned from the one row whose payment was reported
 
 
 @pytest.mark.parametrize("labeler", [None, "ann"])

@@ -43,7 +43,9 @@ def table(n_rows, n_classes, seed, n_codes=8):
             "flag": rng.random(n_rows) < 0.5,
         }
     )
-    signal = X["x[0]"] + 2 * (code % 3) + grade + X["when"].dt.day_of_week / 2 + X["when"].dt.month / 4
+    signal = (
+        X["x[0]"] + 2 * (code % 3) + grade + X["when"].dt.day_of_week / 2 + X["when"].dt.month / 4
+    )
     y = pd.qcut(signal + rng.normal(0, 0.5, n_rows), n_classes, labels=False).to_numpy()
     for name in ["x[0]", "städte", "grade", "when", "wait"]:
         X[name] = X[name].mask(rng.random(n_rows) < 0.1)

@@ -92,6 +92,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         buyer = Buyer.start(X, self._settings(), y, holdout)
         buyer.campaign.history.append(buyer.learn())
         self._state = buyer.campaign
+        self._warn_of_minus_one(stacklevel=3)
         return self
 
     def query(self, n: int = 1, labeler: str | None = None) -> Query:
@@ -287,23 +288,21 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _booked(self, query: Query, labeler: str | None) -> Query:
         ledger, second = self._state.ledger, set(query.second.tolist())
         ledger.extend(ledger.ask(query.rows, query.prices, _name_of(labeler), second=second))
-        if query.stop_reason == "exhausted" and self._takes_minus_one_for_a_class():
-            warnings.warn(
-                "no row is unlabeled: -1 is a class here, and does not mark an unlabeled row as it"
-                " does in scikit-learn. Mark those rows with None or NaN",
-                stacklevel=3,
-            )
+        if query.stop_reason == "exhausted":
+            self._warn_of_minus_one(stacklevel=4)
         return query
 
-    def _takes_minus_one_for_a_class(self) -> bool:
-        """Whether `fit` was given a label for every row, -1 among them, and no costs name it."""
-        named = getattr(forms.as_matrix(self.cost_matrix), "labels", None) is not None
-        full = (
-            self._state.history[0]["labeled"] == len(self._state.pool)
-            if self._state.history
-            else False
-        )
-        return full and not named and any(label in (-1, "-1") for label in self.classes_.tolist())
+    def _warn_of_minus_one(self, stacklevel: int) -> None:
+        """If `fit` was given a label for every row, -1 among them, and no costs name that class."""
+        campaign, matrix = self._state, forms.as_matrix(self.cost_matrix)
+        full = any(step["labeled"] == len(campaign.pool) for step in campaign.history[:1])
+        if full and not (matrix and matrix.labels) and {-1, "-1"} & set(self.classes_.tolist()):
+            warnings.warn(
+                "no row is unlabeled: -1 is a class here, and does not mark an unlabeled row as it"
+                " does in scikit-learn. Mark those rows with None or NaN; or if -1 is a class, name"
+                " it in a labelled cost matrix",
+                stacklevel=stacklevel,
+            )
 
     def _unanswered(self, rows: Any) -> list[int]:
         """The rows, if each is without a label or is out for a second opinion."""

@@ -76,7 +76,7 @@ def _tilted(fitted: FittedModel, probabilities: Tensor) -> Tensor:
 def _expected_cost(fitted: FittedModel, chances: Tensor, X: Tensor) -> Tensor:
     if (costs := fitted.costs) is None:
         assert fitted.typical is not None
-        return chances @ fitted.typical[0]
+        return chances.op("MatMul", fitted.typical[0])
     expected = chances @ costs.constant
     for name in costs.known:
         expected += columns.number(fitted.schema, X.graph, name) * (chances @ costs.terms[name])

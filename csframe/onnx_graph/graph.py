@@ -118,7 +118,7 @@ class Tensor:
     def squared_distances(self, points: Any) -> "Tensor":
         """From each row to each of the constant `points`."""
         squares = (self * self).reduce("Sum") + (points**2).sum(axis=1)
-        return (self @ (-2 * points.T) + squares).op("Max", 0)
+        return self.op("MatMul", -2 * points.T).op("Add", squares).op("Max", 0)
 
     def trees(self, trees: Any) -> "Tensor":
         """The scores of flat `Trees`, as (n, outputs)."""

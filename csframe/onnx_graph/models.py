@@ -65,7 +65,8 @@ def _widened(model: Widened, X: Tensor) -> Tensor:
 
 @output.register
 def _viewed(model: Viewed, X: Tensor) -> Tensor:
-    parts, place, more, width = [X], np.arange(model.width), [], model.width
+    parts, place, width = [X], np.arange(model.width), model.width
+    more: list[int] = []
     for encoding in model.encodings:
         code, (other, count) = X.columns(encoding.at), encoding.means.shape
         parts.append((code < other - 1).where(code, other - 1).look_up(encoding.means))
@@ -92,7 +93,7 @@ def _knockout(model: Knockout, X: Tensor) -> Tensor:
     for number, (first, second) in enumerate(matches):
         left[number, first] = right[number, second] = 1
     right_won = (output(model.matches, X) > 0).cast(float)
-    return right_won @ (right - left) - right.sum(axis=0)
+    return right_won.op("MatMul", right - left).op("Sub", right.sum(axis=0))
 
 
 @output.register

@@ -105,7 +105,7 @@ def _splits(trees: Trees, X: Tensor, node: Ints) -> tuple[Tensor, Ints, Floats]:
     for at in np.unique(source[on_set]):
         own = on_set & (source == at)
         listed = np.unpackbits(trees.sets[(flags[own] >> 1) - 1], axis=1, bitorder="little")
-        count = int(listed.any(axis=0).nonzero()[0].max(initial=0)) + 1
+        count = int(listed.nonzero()[1].max(initial=0)) + 1
         # After the codes come a place for any other value, and one for a missing value.
         left = np.column_stack([listed[:, :count], np.zeros(len(listed)), flags[own] & 1])
         distinct, number = np.unique(left == 0, axis=0, return_inverse=True)

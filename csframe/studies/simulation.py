@@ -192,8 +192,9 @@ def simulate(
     chosen.labeling_cost = chosen.labeling_cost_params = None  # the pool holds the prices now
 
     stage = _Stage(campaign, codes, chosen, whole_number("batch_size", batch_size))
-    plans = [(rule, None) for rule in rules] + [(rules[0], noisy) for noisy in kinds.values()]
-    trials = [(*plan, split) for plan in plans for split in splits]
+    plans: list[tuple[str, Noisy | None]] = [(rule, None) for rule in rules]
+    plans += [(rules[0], noisy) for noisy in kinds.values()]
+    trials = [(rule, noisy, split) for rule, noisy in plans for split in splits]
     queries = len(trials) * min(len(codes), budget / (price or math.ulp(1))) / batch_size
     workers = Workers(
         stage, n_jobs, verbose, "processes" if queries > _WORTH_PROCESSES else "threads"

@@ -415,3 +415,13 @@ def test_actions_need_not_be_classes(rule):
     assert active.teach(rows, y[rows]).actions_.tolist() == ["fail", "pass", "review"]
     assert active.predict([[0], [1], [2]]).tolist() == ["fail", "review", "pass"]
     assert active.score(X, y) == pytest.approx(-1 / 3)
+
+
+def test_a_bare_array_takes_actions_and_decisions_are_explained(tmp_path):
+    X, y = blobs(60, spread=0.2)
+    settings = {"cost_matrix": [[1, 0], [0, 2], [0, 3]], "actions": ["stop", "go"]}
+    csframe.save(learner(**settings).fit(X, seeded(y, 30)), tmp_path / "run")
+    decisions = csframe.load(tmp_path / "run").explain(X[:3])["decision"]
+    assert decisions.to_list() == ["go", "stop", "stop"]
+    result = csframe.simulate(X, y, ["margin"], budget=2, n_repeats=1, **settings)
+    assert result.rows[0]["final_loss"] < 0.2

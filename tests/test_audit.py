@@ -88,3 +88,10 @@ def test_an_audit_survives_saving_skips_and_more_rows(tmp_path):
     loaded = csframe.load(tmp_path / "run")
     assert loaded.estimate() == active.estimate()
     assert loaded.add(X[200:]).audit(50).rows.max() >= 200
+
+
+def test_an_audit_of_the_last_few_rows_measures_the_whole_pool():
+    X, y = blobs(60, spread=1.5)
+    assert audited(started(X, y, count=55), y).estimate().estimate > 0
+    with pytest.raises(InputError, match="No row is left"):
+        started(X, y, count=60).estimate()

@@ -59,16 +59,20 @@ def draw(campaign: Campaign, settings: Settings, size: int, prices: Floats) -> l
 def progress(campaign: Campaign) -> dict[str, int]:
     """How many rows were drawn and answered, and how many more answers a figure needs."""
     answered = len(_answered(campaign))
-    needed = max(LEAST_LABELS - answered, 0)
+    known = len(campaign.consensus.rows) if _is_census(campaign) else answered
+    needed = max(LEAST_LABELS - known, 0)
     return {"drawn": len(campaign.ledger.draws()), "answered": answered, "needed": needed}
 
 
 def estimate(campaign: Campaign, settings: Settings) -> Interval:
     """The mean cost of a future decision, with its 95% interval."""
     if (counts := progress(campaign))["needed"]:
+        remedy = "Call audit(100), and teach the rows that it gives"
+        if _is_done(campaign):
+            remedy = "No row is left to draw: add some, or cross-validate with csframe.compare"
         raise InputError(
             f"the cost cannot be measured on {counts['answered']} audit labels; it takes at least"
-            f" {LEAST_LABELS}. Call audit(100), and teach the rows that it gives"
+            f" {LEAST_LABELS}. {remedy}"
         )
     labeled, y = campaign.consensus.rows, campaign.consensus.y
     n_folds = 10 if len(labeled) <= _MANY_LABELS else 5
@@ -120,6 +124,8 @@ def _weights(campaign: Campaign) -> Floats:
     A labeled row's weight is its mean weight in those estimates.
     """
     ledger, labeled = campaign.ledger, campaign.consensus.rows
+    if _is_census(campaign):
+        return np.full(len(labeled), 1 / len(labeled))
     places = np.array(_answered(campaign))
     rows, chance, among = np.array(
         [
@@ -134,6 +140,15 @@ def _weights(campaign: Campaign) -> Floats:
     weights[labeled.searchsorted(rows)] += share / chance
     weights /= weights.sum()
     return weights
+
+
+def _is_done(campaign: Campaign) -> bool:
+    return len(campaign.consensus.rows) + len(campaign.ledger.skipped()) == len(campaign.pool)
+
+
+def _is_census(campaign: Campaign) -> bool:
+    """Whether the audit took all the rows that were left, so that chances play no part."""
+    return bool(campaign.ledger.draws()) and _is_done(campaign)
 
 
 def _answered(campaign: Campaign) -> list[int]:

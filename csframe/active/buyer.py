@@ -41,7 +41,7 @@ class Buyer:
         table = Table(X)
         labels = as_labels([None] * table.n_rows if y is None else y)
         same_length(X=table.n_rows, y=len(labels))
-        costs = _costs(settings.cost_matrix, labels)
+        costs = _costs(forms.as_matrix(settings.cost_matrix, None, settings.actions), labels)
         classes = costs.classes
         settings.limits(table.n_rows)
         settings.make_rule()
@@ -236,9 +236,8 @@ class Buyer:
         return [quotes[row] for row in rows]
 
 
-def _costs(cost_matrix: Any, labels: NDArray[Any]) -> CostTable:
+def _costs(matrix: CostMatrix | None, labels: NDArray[Any]) -> CostTable:
     """As for a classifier, but the first labels need not show every class of a bare matrix."""
-    matrix = forms.as_matrix(cost_matrix)
     classes = forms.settle_classes(labels, matrix)
     size = 0 if matrix is None else len(matrix)
     if len(classes) < size and set(classes) <= set(range(size)):

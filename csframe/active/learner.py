@@ -26,6 +26,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Minimise the cost of labeling plus the cost of mistakes.
 
     - `cost_matrix`: a `CostMatrix`, with `known` columns or without, or anything that it takes.
+    - `actions`: names for the columns of a bare array of costs, where they are not the classes.
     - `labeling_cost`: a number (1 by default), a price for each row, a function of X, a dict with
       each labeler's price, or the name of a model, whose settings go in `labeling_cost_params`.
     - `horizon`: how many decisions the model will make. By default, the rows in the pool.
@@ -44,6 +45,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         *,
         cost_matrix: Any = None,
+        actions: list[Any] | None = None,
         labeling_cost: Any = None,
         labeling_cost_params: dict[str, Any] | None = None,
         horizon: float | None = None,
@@ -62,6 +64,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         verbose: bool = False,
     ) -> None:
         self.cost_matrix = cost_matrix
+        self.actions = actions
         self.labeling_cost = labeling_cost
         self.labeling_cost_params = labeling_cost_params
         self.horizon = horizon
@@ -205,6 +208,12 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         decisions = model.run(model.inputs(X, type(self).__name__), n_jobs=self.n_jobs)
         return model.actions[decisions.actions]
 
+    def explain(self, X: Any) -> Any:
+        """Why each row gets its decision, as for a classifier."""
+        from csframe.explanations.reasons import explain
+
+        return explain(self.fitted_, X, n_jobs=self.n_jobs)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean cost."""
         costs = None if self.cost_matrix is None else self._buyer.campaign.pool.costs
@@ -267,7 +276,8 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A function or an array of prices is saved as the pool's prices."""
         settings: dict[str, Any] = self.get_params(deep=False)
         given = self.labeling_cost
-        if not (given is None or np.isscalar(given) or isinstance(given, Mapping)):
+        plain = given is None or np.isscalar(given) or isinstance(given, Mapping)
+        if self.__sklearn_is_fitted__() and not plain:
             settings["labeling_cost"] = self._state.pool.prices
         return settings
 

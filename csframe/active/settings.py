@@ -16,6 +16,7 @@ class Settings:
     """The arguments of `ActiveLearner`. A price in `labeler_prices` replaces the row's own."""
 
     cost_matrix: Any = None
+    actions: list[Any] | None = None
     labeling_cost: Any = None
     labeling_cost_params: dict[str, Any] | None = None
     labeler_prices: Mapping[str, float] = field(default_factory=dict)

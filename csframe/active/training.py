@@ -32,7 +32,8 @@ def fit(
     estimator = settings.make_estimator(campaign.default_estimator)
     if len(rows) == 0 or len(campaign.classes) < 2:
         return PluginModel("estimator", estimator.name, EvenOdds(len(campaign.classes)))
-    if update := update and hasattr(estimator.plugin, "update"):
+    # `update` is handed the features as they are, with no view made of them.
+    if update := update and all(hasattr(estimator.plugin, name) for name in ("update", "wide")):
         order = rows.searchsorted(campaign.ledger.arrived())
         rows, y = rows[order], y[order]
     task, last = campaign.task(rows, y), campaign.fitted

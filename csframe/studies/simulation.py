@@ -163,7 +163,7 @@ def simulate(
     """
     labels, seed = as_labels(y), seed_from(random_state)
     same_length(X=Table(X).n_rows, y=len(labels))
-    matrix = forms.as_matrix(cost_matrix)
+    matrix = forms.as_matrix(cost_matrix, None, settings.pop("actions", None))
     classes = forms.settle_classes(labels, matrix)
     codes = encode(labels, classes)
     if not 0 < test_size < 1:

@@ -187,6 +187,25 @@ def test_a_capacity_holds_for_the_whole_file(cli, monkeypatch):
     assert best.count("review") == 12
 
 
+@pytest.mark.filterwarnings("ignore:on held-out rows")
+def test_a_file_has_one_decimal_mark_across_its_chunks(cli, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 100)
+    X, y = loans()
+    csframe.save(quick("bayes", "logistic").fit(X[["amount"]], y), "model")
+    Path("new.csv").write_text("id;amount\n" + "1;12,5\n" * 50 + "2;2.500\n" * 50 + "3;2500\n")
+    decided = rows(cli("predict model new.csv").out)
+    assert decided[0] != decided[-2] == decided[-1]
+    Path("new.csv").write_text("id,amount\n" + "1,2.500\n" * 50 + '2,"12,5"\n')
+    assert "line 52, column 'amount'" in cli("predict model new.csv -o out.csv", status=2).err
+
+
+def test_a_kept_column_never_takes_the_name_of_the_decision(cli):
+    cli(FIT)
+    pd.read_csv("data.csv").assign(prediction="old").to_csv("new.csv", index=False)
+    first = rows(cli("predict model new.csv --keep prediction").out)[0]
+    assert (first["prediction (2)"], first["prediction"] in ("bad", "good")) == ("old", True)
+
+
 def test_fit_hands_its_flags_to_the_model(cli):
     Path("costs.csv").write_text(ACTIONS)
     flags = "--prior bad=0.1 --capacity review=5% --set C=0.5 --weight amount --text city --jobs 1"

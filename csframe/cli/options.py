@@ -130,9 +130,7 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
     """Fail before the work if its result could not be written, or would destroy an input."""
     from csframe.storage.atomic import check_writable
 
-    if path not in (None, Path("-")) and check_writable(path) in [
-        one.resolve() for one in inputs if one
-    ]:
+    if path is not None and check_writable(path) in [one.resolve() for one in inputs if one]:
         raise InputError(f"{path} is an input of this command; write to another file")
 
 

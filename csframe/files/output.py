@@ -28,7 +28,7 @@ def writing(path: Path | None) -> Iterator[Write]:
 
     A file appears only whole, in the format that its name ends in. Standard output gets CSV.
     """
-    if path is None or str(path) == "-":
+    if path is None:
         yield _csv(_to_screen)
         sys.stdout.flush()
         return

@@ -44,7 +44,9 @@ class Prediction:
 
         chunks = [file.read()] if self.capacity else self._chunks(file)
         for copies, table, inputs in _one_ahead(map(encoded, chunks)):
-            yield side_by_side([*copies, *self._columns(table, inputs)])
+            results = list(self._columns(table, inputs))
+            named = side_by_side([*results, *copies]).get_columns()  # a copy gives way in a clash
+            yield pl.DataFrame([*named[len(results) :], *named[: len(results)]])
 
     @cached_property
     def _fitted(self) -> FittedModel:

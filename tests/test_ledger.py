@@ -137,6 +137,14 @@ def test_the_consensus_finds_the_good_labelers_and_beats_the_majority(n_classes)
     assert np.mean(consensus.y == y) > np.mean(majority == y) + 0.03
 
 
+@pytest.mark.parametrize("prices", [{"ann": 2, "bob": 0.2}, {"ann": 0.2, "bob": 2}])
+def test_between_two_labelers_alone_the_dearer_wins(prices):
+    (active, _, y), rng = started(labeling_cost=prices), np.random.default_rng(0)
+    for labeler, price in prices.items():
+        active.teach(range(6, 60), noisy(y[6:], 1 if price == 2 else 0.7, rng), labeler=labeler)
+    assert_array_equal(active.labels_, y)
+
+
 def test_a_dispute_is_the_best_buy_and_goes_only_to_a_third_labeler():
     active, _, y = started()
     agreed = np.arange(10, 30)

@@ -15,6 +15,7 @@ from csframe.core.jit import Floats, Ints
 from csframe.inputs.labels import encode
 
 _IMAGINED = 4.0  # answers at the prior accuracy, which each labeler starts with
+_PAY_WEIGHT = 0.5  # the most that pay can take off the prior rate of errors, or add to it
 _MOST_ROUNDS = 200
 _CONVERGED = 1e-6
 
@@ -73,7 +74,8 @@ class Consensus:
         shared = np.flatnonzero(np.bincount(votes.row) > 1)
         ruling = np.array([_ruling(ledger, rows[place]) for place in shared], object)
         settled, contest = encode(ruling, classes, partial=True), votes.on(shared)
-        accuracy = np.full(len(numbers), _prior_accuracy(size))
+        pay = np.array([*map(ledger.paid_to, numbers)]) / np.bincount(votes.labeler)
+        accuracy = _prior_accuracy(size, pay)
         if len(shared):
             accuracy = _expectation_maximisation(contest, settled, accuracy, size)
             winners = contest.tally(accuracy, (len(shared), size)).round(9).argmax(axis=1)
@@ -92,9 +94,16 @@ class Consensus:
         return float(self.accuracy[at])
 
 
-def _prior_accuracy(n_classes: int) -> float:
-    """Halfway between guessing and never erring."""
-    return (1 + 1 / max(n_classes, 2)) / 2
+def _prior_accuracy(n_classes: int, pay: Floats) -> Floats:
+    """Halfway between guessing and never erring, and somewhat more for those who are paid more.
+
+    Between two labelers who meet only each other, the votes cannot say who errs, and pay decides.
+    """
+    logs = np.log(pay[pay > 0])
+    lean = np.zeros(len(pay))
+    lean[pay > 0] = np.tanh((logs - logs.sum() / max(len(logs), 1)) / 2)
+    prior: Floats = 1 - (1 - 1 / max(n_classes, 2)) / 2 * (1 - _PAY_WEIGHT * lean)
+    return prior
 
 
 def _ruling(ledger: Ledger, row: int) -> Any:

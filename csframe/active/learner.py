@@ -304,7 +304,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _warn_of_minus_one(self, stacklevel: int) -> None:
         """If `fit` was given a label for every row, -1 among them, and no costs name that class."""
-        campaign, matrix = self._state, forms.as_matrix(self.cost_matrix)
+        campaign, matrix = self._state, forms.as_matrix(self.cost_matrix, None, self.actions)
         full = any(step["labeled"] == len(campaign.pool) for step in campaign.history[:1])
         if full and not (matrix and matrix.labels) and {-1, "-1"} & set(self.classes_.tolist()):
             warnings.warn(

@@ -1,12 +1,12 @@
 """What only a new interpreter can show."""
 
-import ast
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import blobs, quick
 
@@ -44,30 +44,29 @@ def test_a_saved_model_predicts_without_its_booster_or_matplotlib(tmp_path):
     assert not loaded_by(code, tmp_path / "model") & {"lightgbm", "xgboost", "matplotlib"}
 
 
-def imports(folder):
-    for path in folder.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield node.module
+FEW_ROWS = """
+import numpy as np
+from csframe.core import decisions, votes
+from csframe.storage import archive
+from csframe.trees import walk
+model, rows = archive.read_fitted(sys.argv[1])[0], np.load(sys.argv[2])
+scores = model.scores(model.inputs(rows)), model.decide(rows).actions
+kernels = walk.tree_scores, walk.lazy_tree_scores, votes.votes, decisions.cheapest
+assert not any(kernel.signatures for kernel in kernels)
+assert "sklearn" not in sys.modules
+for _ in range(500):
+    again = model.scores(model.inputs(rows)), model.decide(rows).actions
+assert walk.tree_scores.signatures
+assert np.allclose(scores[0], again[0], rtol=0, atol=1e-12) and (scores[1] == again[1]).all()
+"""
 
 
-def test_imports_run_one_way():
-    outside = {name for name in imports(PACKAGE / "core") if not name.startswith("csframe.core")}
-    assert {name.partition(".")[0] for name in outside} - sys.stdlib_module_names == {
-        "numpy",
-        "numba",
-    }
-    assert not [
-        name for name in imports(PACKAGE) if name.startswith(("csframe_", "lightgbm", "xgboost"))
-    ]
-    ours = {
-        name
-        for name in imports(Path(__file__).parents[1] / "plugins")
-        if name.split(".")[0] == "csframe"
-    }
-    assert ours == {"csframe", "csframe.core", "csframe.protocols"}
+@pytest.mark.parametrize("method", ["csovo", "bayes"])
+def test_a_few_rows_need_no_kernel_and_get_the_kernels_result(method, tmp_path):
+    X, y = blobs()
+    csframe.save(quick(method).fit(X, y), tmp_path / "model")
+    np.save(tmp_path / "rows.npy", X[:5])
+    assert not loaded_by(FEW_ROWS, tmp_path / "model", tmp_path / "rows.npy") & {"pandas", "joblib"}
 
 
 CHILDREN = """

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from csframe.core.decisions import cheapest, expected_cost
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Floats, Ints, for_steps
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import tilted
 from csframe.trees.flat import Matrix, dense
@@ -33,9 +33,11 @@ def by_probabilities(
 ) -> Decisions:
     """The Bayes rule on (1, K, A) or (n, K, A) costs. `tilt` moves the classes' shares first."""
     probabilities = tilted(dense(probabilities), tilt)
-    expected = expected_cost(probabilities, dense(matrices))
+    steps = probabilities.size * matrices.shape[2] + 10
+    expected = for_steps(expected_cost, steps)(probabilities, dense(matrices))
     charged = expected if surcharges is None else expected + surcharges
-    return Decisions(cheapest(charged, probabilities), expected, probabilities, matrices)
+    actions = for_steps(cheapest, steps)(charged, probabilities)
+    return Decisions(actions, expected, probabilities, matrices)
 
 
 def by_model(

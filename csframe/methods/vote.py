@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from csframe.backends.models import Panel
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Floats, Ints, for_steps
 from csframe.core.votes import votes
 from csframe.protocols.tasks import Model, State
 from csframe.trees.flat import Matrix, Trees, lazy_scores
@@ -34,7 +34,7 @@ class Vote:
         return self.pairs.predict(X).reshape(X.shape[0], len(self.sides[0]))
 
     def predict(self, X: Matrix) -> Floats:
-        return votes(self.pair_scores(X), self.n_actions)
+        return self._count(self.pair_scores(X))
 
     def decide(self, X: Matrix) -> Ints:
         """The full vote's winner, from only the pairs that could change it."""
@@ -44,11 +44,14 @@ class Vote:
             asked = lazy_scores(self.pairs, X, *self.sides)
         else:
             asked = self._ask_in_batches(self.pairs.models, X)
-        decisions: Ints = votes(asked, self.n_actions).argmax(axis=1)
+        decisions: Ints = self._count(asked).argmax(axis=1)
         return decisions
 
     def state(self) -> State:
         return {"pairs": self.pairs, "n_actions": self.n_actions}
+
+    def _count(self, scores: Floats) -> Floats:
+        return for_steps(votes, scores.size + 10)(scores, self.n_actions)
 
     def _ask_in_batches(self, models: list[Model], X: Matrix) -> Floats:
         scores = np.full((X.shape[0], len(models)), np.nan)

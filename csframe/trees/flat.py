@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Floats, Ints, for_steps
 from csframe.trees import walk
 
 Matrix: TypeAlias = Any
@@ -128,17 +128,21 @@ class Trees:
 
     def predict(self, X: Matrix) -> Floats:
         """The scores: (n,) if there is one for each row, or else (n, outputs)."""
-        scores = np.concatenate(
-            [
-                walk.tree_scores(*block, self.values, self.outputs, self.bias)
-                for block in self._walks(X)
-            ]
-        )
+        add_up = for_steps(walk.tree_scores, self._steps(X))
+        blocks = [add_up(*block, self.values, self.outputs, self.bias) for block in self._walks(X)]
+        scores = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
         return scores[:, 0] if len(self.bias) == 1 else scores
 
     def leaves(self, X: Matrix) -> Ints:
         """The row of `values` that each row of X reaches in each tree."""
         return np.concatenate([walk.tree_leaves(*block) for block in self._walks(X)])
+
+    def _steps(self, X: Matrix) -> int:
+        """About how many nodes are looked at, to take the rows of X down the trees."""
+        if X.shape[0] >= walk.FEWEST_SWEPT:
+            return int(X.shape[0] * (len(self.nodes) + 1) * 8)
+        depth = (len(self.nodes) // max(1, len(self.roots))).bit_length() + 2
+        return int(X.shape[0] * (len(self.roots) * depth + 5 * len(self.bias)))
 
     def _walks(self, X: Matrix) -> Iterator[tuple[Floats, Ints, Floats, Ints, Ints]]:
         """The kernels' first arguments, for each dense block of X."""
@@ -202,7 +206,8 @@ class Trees:
 def lazy_scores(trees: Trees, X: Matrix, first: Ints, second: Ints) -> Floats:
     """Taking each output for a pair: the scores that the vote needs, and NaN for the rest."""
     pairs = trees.values, trees._starts, trees.bias, first, second
-    return np.concatenate([walk.lazy_tree_scores(*block, *pairs) for block in trees._walks(X)])
+    ask = for_steps(walk.lazy_tree_scores, trees._steps(X))
+    return np.concatenate([ask(*block, *pairs) for block in trees._walks(X)])
 
 
 def before_rounding(thresholds: Floats) -> Floats:

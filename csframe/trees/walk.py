@@ -16,7 +16,7 @@ from csframe.core.jit import Floats, Ints, kernel
 MAX_CATEGORY = 255
 
 _LANES = 32  # rows in one sweep; with fewer, LLVM unrolls the loop and does not vectorise it
-_FEWEST_SWEPT = 6  # rows; fewer are quicker to walk one by one
+FEWEST_SWEPT = 6  # rows; fewer are quicker to walk one by one
 _MOST_SWEPT = 100  # splits in an average tree
 _WIDEST_SWEPT = 8  # columns for each tree, since all of them are copied
 
@@ -112,7 +112,7 @@ def _walk(
 ) -> Ints:
     """(trees, _LANES): the ~leaf that each of at most _LANES `rows` reaches, the quicker way."""
     reached = np.empty((len(roots), _LANES), np.int32)
-    if small and len(rows) >= _FEWEST_SWEPT and X.shape[1] <= _WIDEST_SWEPT * len(roots):
+    if small and len(rows) >= FEWEST_SWEPT and X.shape[1] <= _WIDEST_SWEPT * len(roots):
         tile = np.zeros((X.shape[1], _LANES))
         for lane in range(len(rows)):
             for feature in range(X.shape[1]):

@@ -199,7 +199,3 @@ def as_settings(kind: str, settings: object) -> dict[str, Any]:
     if settings is not None and not isinstance(settings, Mapping):
         raise InputError(f"{kind.replace(' ', '_')}_params must be a dict, not {settings!r}")
     return dict(settings or {})
-
-
-def build(method: str = "auto", **settings: Any) -> Any:
-    return pkgutil.resolve_name("csframe:build")(method, **settings)

@@ -1,3 +1,0 @@
-from csframe.classifiers.base import CostClassifier
-
-__all__ = ["CostClassifier"]

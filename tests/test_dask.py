@@ -1,9 +1,7 @@
 """On a real cluster of worker processes."""
 
-import gc
 import os
 import signal
-import time
 from collections import Counter
 
 import dask.dataframe as dd
@@ -60,20 +58,25 @@ def test_each_worker_gets_the_data_once(client, tmp_path):
         def __reduce__(self):
             return arrive, ()
 
-    with joblib.parallel_config(backend="dask"):
-        workers, used = Workers(Cargo()), set()
-        for _ in range(3):
-            used.update(workers.map(lambda *_: os.getpid(), range(40)))
-            client.amm.run_once()  # as Dask does every few seconds, to drop spare copies
+    with joblib.parallel_config(backend="dask"), Workers(Cargo()) as workers:
+        used = {pid for _ in range(3) for pid in workers.map(lambda *_: os.getpid(), range(40))}
     arrivals = Counter(map(int, (tmp_path / "arrivals").read_text().split()))
     assert [arrivals[pid] for pid in used] == [1, 1]
+    left = client.run(lambda dask_worker: [n for n in dask_worker.plugins if "csframe" in n])
+    assert list(left.values()) == [[], []]
 
-    del workers
-    gc.collect()
-    deadline = time.monotonic() + 30
-    while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)):
-        assert time.monotonic() < deadline, "tasks were left on the cluster"
-        time.sleep(0.05)
+
+@pytest.mark.parametrize("adaptive", [False, True])
+def test_a_cluster_of_one_thread_or_of_no_workers_yet(adaptive):
+    X, y = blobs()
+    options = {"threads_per_worker": 1, "processes": False, "dashboard_address": None}
+    with LocalCluster(n_workers=int(not adaptive), **options) as cluster, Client(cluster) as own:
+        if adaptive:
+            cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        with joblib.parallel_config(backend="dask", wait_for_workers_timeout=0):
+            remote = quick("csovo").fit(X, y)
+            assert adaptive or tasks_run(own) >= 3
+    assert_array_equal(remote.decision_function(X), quick("csovo").fit(X, y).decision_function(X))
 
 
 def test_a_worker_killed_part_way_changes_nothing(client, tmp_path):

@@ -11,7 +11,7 @@ from typing import Any
 from csframe.checks.errors import InputError
 
 _lock = threading.Lock()
-_holders: list[Any] = []  # the one limit on BLAS, once for each fit that relies on it
+_holders: list[list[int]] = []  # BLAS's own thread counts, once for each fit that is running
 
 
 @cache
@@ -43,7 +43,7 @@ def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (the controller sees only libraries already loaded)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -53,11 +53,13 @@ def one_blas_thread() -> Iterator[None]:
     The limit is the whole process's, so the first fit sets it and the last lifts it.
     """
     with _lock:
-        _holders.append(_holders[0] if _holders else _blas().limit(limits=1))
+        _holders.append(_holders[0] if _holders else [blas.num_threads for blas in _blas()])
+        for blas in _blas():
+            blas.set_num_threads(1)
     try:
         yield
     finally:
         with _lock:
-            limit = _holders.pop()
-            if not _holders:
-                limit.restore_original_limits()
+            counts = _holders.pop()
+            for blas, count in () if _holders else zip(_blas(), counts, strict=True):
+                blas.set_num_threads(count)

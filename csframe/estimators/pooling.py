@@ -13,6 +13,7 @@ LOWEST = -20.0  # no log-probability below this is believed
 # Each penalty is worth a row or less, so it matters only where the rows say little.
 _WEIGHT_PENALTY = 0.5
 _BIAS_PENALTY = 2.0
+_BOLDEST = 10.0
 
 
 def softmax(scores: Floats) -> Floats:
@@ -55,10 +56,13 @@ def calibrate(
     weights, bias = np.full(n_models, 1 / n_models), np.zeros(n_classes)
     if not row_weights.any():
         return weights, bias, _pooled(scores, weights, bias)
-    start = np.concatenate([weights, bias])
     logs = np.maximum(log_softmax(np.array(scores), axis=2), LOWEST)
+    # A heavily regularised model is timid by any factor, so the penalty counts from a bold one.
+    spread = (logs - logs.mean(axis=2, keepdims=True)).std(axis=1).max()
+    boldness = 1 / np.clip(2 * spread, 1 / _BOLDEST, 1)
+    start = np.concatenate([weights * boldness, bias])
     share, rows = row_weights / row_weights.mean(), np.arange(len(y))
-    penalty = np.repeat([_WEIGHT_PENALTY, _BIAS_PENALTY], [n_models, n_classes])
+    penalty = np.repeat([_WEIGHT_PENALTY / boldness**2, _BIAS_PENALTY], [n_models, n_classes])
 
     def loss(theta: Floats) -> tuple[float, Floats]:
         total = np.einsum("m,mnk->nk", theta[:n_models], logs) + theta[n_models:]

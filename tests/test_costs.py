@@ -120,7 +120,7 @@ def test_all_forms_of_the_same_costs_give_one_model(method):
         assert_array_equal(quick(method).fit(X, y, costs=costs).decision_function(X), expected)
 
 
-@pytest.mark.parametrize("method", [m for m in METHODS if m != "bayes"])
+@pytest.mark.parametrize("method", METHODS)
 def test_an_outcome_column_is_never_read_at_predict(method):
     X, y = loans()
     X["gift"] = np.where(y == "bad", X["amount"], np.nan)
@@ -131,14 +131,14 @@ def test_an_outcome_column_is_never_read_at_predict(method):
     assert model.score(X, y) > -900 * np.mean(y == "good")
 
 
-def test_bayes_reads_known_columns_and_refuses_outcomes():
+def test_bayes_reads_known_columns_and_refuses_outcomes_that_it_has_not_learned():
     X, y = loans()
     cells = {"bad": {"good": "amount"}, "good": {"bad": 100}}
     model = quick("bayes", cost_matrix=CostMatrix(cells, known=["amount"])).fit(X, y)
     assert set(model.predict(X.assign(amount=1e9))) == {"bad"}
     assert set(model.predict(X.assign(amount=0))) == {"good"}
     with pytest.raises(InputError, match="'amount' is an outcome"):
-        quick("bayes", cost_matrix=cells).fit(X, y)
+        model.predict(X, costs=cells)
     with pytest.raises(InputError, match=r"\(n, K\) costs"):
         quick("bayes").fit(X, y, costs=np.ones((len(y), 2)))
 

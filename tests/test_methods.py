@@ -14,6 +14,7 @@ from support import BACKENDS, METHODS, TIGHT, M, blobs, quick
 
 import csframe
 from csframe import CostMatrix, InputError
+from csframe.methods import pairwise
 
 AWARE = [method for method in METHODS if method != "ovo"]
 BLANK, SHARES = np.zeros((200, 2)), np.repeat([0, 1, 2], [140, 40, 20])
@@ -88,9 +89,9 @@ def test_twenty_separable_rows(method, backend):
 def test_pairs_with_one_label_or_no_rows(method, backend, matrix):
     X, y = blobs(60, spread=0.1)
     model = quick(method, backend, cost_matrix=matrix).fit(X, y)
-    if method == "csova":  # it cannot rank two classes that are cheap on every row
+    if method == "csova":  # a hinge loss cannot rank two classes that are cheap on every row
         assert -model.score(X, y) <= np.mean(matrix, axis=0).min() + TIGHT
-    else:
+    if (method, backend) != ("csova", "svm"):
         assert -model.score(X, y) == pytest.approx(np.min(matrix, axis=1).mean())
 
 
@@ -194,10 +195,33 @@ def test_tuning_chooses_by_held_out_cost_and_spares_the_users_settings():
     assert tuned.set_params(backend_params={"C": 5}).fit(*noise).best_params_ == {}
 
 
-def test_tuning_many_classes_tries_some_of_the_pairs():
+def test_tuning_many_classes_tries_the_pairs_among_nine(monkeypatch):
     X, y = blobs(700, 14, spread=0.2)
+    sizes, train = [], pairwise.CSOVO.train
+    monkeypatch.setattr(
+        pairwise.CSOVO,
+        "train",
+        lambda *both: sizes.append(both[1].problem.n_actions) or train(*both),
+    )
     costs = CostMatrix.random("uniform", y, random_state=0)
-    assert np.mean(quick("csovo", cost_matrix=costs, tune=True).fit(X, y).predict(X) == y) > 0.9
+    model = quick("csovo", cost_matrix=costs, tune=True).fit(X, y)
+    assert (set(sizes[:-1]), sizes[-1]) == ({9}, 14)
+    assert np.mean(model.predict(X) == y) > 0.9
+
+
+@pytest.mark.parametrize(("costs", "sign"), [([[0, 1], [20, 0]], 1), ([[0, 20], [1, 0]], -1)])
+def test_trees_that_separate_their_rows_lean_to_the_dearer_side(costs, sign, monkeypatch):
+    X, y = blobs(200, 2, spread=0.1)
+    monkeypatch.setattr("csframe_lightgbm.backend.LightGBM.candidates", lambda *_: [{}])
+
+    def scores():
+        model = quick("csovo", cost_matrix=costs, tune=True).fit(X, y)
+        return model.fitted_.decider.model.pair_scores(X)
+
+    leaning, share = scores(), pairwise._LEAN
+    monkeypatch.setattr(pairwise, "_LEAN", 0.0)
+    assert share > 0
+    assert_allclose(leaning - scores(), sign * share * np.log(20), rtol=1e-5)
 
 
 def test_the_pair_report_holds_lins_bound():
@@ -266,7 +290,8 @@ def test_auto_gives_a_model_however_short_the_time():
 def test_groups_stop_auto_from_rewarding_memory(cv):
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 5)
-    X, y = rng.normal(size=(60, 4))[groups], rng.integers(2, size=60)[groups]
+    X = rng.normal(size=(60, 4))[groups] + rng.normal(0, 0.01, (300, 4))
+    y = rng.integers(2, size=60)[groups]
     assert quick("auto", "extra-trees").fit(X, y).leaderboard_[0]["cost"] < 0.1
     assert (
         quick("auto", "extra-trees", cv=cv).fit(X, y, groups=groups).leaderboard_[0]["cost"] > 0.3

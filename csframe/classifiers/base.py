@@ -117,7 +117,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             limit,
         )
         cv = self._folds(len(problem.y)) if self.cv is None else self.cv
-        model = fitting.fit(training, plan, training.splits(cv, X, groups))
+        model = fitting.fit(training, plan, *training.splits(cv, X, groups))
         if self.actions is not None:
             model.notes["action_order"] = np.asarray(self.actions, object).tolist()
         self._state = model

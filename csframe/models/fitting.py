@@ -9,7 +9,7 @@ import numpy as np
 
 from csframe.backends.guard import GuardedBackend
 from csframe.checks.errors import InputError, listing
-from csframe.core.jit import Floats
+from csframe.core.jit import Floats, Ints
 from csframe.decisions import priors as shares
 from csframe.decisions.capacity import Capacity
 from csframe.models.fitted import FittedModel
@@ -23,7 +23,7 @@ from csframe.search.field import auto_entries
 from csframe.search.final import fit_reserve, fit_winner
 from csframe.search.leaderboard import leaderboard
 from csframe.search.race import Race
-from csframe.search.standings import lead
+from csframe.search.standings import Judge, lead
 
 _SEARCH_SHARE = 0.7  # of a time limit
 _CLEARLY = 1.0  # standard errors, by which a model should beat a constant
@@ -47,7 +47,9 @@ class Plan:
     time_limit: float = math.inf
 
 
-def fit(training: TrainingSet, plan: Plan, splits: list[folds.Fold]) -> FittedModel:
+def fit(
+    training: TrainingSet, plan: Plan, splits: list[folds.Fold], groups: Ints | None
+) -> FittedModel:
     priced, summary = training.priced, training.summary()
     priors = tilt = capacity = None
     if plan.priors is not None:
@@ -60,9 +62,8 @@ def fit(training: TrainingSet, plan: Plan, splits: list[folds.Fold]) -> FittedMo
 
     trial = problem if plan.method is None or capacity else plan.method.trial(problem)
     deadline = plan.started + _SEARCH_SHARE * plan.time_limit
-    race = Race(
-        trial, entries, blend=plan.method is None, tilt=tilt, capacity=capacity, deadline=deadline
-    )
+    judge = Judge(trial, tilt, capacity, groups)
+    race = Race(entries, judge, blend=plan.method is None, deadline=deadline)
     deadline, reserve = plan.started + plan.time_limit, None
     with Workers(problem, plan.n_jobs, plan.verbose) as workers:
         with workers if trial is problem else Workers(trial, plan.n_jobs, plan.verbose) as racers:

@@ -74,11 +74,12 @@ class TrainingSet:
         data = Data(inputs.source) if raw else schema.data(inputs.features)
         return cls(priced, schema, source, inputs, outcomes, _problem(data, priced, seed), origins)
 
-    def splits(self, cv: Any, X: Any, groups: Any) -> list[folds.Fold]:
-        """Copies of a row stay on one side, unless the user has said how to split."""
+    def splits(self, cv: Any, X: Any, groups: Any) -> tuple[list[folds.Fold], Ints | None]:
+        """The folds, and a number for each row's group. By default, that is its copies."""
         ours = isinstance(cv, Integral) and groups is None
         copies = copies_in(self.schema.data(self.inputs.features)) if ours else None
-        return folds.from_cv(cv, X, self.priced.y, groups, self.problem.seed, copies)
+        splits = folds.from_cv(cv, X, self.priced.y, groups, self.problem.seed, copies)
+        return splits, copies if groups is None else np.unique(groups, return_inverse=True)[1]
 
     def summary(self) -> Training:
         priced, features = self.priced, self.inputs.features

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
-from csframe.decisions.capacity import Capacity
 from csframe.parallel.workers import Workers
 from csframe.protocols.methods import Problem
 from csframe.sampling import held_out
@@ -41,22 +40,13 @@ class Trial:
 class Race:
     """With `blend`, the entries may win together. No trial goes on past the `deadline`."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        entries: list[Entry],
-        *,
-        blend: bool,
-        tilt: Floats | None,
-        capacity: Capacity | None,
-        deadline: float,
-    ) -> None:
+    def __init__(self, entries: list[Entry], judge: Judge, *, blend: bool, deadline: float) -> None:
         self.records = {entry: Record() for entry in entries}
-        self.judge = Judge(problem, HeldOut.none(), tilt, capacity)
+        self.judge = judge
         self.standings = [Standing([entry]) for entry in entries]
         self.fold_rows = 0
         self._blend, self._deadline = blend, deadline
-        self._calibrates = capacity is not None or entries[0].method.gives == "logits"
+        self._calibrates = judge.capacity is not None or entries[0].method.gives == "logits"
 
     @property
     def running(self) -> dict[Entry, Record]:

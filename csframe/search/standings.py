@@ -8,7 +8,7 @@ import numpy as np
 
 from csframe.backends.models import Mean, PluginModel
 from csframe.core.decisions import cheapest, expected_cost
-from csframe.core.jit import Floats
+from csframe.core.jit import Floats, Ints
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import tilted
 from csframe.estimators.pooling import Pooled, calibrate
@@ -55,12 +55,16 @@ def lead(a: Floats, b: Floats) -> float:
 
 @dataclass(frozen=True)
 class Judge:
-    """It judges decisions as they will be made: under the priors' `tilt`, and within `capacity`."""
+    """It judges decisions as they will be made: under the priors' `tilt`, and within `capacity`.
+
+    Rows that share one of `groups` err together, so their losses count as one.
+    """
 
     problem: Problem
-    held: HeldOut
     tilt: Floats | None
     capacity: Capacity | None
+    groups: Ints | None
+    held: HeldOut = field(default_factory=HeldOut.none)
 
     @property
     def stakes(self) -> Floats:
@@ -78,7 +82,7 @@ class Judge:
         weights = problem.weights if self.tilt is None else problem.weights * self.tilt[problem.y]
         caps = self.capacity and self.capacity.share
         shares = baseline(problem.regrets, weights.astype(np.float32), caps)
-        return shares, problem.regrets[self.held.rows] @ shares * self.stakes
+        return shares, self._losses(problem.regrets[self.held.rows] @ shares)
 
     def standings(self, records: dict[Entry, Record], *, blend: bool) -> list[Standing]:
         """Each entry alone, after their blend if one is wanted. The favourite is the first."""
@@ -88,6 +92,10 @@ class Judge:
         # One that gives every row the same has learned nothing, and is no favourite.
         alone.sort(key=lambda one: not np.ptp(records[one.members[0]].outputs[0], axis=0).any())
         return [self._blend(alone, records), *alone] if blend else alone
+
+    def _losses(self, regrets: Floats) -> Floats:
+        losses: Floats = regrets * self.stakes
+        return losses if self.groups is None else np.bincount(self.groups[self.held.rows], losses)
 
     def _blend(self, alone: list[Standing], records: dict[Entry, Record]) -> Standing:
         if pooled := [entry for entry in records if entry.method.gives == "logits"]:
@@ -119,7 +127,7 @@ class Judge:
             surcharges = self.capacity.surcharges(expected, self.stakes)
             expected = expected + surcharges
         made = cheapest(expected, output) if method.by_probabilities else expected.argmin(axis=1)
-        return Standing(members, problem.regrets[rows, made] * self.stakes, pooling, surcharges)
+        return Standing(members, self._losses(problem.regrets[rows, made]), pooling, surcharges)
 
 
 def winner(standings: Sequence[Standing], margin: float) -> Standing:

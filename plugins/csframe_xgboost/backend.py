@@ -41,7 +41,9 @@ class XGBoost:
         self.settings.pop("n_jobs", None)
         self.verbosity = self.settings.pop("verbosity", 0)
         if not isinstance(groups := self.settings.get("interaction_constraints", ""), str):
-            self.settings["interaction_constraints"] = json.dumps(groups, default=list)
+            self.settings["interaction_constraints"] = json.dumps(
+                groups, default=lambda array: array.tolist()
+            )
         if not _has_device(device := self.settings.get("device", "cpu")):
             warnings.warn(
                 f"XGBoost has no device {device!r} here, so it uses the CPU", stacklevel=2

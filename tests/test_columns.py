@@ -319,6 +319,16 @@ def test_ordered_levels_are_ranks():
     assert_array_equal(values(frame(["10", "9", "?"]), columns={"x": "ordered"}), [1, 0, NAN])
 
 
+def test_a_new_ordered_level_lies_by_its_neighbours():
+    def sizes(*levels):
+        return frame(pl.Series(levels, dtype=pl.Enum(levels)))
+
+    assert_array_equal(values(sizes("S", "L"), sizes("XS", "S", "M", "L", "XL")), [0, 0, 0.5, 1, 1])
+    assert_array_equal(values(frame([1, 3]), file(["2", "5"]), columns={"x": "ordered"}), [0.5, 1])
+    with pytest.warns(UserWarning, match="never saw, such as 'XL'"):
+        assert_array_equal(values(sizes("S", "L"), file(["XL"])), [NAN])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -126,6 +126,14 @@ def test_a_released_model_reads_its_columns_as_it_did(cli):
     assert_allclose(decided["expected_cost"], expected["command"]["expected_cost"], rtol=1e-5)
 
 
+def test_format_2_holds_every_kind_of_column():
+    expected = json.loads((FIXTURES / "v2-columns" / "expected.json").read_text())
+    X = everything(20)[0].assign(zip=[f"Z{n:03}" for n in range(20)])
+    for name, scores in expected.items():
+        model = csframe.load(FIXTURES / "v2-columns" / name)
+        assert_allclose(model.decision_function(X), scores, atol=1e-4)
+
+
 def test_the_users_data_is_left_as_it_was():
     X, y = blobs()
     X[:, 0] = np.nan

@@ -57,6 +57,7 @@ class Category(Column):
             others = spellings.gather(rows)
             meant = {text: self._code(text) for text in others.unique().to_list()}
             known = {text: code for text, code in meant.items() if code is not None}
+            known |= self._placed(cells, [text for text in meant if text not in known])
             codes[rows] = floats(
                 others.replace_strict(known, default=None, return_dtype=pl.Float64)
             )
@@ -78,6 +79,10 @@ class Category(Column):
             if spelling in self._codes:
                 return self._codes[spelling]
         return math.nan if clean(text) in MISSING else self._loose_codes.get(loose(text))
+
+    def _placed(self, cells: Cells, new: list[str]) -> dict[str, float]:
+        """The codes of those new values that need not count as missing."""
+        return {}
 
     def _report(self, cells: Cells, unseen: Bools) -> None:
         numbers = unseen & ~np.isnan(cells.stored("number"))

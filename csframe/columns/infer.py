@@ -41,7 +41,7 @@ def told_kinds(table: Table, columns: Any) -> dict[Any, Any]:
         if isinstance(kind, list | tuple):
             if None in (levels := list(map(spelt, kind))) or len(set(levels)) < len(levels):
                 raise InputError(f"the levels of column {key!r} must be distinct, and not missing")
-        elif kind not in names:
+        elif not isinstance(kind, str) or kind not in names:
             raise InputError(f"column {key!r}: {unknown('kind', kind, names, 'Kinds')}")
     return dict(columns or {})
 

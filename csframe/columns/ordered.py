@@ -8,7 +8,7 @@ import polars as pl
 
 from csframe.checks.errors import InputError
 from csframe.columns.category import Category
-from csframe.columns.cells import Cells
+from csframe.columns.cells import Cells, floats
 from csframe.columns.column import Block
 from csframe.columns.number import numbers
 
@@ -43,3 +43,15 @@ class Ordered(Category):
     @property
     def blocks(self) -> list[Block]:
         return [Block("number")]
+
+    def _placed(self, cells: Cells, new: list[str]) -> dict[str, float]:
+        """A new level lies by its neighbours, if its column's type or its number says where."""
+        values = pl.Series([*self.levels, *new], dtype=pl.String)
+        dtype = cells.series.dtype if isinstance(cells.series.dtype, pl.Enum) else pl.Float64
+        places = floats(values.cast(dtype, strict=False).to_physical())
+        known, wanted = np.split(places, [len(self.levels)])
+        ranks = np.flatnonzero(np.isfinite(known))
+        if len(ranks) < 2 or (np.diff(known[ranks]) <= 0).any():
+            return {}
+        between = zip(new, np.interp(wanted, known[ranks], ranks).tolist(), strict=True)
+        return {value: rank for value, rank in between if not np.isnan(rank)}

@@ -9,6 +9,7 @@ from csframe.backends.models import PluginModel
 from csframe.checks import limits
 from csframe.columns.cells import Cells
 from csframe.columns.column import Block, Column
+from csframe.columns.spelling import MISSING
 from csframe.core.jit import Floats, Ints
 from csframe.inputs.table import is_sparse
 from csframe.registry import registry
@@ -115,7 +116,7 @@ class Text(Column):
 
 
 def _texts(cells: Cells) -> list[str]:
-    texts = cells.values.fill_null("")
+    texts = cells.values.replace(MISSING, "").fill_null("")
     if (long := texts.str.len_chars() > limits.CELL_LENGTH).any():
         problem = f"is longer than the limit of {limits.CELL_LENGTH:,} characters; shorten it"
         raise cells.fault(long.to_numpy(), problem)

@@ -27,7 +27,8 @@ class Table:
         if isinstance(X, Table):
             vars(self).update(vars(X))
             return
-        self.native, self.origin = X, origin
+        self.native: Any = X
+        self.origin = origin
         self.conventions = Conventions() if origin is None else origin.conventions
         self.array: Any = None
         self.names: list[Any] | None = None

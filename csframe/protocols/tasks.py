@@ -180,7 +180,7 @@ class Estimator(Protocol):
 
     - `update(previous, task)`: what an active learner calls in place of `fit`, with its last model
       or None, and `task.rows` in the order in which they were labeled. The result must not depend
-      on `previous`, which only saves work.
+      on `previous`, which only saves work. An estimator that has it must be `wide`.
     """
 
     def fit(self, task: Task) -> ProbabilityModel:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from csframe import InputError
@@ -18,6 +19,14 @@ def fetch(model: str, revision: str | None) -> tuple[Path, str | None]:
     from huggingface_hub import snapshot_download
 
     wanted = [*_WEIGHTS, *(f"{name}_data" for name in _WEIGHTS), _POOLING, *_SETTINGS]
+    with suppress(OSError, ValueError):  # it is not in the cache, or not whole
+        folder = Path(
+            snapshot_download(
+                model, revision=revision, allow_patterns=wanted, local_files_only=True
+            )
+        )
+        weights(folder)
+        return folder, folder.name
     try:
         folder = Path(snapshot_download(model, revision=revision, allow_patterns=wanted))
     except Exception as error:  # the hub's client lets those of its HTTP library through

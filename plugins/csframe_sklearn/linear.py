@@ -9,7 +9,6 @@ from csframe.protocols import State, Task, amount, check_settings
 from csframe_sklearn import graphs
 from csframe_sklearn.design import Design
 from csframe_sklearn.dual import fit_softmax
-from csframe_sklearn.shared import fitting
 
 _MOST_PASSES = 200
 _MOST_DUAL_C = 1e3
@@ -39,6 +38,8 @@ class Logistic:
 
     def _primal(self, task: Task, X: Any) -> tuple[Any, Any]:
         from sklearn.linear_model import LogisticRegression, Ridge
+
+        from csframe_sklearn.shared import fitting
 
         if task.kind == "regression":
             intercept = self.settings.get("fit_intercept", True)

@@ -198,6 +198,14 @@ def test_what_cannot_be_exported_is_refused_by_name(settings, message, path):
     assert not path.exists()
 
 
+def test_columns_named_by_numbers(path):
+    X, y = blobs(30)
+    model = csframe.build("csovo", backend="logistic", tune=False).fit(pd.DataFrame(X), y)
+    csframe.export(model, path)
+    found = run(path, pd.DataFrame(X).rename(columns=str))
+    assert_array_equal(found["prediction"], model.predict(pd.DataFrame(X)))
+
+
 def test_bad_calls(path, monkeypatch):
     X, y = blobs(30)
     model = csframe.build("csovo", backend="logistic", tune=False)

@@ -1,6 +1,7 @@
 """Hold a graph to its model, on rows made up to reach every kind of value."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,14 @@ _CLOSE = 1e-6  # of the largest value of its kind
 
 def check(serialised: bytes, fitted: FittedModel) -> None:
     """Raise unless onnxruntime gives what the model gives. A tie may go either way."""
+    if names := fitted.schema.names:  # the graph's names are all text
+        fitted = replace(fitted, schema=replace(fitted.schema, names=[*map(str, names)]))
     X, feed = _made_up(fitted)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
-    theirs = dict(zip(names, session.run(names, feed), strict=True))
+    outputs = [output.name for output in session.get_outputs()]
+    theirs = dict(zip(outputs, session.run(outputs, feed), strict=True))
     with warnings.catch_warnings(action="ignore"):
         inputs = fitted.inputs(X) if fitted.has_probabilities else fitted.features_of(X)
     decisions, scores = fitted.run(inputs), fitted.scores(inputs)
@@ -36,7 +39,7 @@ def check(serialised: bytes, fitted: FittedModel) -> None:
     chosen = (theirs["prediction"][:, None] == labels_of(fitted)).argmax(axis=1)
     rows = np.arange(_ROWS)
     pairs = {"prediction": (scores[rows, chosen], scores[rows, decisions.actions])}
-    pairs |= {name: (theirs[name], getattr(decisions, name)) for name in names[1:]}
+    pairs |= {name: (theirs[name], getattr(decisions, name)) for name in outputs[1:]}
     for name, (found, wanted) in pairs.items():
         close = np.isclose(found, wanted, rtol=_CLOSE, atol=_CLOSE * np.median(np.abs(wanted)))
         if not close.all():
@@ -70,7 +73,7 @@ def _made_up(fitted: FittedModel) -> tuple[Any, dict[str, Any]]:
             np.nan_to_num(both[key][1], nan=1.0) if key in both else rng.lognormal(5, 2, _ROWS)
         )
         both[key] = amounts, amounts
-    return {key: own[0] for key, own in both.items()}, {str(k): own[1] for k, own in both.items()}
+    return {key: own[0] for key, own in both.items()}, {k: own[1] for k, own in both.items()}
 
 
 def _column(column: Column, features: Floats, rng: np.random.Generator) -> tuple[Any, Any]:

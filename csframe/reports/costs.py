@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from csframe.reports.page import Grid, Highlight, Plot, Section
-from csframe.reports.words import money, percent, quoted, series, span
+from csframe.reports.words import figure, money, percent, quoted, series, span
 
 if TYPE_CHECKING:
     from csframe.studies.decided import DecidedRows
@@ -72,7 +72,7 @@ def where_it_falls(title: str, rows: "DecidedRows", draw: Callable[[], Any]) -> 
     actual, action, count, total = lines[0]
     return Section(
         title,
-        f"The largest {'cost' if total > 0 else 'profit'}, {money(abs(total))}, comes from deciding"
+        f"The largest {'cost' if total > 0 else 'profit'}, {figure(abs(total))}, comes from deciding"
         f" {quoted(action)} for {count:,} {'row' if count == 1 else 'rows'} of {quoted(actual)}.",
         [Plot("Total cost by class and decision", draw)] * (max(spent.shape) <= _MOST_DRAWN),
         [Grid(("actual", "decision", "rows", "total cost"), lines, bar=3, names=2)],

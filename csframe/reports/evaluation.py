@@ -70,18 +70,20 @@ def _saving(result: "Evaluation", plots: list[Plot]) -> Section:
 
 def _basis(result: "Evaluation") -> Section:
     table = result.decided.table
-    facts = [(name.replace("_", " "), _spelt(value)) for name, value in result.model.items()]
+    facts = [(name.replace("_", " "), _spelt(name, value)) for name, value in result.model.items()]
     grids, note = [Grid((), facts, names=2)], "The costs were given row by row."
     if table is not None:
         grid, note = _cost_table(table)
         grids.insert(0, grid)
-    return Section("Which costs and model is this based on?", grids=grids, note=note)
+    return Section("Which costs and model were used?", grids=grids, note=note)
 
 
-def _spelt(value: object) -> str:
-    if not isinstance(value, dict):
-        return figure(value)
-    return ", ".join(f"{key}: {_spelt(item)}" for key, item in value.items())
+def _spelt(name: str, value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {_spelt(name, item)}" for key, item in value.items())
+    if isinstance(value, float) and name in ("priors", "capacity"):
+        return percent(value)
+    return figure(value)
 
 
 def _cost_table(table: "CostTable") -> tuple[Grid, str]:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from csframe.core.jit import Floats
-from csframe.reports.words import figure, money
+from csframe.reports.words import figure
 
 if TYPE_CHECKING:
     from csframe.studies.decided import DecidedRows
@@ -99,7 +99,7 @@ def confusion(rows: "DecidedRows") -> Figure:
         return sheet
     for actual, decided in np.argwhere(counts):
         cost, count = float(spent[actual, decided]), counts[actual, decided]
-        text = f"{money(cost)}\n{count:,.0f} {'row' if round(count) == 1 else 'rows'}"
+        text = f"{figure(cost)}\n{count:,.0f} {'row' if round(count) == 1 else 'rows'}"
         color = "white" if abs(cost) > 0.6 * reach else INK
         axes.text(decided, actual, text, ha="center", va="center", size=9, color=color)
     return sheet
@@ -127,8 +127,8 @@ def capacity(curves: Sequence["CapacityCurve"]) -> Figure:
     for curve in curves:
         shares, paid = np.array([(point.share, point.mean_cost) for point in curve.points]).T
         lines += axes.plot(shares, paid, marker=".")
-        if curve.limit is not None and curve.limit <= curve.wanted:
-            axes.axvline(curve.limit, color=lines[-1].get_color(), linewidth=1, linestyle="--")
+        if curve.today < curve.wanted:
+            axes.axvline(curve.today, color=lines[-1].get_color(), linewidth=1, linestyle="--")
     _legend(axes, lines, [curve.action for curve in curves])
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set(xlabel="Share of rows that may get the action", ylabel="Cost of a decision")

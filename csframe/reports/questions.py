@@ -48,19 +48,20 @@ def thresholds(found: "Thresholds | None", plots: list[Plot]) -> Section | None:
         f"{'For a row of typical stakes, the' if varying else 'The'} cheapest decision by the"
         f" probability of {quoted(found.label)} is {series(map(_band, bands))}."
     )
-    lines = [
-        (*[stakes] * varying, band.action, percent(band.low), percent(band.high))
-        for stakes, own in found.bands.items()
-        for band in own
-    ]
-    grid = Grid((*["stakes"] * varying, "decision", "from", "to"), lines, names=1 + varying)
-    note = (
-        "The costs differ from row to row, and so do the thresholds. A tenth of the rows have"
-        " stakes below the low ones, and a tenth above the high ones."
-    ) * varying
     if not found.histogram:
         answer += " That is at the mean costs; this model finds the boundary without probabilities."
-    return Section("Where is the threshold?", answer, plots * bool(found.histogram), [grid], note)
+    title, plots = "Where is the threshold?", plots * bool(found.histogram)
+    if not varying:
+        return Section(title, answer, plots)
+    lines = [(stakes, series(map(_band, own))) for stakes, own in found.bands.items()]
+    return Section(
+        title,
+        answer,
+        plots,
+        [Grid(("stakes", "decisions"), lines, names=2)],
+        "The costs differ from row to row, and so do the thresholds. A tenth of the rows have"
+        " stakes below the low ones, and a tenth above the high ones.",
+    )
 
 
 def _band(band: "Band") -> str:
@@ -75,8 +76,8 @@ def sensitivity(found: Sequence["Misjudged"]) -> Section | None:
         return None
     worst = min(found, key=lambda case: case.savings)
     case = (
-        f"if deciding {quoted(worst.action)} for {quoted(worst.actual)} is really {_times(worst)}"
-        " what the table says"
+        f"if deciding {quoted(worst.action)} for {quoted(worst.actual)} costs {_times(worst)}"
+        " as much as the table says"
     )
     answer = f"The same decisions would save nothing {case}."
     if worst.savings > 0:
@@ -120,38 +121,37 @@ def capacity(curves: Sequence["CapacityCurve"] | None, plots: list[Plot]) -> Sec
     first = curves[0]
     lines = [
         (
-            f"{percent(point.share)}{' (today)' * (point.share == first.limit)}",
-            *(point.mean_cost, point.slot_worth),
+            percent(one.share) + " (today)" * (one.share == first.today),
+            one.mean_cost,
+            one.slot_worth,
         )
-        for at, point in enumerate(first.points)
-        if at % 2 == 0 or point is first.points[-1] or point.share == first.limit
+        for one in first.points
     ]
     return Section(
         title,
         " ".join(map(_room, curves)),
         plots,
         [Grid((f"room for {first.action}", "cost", "next slot"), lines)],
-        "The cost is the real one, with each batch given its cheapest decisions that fit. What the"
+        "The cost is the real one, with these rows given the cheapest decisions that fit. What the"
         " next slot saves is the model's expectation.",
     )
 
 
 def _room(curve: "CapacityCurve") -> str:
     action, free = quoted(curve.action), curve.points[-1]
-    if curve.limit is None:
-        half = curve.points[len(curve.points) // 2]
+    share = curve.today if curve.limited else curve.today / 2
+    point = min(curve.points, key=lambda point: abs(point.share - share))
+    if not curve.limited:
         return (
             f"{action} goes to {percent(curve.wanted)} of the rows; with room for only"
-            f" {percent(half.share)}, a decision would cost {money(half.mean_cost)}."
+            f" {percent(point.share)}, a decision would cost {money(point.mean_cost)}."
         )
-    if curve.limit >= curve.wanted:
+    if curve.today == curve.wanted:
         return f"{action} is wanted for only {percent(curve.wanted)} of the rows, within its limit."
-    today = min(curve.points, key=lambda point: abs(point.share - (curve.limit or 0)))
     return (
-        f"At today's limit of {percent(curve.limit)}, one more {action} is worth"
-        f" {money(today.slot_worth)}. With no limit it would go to {percent(curve.wanted)} of the"
-        f" rows, and a decision would cost {money(free.mean_cost)} in place of"
-        f" {money(today.mean_cost)}."
+        f"One more slot for {action} is worth {money(point.slot_worth)} today. With no limit it"
+        f" would go to {percent(curve.wanted)} of the rows, and a decision would cost"
+        f" {money(free.mean_cost)} in place of {money(point.mean_cost)}."
     )
 
 

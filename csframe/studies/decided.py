@@ -114,13 +114,11 @@ class DecidedRows(PricedRows):
         }
 
 
-def within(capacity: Capacity | None, expected: Floats, weights: Floats) -> tuple[Ints, Floats]:
+def within(capacity: Capacity, expected: Floats, weights: Floats) -> tuple[Ints, Floats]:
     """The cheapest actions that fit, and what one more slot of each would be worth.
 
     A share is one of the rows' total weight, and a count is one of rows.
     """
-    if capacity is None:
-        return expected.argmin(axis=1), np.zeros(expected.shape[1])
     if np.ptp(weights) == 0 or np.isfinite(capacity.count).any():
         return assign(expected, capacity.slots(len(expected)))
     surcharges = capacity.surcharges(expected, weights)

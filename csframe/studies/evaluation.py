@@ -88,13 +88,13 @@ class Evaluation(Result):
     @cached_property
     def sensitivity(self) -> list[Misjudged]:
         """The cost and the saving if one cost is a third, or three times, what was guessed."""
-        return sensitivity(self.decided, self._run.made)
+        return sensitivity(self.decided, self._run.made, self._room)
 
     @cached_property
     def capacity_curves(self) -> list[CapacityCurve] | None:
         """The cost against the room for an action."""
         expected = self._run.made.expected_cost
-        return None if expected is None else capacity_curves(self.decided, expected)
+        return None if expected is None else capacity_curves(self.decided, expected, self._room)
 
     @cached_property
     def calibration(self) -> Calibration | None:
@@ -147,6 +147,14 @@ class Evaluation(Result):
         from csframe.reports import plots
 
         return plots.confusion(self.decided)
+
+    @property
+    def _room(self) -> Capacity:
+        """The capacity as it was used: a surcharge keeps to a share only roughly."""
+        rows = self.decided
+        limits = rows.capacity or Capacity.read({}, rows.actions)
+        charged = (self._run.surcharges > 0) & np.isfinite(limits.share)
+        return replace(limits, share=np.where(charged, rows.action_shares, limits.share))
 
     def _doubts(self) -> Iterator[str]:
         if seen := self._run.seen:

@@ -11,7 +11,9 @@ from csframe.core.jit import Floats
 from csframe.decisions.capacity import Capacity
 from csframe.studies.decided import DecidedRows, within
 
-_POINTS = 13
+_STEPS = (0.0001, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+_MOST_STEPS = 7
+_DIGITS = 15
 _MOST_ACTIONS = 3
 
 
@@ -26,17 +28,17 @@ class Point:
 
 @dataclass(frozen=True)
 class CapacityCurve:
-    """From no room for `action` up to the share that it is `wanted` for. `limit` is today's."""
+    """From no room for `action` up to the share that it is `wanted` for. It has `today`'s."""
 
     action: Any
-    limit: float | None
+    limited: bool
+    today: float
     wanted: float
     points: list[Point]
 
 
-def capacity_curves(rows: DecidedRows, expected: Floats) -> list[CapacityCurve]:
+def capacity_curves(rows: DecidedRows, expected: Floats, capacity: Capacity) -> list[CapacityCurve]:
     """For the actions that have a limit, or else those most used but for the commonest."""
-    capacity = rows.capacity or Capacity.read({}, rows.actions)
     chosen = np.flatnonzero(np.isfinite(capacity.shares(rows.n_rows)))
     if not len(chosen):
         used = rows.action_shares
@@ -52,12 +54,14 @@ def _curve(rows: DecidedRows, expected: Floats, capacity: Capacity, action: int)
         limits = replace(others, share=np.where(own, share, capacity.share))
         return within(limits, expected, rows.weights)
 
-    wanted = rows.mean(allowing(np.inf)[0] == action)
+    wanted = round(rows.mean(allowing(np.inf)[0] == action), _DIGITS)
     limit = float(capacity.shares(rows.n_rows)[action])
+    today = round(min(limit, wanted), _DIGITS)
+    step = next(step for step in _STEPS if wanted <= _MOST_STEPS * step)
+    shares = [*np.arange(0, wanted, step), today / 2, today, min(2 * today, wanted), wanted]
     points = []
-    for share in sorted({*np.linspace(0, wanted, _POINTS).tolist(), min(limit, wanted)}):
+    for share in np.unique(np.round(shares, _DIGITS)).tolist():
         with suppress(InputError):  # the other actions have no room for the rest
-            decisions, surcharges = allowing(share)
+            decisions, surcharges = allowing(share if share < wanted else np.inf)
             points.append(Point(share, rows.mean(rows.paid(decisions)), float(surcharges[action])))
-    name = rows.actions.tolist()[action]
-    return CapacityCurve(name, limit if np.isfinite(limit) else None, wanted, points)
+    return CapacityCurve(rows.actions.tolist()[action], limit < np.inf, today, wanted, points)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from csframe.decisions.capacity import Capacity
 from csframe.decisions.step import Decisions
 from csframe.studies.decided import DecidedRows, within
 
@@ -30,12 +31,11 @@ class Misjudged:
     savings_if_told: float | None = None
 
 
-def sensitivity(rows: DecidedRows, made: Decisions) -> list[Misjudged]:
+def sensitivity(rows: DecidedRows, made: Decisions, capacity: Capacity) -> list[Misjudged]:
     """For the cells where the most is paid, with the model or without it."""
     cases, every = [], np.arange(len(rows.y))
     chances, matrices, expected = made.probabilities, made.matrices, made.expected_cost
-    # Surcharges keep to a capacity only roughly, so both sides of the change meet it exactly.
-    before = None if expected is None else within(rows.capacity, expected, rows.weights)[0]
+    before = None if expected is None else within(capacity, expected, rows.weights)[0]
     for (k, a), factor in product(_dearest_cells(rows), _FACTORS):
         costs = rows.costs.copy()
         costs[rows.y == k, a] *= factor
@@ -45,7 +45,7 @@ def sensitivity(rows: DecidedRows, made: Decisions) -> list[Misjudged]:
         if chances is not None and matrices is not None and expected is not None:
             told = expected.copy()
             told[:, a] += (factor - 1) * chances[:, k] * matrices[:, k, a]
-            after = within(rows.capacity, told, rows.weights)[0]
+            after = within(capacity, told, rows.weights)[0]
             gain = rows.mean(costs[every, before] - costs[every, after])
             case = replace(case, changed=rows.mean(after != before), savings_if_told=saved + gain)
         cases.append(case)

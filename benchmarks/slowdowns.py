@@ -98,7 +98,7 @@ def race(base, ours, name, data, rounds):
 
 def slowdowns(trees, keyword, data, rounds):
     """Print a line for each workload, and give the names of those that lost every race."""
-    slower = []
+    slower, raced = [], False
     with runners(trees) as (base, ours):
         chosen = [name for name in ours.submit(names).result() if keyword in name]
         if not chosen:
@@ -114,6 +114,9 @@ def slowdowns(trees, keyword, data, rounds):
             print(f"{name:24}{1000 * seconds:12,.3f} ms   {shown}", flush=True)
             if ratios[-1] > SLOWER:
                 slower.append(name)
+            raced |= not math.isnan(ratio)
+    if not raced:
+        sys.exit("the baseline can run none of these workloads, so nothing was compared")
     return slower
 
 

@@ -75,17 +75,14 @@ def model(backend, costs, method="csovo"):
 def kernel(name, inputs):
     rng, count = np.random.default_rng(0), inputs.rows(50_000)
     costs, chances = rng.random((count, 10)), rng.dirichlet(np.ones(10), count)
-    leaves = (rng.integers(10, size=(1000, 100)) + 10 * np.arange(100)).astype(np.int32)
-    shared = costs[None, :10]
     module, *arguments = {
         "shift": ("transform", costs),
         "decompose": ("transform", costs),
         "wap_values": ("pairs", costs),
         "pair_weights": ("pairs", costs, 2, 7),
         "votes": ("votes", rng.normal(size=(count, 45)), 10),
-        "decide": ("decisions", chances, shared),
-        "leaf_influence": ("selection", leaves, leaves, np.ones(1000)),
-        "expected_gain": ("selection", rng.random((500, 500)), chances[:500], costs[:500], shared),
+        "decide": ("decisions", chances, costs[None, :10]),
+        "coverage_gain": ("selection", rng.random((1000, 1000)), *rng.random((2, 1000))),
     }[name]
     return (
         partial(resolve_name(f"csframe.core.{module}:{name}"), *arguments),
@@ -113,6 +110,65 @@ def query(rule, pool, inputs):
     return lambda: learner.release().teach(0, y[0]).query(), bool
 
 
+def dict_row(inputs):
+    X, _ = loans(1)
+    expected = inputs.lender.predict(X)
+    return partial(inputs.lender.predict, X.row(0, named=True)), partial(np.array_equal, expected)
+
+
+def explain(inputs):
+    X, _ = loans(inputs.rows(30))
+    expected = inputs.lender.predict(X).tolist()
+    return partial(inputs.lender.explain, X), lambda why: why["decision"].to_list() == expected
+
+
+def capacity(inputs):
+    count = inputs.rows(200_000)
+    chances = np.random.default_rng(0).dirichlet(np.ones(5), count)
+    limits = dict.fromkeys(range(3), count // 20)
+    return (
+        partial(csframe.decide, chances, 1 - np.eye(5), capacity=limits),
+        lambda made: np.bincount(made)[:3].tolist() == [*limits.values()],
+    )
+
+
+def text_fit(inputs):
+    X, y = tickets(inputs.rows(2000))
+    return partial(model(None, None, "bayes").fit, X, y), lambda fitted: fitted.score(X, y) > -0.1
+
+
+def text_predict(inputs):
+    X, y = tickets(inputs.rows(2000))
+    fitted = model(None, None, "bayes").fit(X, y)
+    return partial(fitted.predict, X), lambda made: np.mean(made == y) > 0.9
+
+
+def text_query(inputs):
+    """One label taught to the kernel estimator, and the next query."""
+    X, y = tickets(inputs.rows(5000))
+    learner = csframe.build("active-csl", estimator="kernel", horizon=1e9, random_state=0)
+    learner.fit(X, np.where(np.arange(len(y)) < 100, y, np.nan))
+    return lambda: learner.release().teach(0, y[0]).query(), bool
+
+
+def onnx_export(inputs):
+    path = Path(inputs.scratch.name, "model.onnx")
+    return partial(csframe.export, inputs.lender, path), lambda _: path.stat().st_size > 0
+
+
+def onnx_predict(inputs):
+    import onnxruntime
+
+    onnx_export(inputs)[0]()
+    session = onnxruntime.InferenceSession(Path(inputs.scratch.name, "model.onnx"))
+    X, _ = loans(inputs.rows(10_000))
+    feed = {column.name: X[column.name].to_numpy() for column in session.get_inputs()}
+    return (
+        partial(session.run, ["prediction"], feed),
+        lambda outputs: outputs[0].tolist() == inputs.lender.predict(X).tolist(),
+    )
+
+
 def start(module, inputs):
     command = [sys.executable, "-P", "-c", f"import {module}"]
     return partial(subprocess.call, command), lambda status: status == 0
@@ -131,7 +187,7 @@ def file_predict(inputs):
     )
 
 
-KERNELS = "shift decompose wap_values pair_weights votes decide leaf_influence expected_gain"
+KERNELS = "shift decompose wap_values pair_weights votes decide coverage_gain"
 WORKLOADS = {
     **{f"kernel-{name}": partial(kernel, name) for name in KERNELS.split()},
     **{f"fit-{name}": partial(fit, name) for name in BACKENDS},
@@ -140,7 +196,15 @@ WORKLOADS = {
     "query-value": partial(query, "value", None),
     "query-margin": partial(query, "margin", None),
     "query-retrain": partial(query, "retrain", 110),
+    "query-text": text_query,
+    "dict-row": dict_row,
+    "explain": explain,
+    "capacity": capacity,
+    "text-fit": text_fit,
+    "text-predict": text_predict,
     "file-predict": file_predict,
+    "onnx-export": onnx_export,
+    "onnx-predict": onnx_predict,
     "import-csframe": partial(start, "csframe"),
     "import-core": partial(start, "csframe.core"),
     "import-cli": partial(start, "csframe.cli"),

@@ -28,8 +28,8 @@ def large_type(path):
 
 def test_a_saving_that_could_be_chance_is_shown_as_its_interval(tmp_path):
     costs = [[0, 400], [1000, 0]]
-    model = quick("bayes", "logistic", cost_matrix=costs).fit(*blobs(300, 2, spread=9))
-    result = csframe.evaluate(model, *blobs(300, 2, spread=9, seed=1))
+    model = quick("bayes", "logistic", cost_matrix=costs).fit(*blobs(300, 2, spread=4))
+    result = csframe.evaluate(model, *blobs(300, 2, spread=4, seed=1))
     [row] = result.rows
     assert row["savings_low"] < 0 < row["savings"] < row["savings_high"]
     assert row["verdict"] == "within chance"
@@ -52,7 +52,8 @@ def test_a_model_that_loses_money_is_said_to():
 
 def test_evaluating_on_the_training_file_is_warned_of(cli):
     cli(FIT)
-    assert "has seen 100% of these rows" in cli("evaluate model data.csv --report r.html").err
+    done = cli("evaluate model data.csv --report r.html")
+    assert done.err.count("has seen 100% of these rows") == done.err.count("warning") == 1
     assert "has seen 100% of these rows" in first_screen("r.html")
     X, y = loans(seed=1)
     X.assign(label=y).to_csv("new.csv", index=False)
@@ -80,7 +81,7 @@ def test_simulate_says_whether_the_budget_ended_it(horizon, ended):
 
 def test_simulate_says_what_is_within_chance_and_which_labelers_pay(cli):
     labelers = "--labeler crowd=1,0.6 --labeler expert=2,0.99"
-    line = f"simulate {INPUTS} --rule cheapest --budget 6 --repeats 2 {labelers} --report r.html"
+    line = f"simulate {INPUTS} --rule margin --budget 6 --repeats 2 {labelers} --report r.html"
     printed = cli(line).out
     assert "within chance" in printed
     assert re.fullmatch(r"-[\d.]+ to \+[\d.]+", large_type("r.html")[0])

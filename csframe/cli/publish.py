@@ -22,6 +22,8 @@ def publish(page: "Page", json: str | None, report: Path | None) -> None:
                 print(visible(f"\n{section.title} {section.answer}"))
     else:
         print(json)
+    for warning in page.warnings:
+        say(f"warning: {warning}")
     if report is not None:
         page.write(report)
         say(f"Wrote {report}.")

@@ -1,5 +1,6 @@
 """`evaluate`, `compare`, `simulate`, `demo` and `plugins`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -60,6 +61,7 @@ def evaluate(
     from csframe.reports.evaluation import page
     from csframe.studies import evaluation
 
+    _leave_warnings_to_the_page()
     o.check_output(report, model, data, *[costs] if costs else ())
     saved = ModelFile.read(model)
     if costs is not None:
@@ -118,6 +120,7 @@ def compare(
     from csframe.reports.comparison import page
     from csframe.studies import comparison
 
+    _leave_warnings_to_the_page()
     o.check_output(report, data, costs)
     training = o.read_training(
         data,
@@ -244,6 +247,12 @@ def _labelers(texts: list[str] | None) -> dict[str, dict[str, float]]:
             ) from None
         labelers[name] = {"price": price, "accuracy": accuracy}
     return labelers
+
+
+def _leave_warnings_to_the_page() -> None:
+    from csframe.studies.result import MisleadingResult
+
+    warnings.simplefilter("ignore", MisleadingResult)
 
 
 def _name(data: Path) -> str:

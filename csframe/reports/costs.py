@@ -11,7 +11,7 @@ from csframe.reports.words import figure, money, percent, quoted, series, span
 if TYPE_CHECKING:
     from csframe.studies.decided import DecidedRows
 
-MOST_LINES = 15
+MOST_LINES = 10
 _MOST_DRAWN = 5  # classes or actions in a confusion matrix that a phone can show
 
 
@@ -72,7 +72,7 @@ def where_it_falls(title: str, rows: "DecidedRows", draw: Callable[[], Any]) -> 
     actual, action, count, total = lines[0]
     return Section(
         title,
-        f"The largest {'cost' if total > 0 else 'profit'}, {figure(abs(total))}, comes from deciding"
+        f"The largest {'cost' if total > 0 else 'profit'}, {figure(abs(total))}, is from deciding"
         f" {quoted(action)} for {count:,} {'row' if count == 1 else 'rows'} of {quoted(actual)}.",
         [Plot("Total cost by class and decision", draw)] * (max(spent.shape) <= _MOST_DRAWN),
         [Grid(("actual", "decision", "rows", "total cost"), lines, bar=3, names=2)],

@@ -64,7 +64,9 @@ def _saving(result: "Evaluation", plots: list[Plot]) -> Section:
         answer,
         plots,
         [Grid(("decision", "rows", "share", "total cost"), lines)],
-        "Costs and shares are weighted, and rows are not." * bool(np.ptp(rows.weights)),
+        f"These are the commonest {len(lines)} of {len(shares)} decisions. "
+        * (len(lines) < len(shares))
+        + "Costs and shares are weighted, and rows are not." * bool(np.ptp(rows.weights)),
     )
 
 
@@ -91,7 +93,8 @@ def _cost_table(table: "CostTable") -> tuple[Grid, str]:
 
     def cell(k: int, a: int) -> str:
         linear = {name: term[k, a] for name, term in table.terms.items() if term[k, a]}
-        return expressions.spell({**linear, None: table.constant[k, a]})
+        constant = float(table.constant[k, a])
+        return expressions.spell({**linear, None: constant}) if linear else figure(constant)
 
     if len(actions) <= _WIDEST_TABLE and len(classes) <= costs.MOST_LINES:
         lines = [

@@ -15,6 +15,9 @@ from csframe.storage.atomic import replacing
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_SHORT_NAME = 24  # characters
+_NARROW_TABLE = 4  # columns
+
 
 @dataclass(frozen=True)
 class Highlight:
@@ -48,6 +51,14 @@ class Grid:
     lines: Sequence[Sequence[Any]]
     bar: int | None = None
     names: int = 1
+
+    @property
+    def shape(self) -> str:
+        """For the style sheet: whether it has `long` names, or is `wide`, and so needs room."""
+        names = [*self.header, *(cell for line in self.lines for cell in line[: self.names])]
+        if self.header and any(len(str(name)) > _SHORT_NAME for name in names):
+            return "wide long"
+        return "wide" if len(self.header) > _NARROW_TABLE else ""
 
     def bar_width(self, value: float) -> int:
         """A bar's length, in percent of the longest."""

@@ -1,7 +1,9 @@
 """Figures, made without pyplot so that nothing global is touched."""
 
+import re
 import textwrap
 from collections.abc import Sequence
+from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,8 +29,14 @@ _NUMBERS = FuncFormatter(lambda value, _: figure(round(float(value), 12)))
 
 
 def labels(names: Sequence[object], width: int = 22) -> list[str]:
-    """Users' names in two lines at most, never alike, and not read as mathematics."""
+    """Users' names in two lines at most, never alike, and not read as mathematics.
+
+    Long ones lose the words that they all start with, and then their middle.
+    """
     texts = [" ".join(str(name).split()) for name in names]
+    shared = len(re.sub(r"[^\W_]*$", "", commonprefix(texts)))
+    if len(texts) > 1 and shared > 1 and max(map(len, texts)) > 2 * width:
+        texts = [f"\u2026{text[shared:]}" for text in texts]
     short = [
         text if len(text) <= 2 * width else f"{text[: width - 1]}\u2026{text[-width:]}"
         for text in texts

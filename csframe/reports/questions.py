@@ -53,12 +53,16 @@ def thresholds(found: "Thresholds | None", plots: list[Plot]) -> Section | None:
     title, plots = "Where is the threshold?", plots * bool(found.histogram)
     if not varying:
         return Section(title, answer, plots)
-    lines = [(stakes, series(map(_band, own))) for stakes, own in found.bands.items()]
+    lines = [
+        (stakes * (band is own[0]), band.action, f"{percent(band.low)} to {percent(band.high)}")
+        for stakes, own in found.bands.items()
+        for band in own
+    ]
     return Section(
         title,
         answer,
         plots,
-        [Grid(("stakes", "decisions"), lines, names=2)],
+        [Grid(("stakes", "decision", "probability"), lines, names=2)],
         "The costs differ from row to row, and so do the thresholds. A tenth of the rows have"
         " stakes below the low ones, and a tenth above the high ones.",
     )
@@ -187,6 +191,6 @@ def drift(found: "Drift | None", plots: list[Plot]) -> Section:
     elif gap.high < 0:
         answer = f"It cost less: {both}."
     lines = [(one.label, percent(one.expected), percent(one.real)) for one in found.classes]
-    grids = [Grid(("class", "expected share", "real share"), lines[:8])] * bool(lines)
+    grids = [Grid(("class", "expected share", "real share"), lines[:5])] * bool(lines)
     note = f"The 95% interval of the real cost less the expected is {span(gap.low, gap.high)}."
     return Section(title, answer, plots, grids, note)

@@ -23,6 +23,8 @@ def span(low: float, high: float) -> str:
     """An interval. One that holds zero shows both its signs."""
     if math.isnan(low):
         return ""
+    if low == high:
+        return money(low)
     return f"{money(low)} to {'+' * (low < 0 < high)}{money(high)}"
 
 

@@ -27,7 +27,7 @@ from csframe.sampling import folds
 from csframe.sampling.seeds import seed_from
 from csframe.studies.contenders import Contest, contenders, held_out_decisions, usual_methods
 from csframe.studies.decided import DecidedRows, positions
-from csframe.studies.result import Result
+from csframe.studies.result import MisleadingResult, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -162,7 +162,7 @@ def compare(
         )
     result = Comparison(decided, seconds)
     for message in result.warnings:
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, MisleadingResult, stacklevel=2)
     return result
 
 

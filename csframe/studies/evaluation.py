@@ -32,7 +32,7 @@ from csframe.studies.diagnostics.overlap import seen_share
 from csframe.studies.diagnostics.sensitivity import Misjudged, sensitivity
 from csframe.studies.diagnostics.thresholds import Thresholds, thresholds
 from csframe.studies.policy import Policy
-from csframe.studies.result import Result
+from csframe.studies.result import MisleadingResult, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -238,7 +238,7 @@ def evaluate(
     )
     result = Evaluation(decided, run)
     for message in result.warnings:
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, MisleadingResult, stacklevel=2)
     return result
 
 

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+class MisleadingResult(UserWarning):
+    """A result's figures should not be taken at face value. Its report says so too."""
+
+
 def as_json(content: Any) -> str:
     """Strict JSON: infinity and NaN, which it lacks, become "inf" and null."""
 

@@ -43,6 +43,7 @@ def capacity_curves(rows: DecidedRows, expected: Floats, capacity: Capacity) -> 
     if not len(chosen):
         used = rows.action_shares
         chosen = np.argsort(-used, kind="stable")[1 : np.count_nonzero(used)]
+        chosen = chosen if len(used) <= _MOST_ACTIONS else chosen[:1]
     return [_curve(rows, expected, capacity, action) for action in chosen[:_MOST_ACTIONS]]
 
 

@@ -15,10 +15,10 @@ def test_workload(benchmark, inputs, name):
 
 
 def test_the_race_fails_on_a_slower_tree(tmp_path):
-    for tree, code in {"quick": "", "slow": "sum(range(20_000_000))"}.items():
+    for tree, code in {"quick": "", "slow": "sum(range(2_000_000))"}.items():
         package = tmp_path / tree / "csframe"
         package.mkdir(parents=True)
-        (package / "__init__.py").write_text(f"CostMatrix = None\n{code}")
+        (package / "__init__.py").write_text(code)
     race = [sys.executable, Path(__file__).with_name("slowdowns.py"), "-k", "import-csframe"]
     trees = ["--base", tmp_path / "quick", "--tree", tmp_path / "slow"]
     done = subprocess.run([*race, *trees, "--rounds", "1"], capture_output=True, text=True)

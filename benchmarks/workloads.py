@@ -14,7 +14,6 @@ from pkgutil import resolve_name
 
 import numpy as np
 import polars as pl
-from datasets import numeric, proportional_split
 
 import csframe
 
@@ -28,6 +27,7 @@ class Inputs:
 
     folder: str | None = None
     small: bool = False
+    fitted: dict = field(default_factory=dict)
     scratch: tempfile.TemporaryDirectory = field(default_factory=tempfile.TemporaryDirectory)
 
     def rows(self, count):
@@ -36,6 +36,8 @@ class Inputs:
     @cached_property
     def split(self):
         """Training rows, test rows, their labels, and a cost matrix."""
+        from datasets import numeric, proportional_split  # slow, and most workloads do without
+
         X, y = numeric(self.folder, "satimage")
         step = 10 if self.small else 1
         return proportional_split(X[::step], y[::step], 0)
@@ -97,7 +99,9 @@ def fit(backend, inputs):
 
 def predict(backend, rows, inputs):
     X, X_test, y, _, costs = inputs.split
-    fitted = model(backend, costs).fit(X[:1500], y[:1500])
+    if backend not in inputs.fitted:
+        inputs.fitted[backend] = model(backend, costs).fit(X[:1500], y[:1500])
+    fitted = inputs.fitted[backend]
     expected = fitted.decision_function(X_test[:rows]).argmax(axis=1)
     return partial(fitted.predict, X_test[:rows]), partial(np.array_equal, expected)
 

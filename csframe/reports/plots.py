@@ -34,7 +34,7 @@ def labels(names: Sequence[object], width: int = 22) -> list[str]:
     Long ones lose the words that they all start with, and then their middle.
     """
     texts = [" ".join(str(name).split()) for name in names]
-    shared = len(re.sub(r"[^\W_]*$", "", commonprefix(texts)))
+    shared = len(re.sub(r"[^\W_]*$", "", commonprefix(texts)))  # noqa: RUF071  (not paths)
     if len(texts) > 1 and shared > 1 and max(map(len, texts)) > 2 * width:
         texts = [f"\u2026{text[shared:]}" for text in texts]
     short = [

@@ -1,13 +1,17 @@
 """Distances between points, dense or sparse.
 
-scikit-learn's take twice as long on both kinds, and a model that only predicts must not load it.
+scikit-learn's take twice as long, and a model that only predicts must not load it.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from csframe.core.jit import Floats, Ints, kernel
+
+Csr: TypeAlias = tuple[Ints, Ints, Floats]
+
+_COMMON = 12  # a feature is common if one in so many rows has it, and at least so many
 
 
 def squared_distances(A: Any, B: Any) -> Floats:
@@ -43,21 +47,35 @@ def sum_squares(starts: Ints, values: Floats) -> Floats:
 
 
 @kernel
-def add_products(
-    left: tuple[Ints, Ints, Floats], right: tuple[Ints, Ints, Floats], out: Floats
-) -> None:
-    """Add the product of two CSR matrices to the dense `out`."""
+def add_products(left: Csr, right: Csr, out: Floats) -> None:
+    """Add the product of two CSR matrices to the dense `out`.
+
+    Most of the work is in a few common terms. Their rows of `right` are laid out in full when
+    first met, so that vector instructions can add them.
+    """
     (starts, features, values), (their_starts, their_rows, their_values) = left, right
+    width = out.shape[1]
+    least = max(width // _COMMON, _COMMON)
+    slots, n_slots = np.full(len(their_starts), -1, np.int32), 0
+    full = np.zeros((np.sum(np.diff(their_starts) >= least), width), out.dtype)
     for row in range(len(out)):
         products = out[row]
         for at in range(starts[row], starts[row + 1]):
             feature, value = features[at], values[at]
             # Unsigned positions spare numba its check for negative ones.
-            for met in range(
-                np.uint32(their_starts[feature]), np.uint32(their_starts[feature + 1])
-            ):
-                products[np.uint32(their_rows[met])] += value * their_values[met]
+            first, last = np.uint64(their_starts[feature]), np.uint64(their_starts[feature + 1])
+            if last - first < least:
+                for met in range(first, last):
+                    products[np.uint32(their_rows[met])] += value * their_values[met]
+                continue
+            if slots[feature] < 0:
+                slots[feature], n_slots = n_slots, n_slots + 1
+                for met in range(first, last):
+                    full[slots[feature], their_rows[met]] += their_values[met]
+            theirs = full[slots[feature]]
+            for column in range(width):
+                products[column] += value * theirs[column]
 
 
-def _arrays(A: Any) -> tuple[Ints, Ints, Floats]:
+def _arrays(A: Any) -> Csr:
     return A.indptr, A.indices, A.data

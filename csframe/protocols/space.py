@@ -9,6 +9,9 @@ from csframe.core.jit import Floats, Ints
 from csframe.protocols.tasks import Data
 from csframe.trees.flat import Matrix, dense
 
+FARTHEST = 400.0
+"""A number counts as no more than so many spreads from its column's center."""
+
 _MEASURED_ROWS = 4_000
 _WIDE = 500  # a sparse matrix with more columns is taken for terms
 _LONG = 64  # with this many numbers, rows of one length are taken for embeddings
@@ -60,12 +63,10 @@ class Space:
     def table(self, X: Matrix) -> Floats:
         """The plain columns on like scales, with an indicator for each category and each gap."""
         numbers = dense(X[:, self.numbers])
-        # Outliers are drawn in, but keep their order.
-        scaled = 2 * np.arcsinh((numbers - self.center).clip(-1e100, 1e100) / self.spread / 2)
-        columns = [
-            np.nan_to_num(scaled, posinf=1e3, neginf=-1e3),
-            np.isnan(numbers[:, self.with_gaps]),
-        ]
+        # Outliers are drawn in.
+        reach = FARTHEST * self.spread
+        scaled = 2 * np.arcsinh((numbers - self.center).clip(-reach, reach) / self.spread / 2)
+        columns = [np.nan_to_num(scaled), np.isnan(numbers[:, self.with_gaps])]
         codes = dense(X[:, [at for at, _ in self.categories]]).T
         for column, (_, levels) in zip(codes, self.categories, strict=True):
             columns.append((column[:, None] == np.arange(levels)) * 2**0.5)

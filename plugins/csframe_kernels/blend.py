@@ -8,21 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from csframe.protocols import State, Task, Trees, whole_number
+from csframe.protocols import Data, State, Task, Trees, whole_number
 from csframe.protocols.space import Space
 from csframe_kernels import graphs, smooth
 from csframe_kernels.algebra import blocks, log_softmax, rbf
 from csframe_kernels.estimator import Fitted, KernelEstimator
 from csframe_kernels.extra_trees import extra_trees
 
-_TREES, _RIDGE, _LOGISTIC = 0.72, 1.6, 0.17  # the members' weights
+_TREES, _RIDGE, _LOGISTIC = 0.85, 1.6, 0.14  # the members' weights
 _MOST_POINTS = 1_000  # of the ridge
+_MOST_AXES = 60
 _MEASURED_ROWS = 300  # of the pool, for its spread
 
 
 @dataclass(frozen=True)
 class TableModel:
     space: Space
+    axes: Any  # the trees also see the rows along these
     trees: Trees
     floor: float  # added to the trees' shares, so that no class is ruled out
     coefficients: Any
@@ -41,8 +43,9 @@ class TableModel:
 
     def _scores(self, X: Any) -> Any:
         points = self.scale * smooth.whitened(X, self.directions, self.shrinking)
+        shares = self.trees.predict(np.hstack([X, X @ self.axes]))
         return (
-            _TREES * np.log(self.trees.predict(X).reshape(len(X), -1) + self.floor)
+            _TREES * np.log(shares.reshape(-1, len(self.intercepts)) + self.floor)
             + _RIDGE * rbf(points, self.points, smooth.WIDTH) @ self.dual
             + _LOGISTIC * (X @ self.coefficients + self.intercepts)
         )
@@ -50,8 +53,9 @@ class TableModel:
     def graph(self, X: Any) -> Any:
         X = graphs.table(self.space, X)
         points = self.scale * (X - (X @ self.directions.T * self.shrinking) @ self.directions)
+        shares = (X.beside([X @ self.axes]) if self.axes.size else X).trees(self.trees)
         return (
-            _TREES * (X.trees(self.trees) + self.floor).op("Log")
+            _TREES * (shares + self.floor).op("Log")
             + _RIDGE * (points.squared_distances(self.points) / -smooth.WIDTH).op("Exp") @ self.dual
             + _LOGISTIC * (X @ self.coefficients + self.intercepts)
         )
@@ -116,16 +120,18 @@ class Blender:
         if not space.has_table:
             return None
         X = space.table(task.X)
-        pool = task.data.share("blend", lambda: space.table(_some(task.data.X, _MEASURED_ROWS)))
+        pool, axes = task.data.share("blend", lambda: _survey(task.data))
         variances = np.vstack([pool, _some(X, _MEASURED_ROWS)]).var(axis=0)
 
         at = _some(np.arange(len(y)), _MOST_POINTS)
         directions, shrinking = smooth.whitening(X[at], y[at])
         scale = (smooth.whitened(pool, directions, shrinking).var(axis=0).sum() or 1.0) ** -0.5
         points = scale * smooth.whitened(X[at], directions, shrinking)
+        rotated = np.hstack([X, X @ axes])
         return TableModel(
             space,
-            extra_trees(X, y, weights, n_classes, self.n_estimators, task.seed),
+            axes,
+            extra_trees(rotated, y, weights, n_classes, self.n_estimators, task.seed),
             min(0.01, 1 / len(y)),
             *smooth.logistic(X, y, weights, n_classes, variances),
             directions,
@@ -134,6 +140,13 @@ class Blender:
             points,
             smooth.ridge(points, y[at], weights[at], n_classes),
         )
+
+
+def _survey(data: Data) -> tuple[Any, Any]:
+    """Some rows of the pool's table, and their first principal axes: one for three features."""
+    pool = Space.of(data).table(_some(data.X, _MEASURED_ROWS))
+    axes = np.linalg.svd(pool - pool.mean(axis=0), full_matrices=False)[2]
+    return pool, axes[: min(pool.shape[1] // 3, _MOST_AXES)].T.copy()
 
 
 def _some(X: Any, count: int) -> Any:

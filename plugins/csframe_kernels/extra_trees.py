@@ -10,13 +10,14 @@ from csframe.core import kernel
 from csframe.protocols import Trees
 
 _MOST_TRIED = 100  # features at a node
-_ABOUT_SPLIT = 500  # a node with under one in this many of the rows is a leaf
+_ROUNDING = 1e-9  # the features are standardised, so values this close are equal
+_FINEST = 500  # a node with under one in this many of the rows is a leaf
 
 
 def extra_trees(X: Any, y: Any, weights: Any, n_classes: int, n_trees: int, seed: int) -> Trees:
     """Trees whose sum is each class's share. They try half the features at a node."""
     columns, rng = np.array(X.T, order="C"), np.random.default_rng(seed)
-    tried, least = min(math.ceil(X.shape[1] / 2), _MOST_TRIED), max(2, len(y) // _ABOUT_SPLIT)
+    tried, least = min(math.ceil(X.shape[1] / 2), _MOST_TRIED), max(2, len(y) // _FINEST)
     y, weights = np.array(y, np.int64), np.array(weights, np.float64)
     sizes, feature, left, threshold, shares = grow(
         columns, y, weights, n_classes, n_trees, tried, least, rng
@@ -104,7 +105,7 @@ def _best_split(
         for row in rows:
             low, high = min(low, column[row]), max(high, column[row])
         cut = low + rng.random() * (high - low)
-        if cut >= high:
+        if high - low < _ROUNDING or cut >= high:
             continue
         left[:] = 0
         for row in rows:

@@ -9,7 +9,7 @@ from csframe_kernels.ridge import Ridge
 
 _TUNED_ROWS = 400
 _PENALTY, _OTHER_PENALTIES = 0.06, (0.25, 1.0)
-_SHARE_FACTORS = ((4.0, 16.0), (1 / 4, 1 / 16))
+_SHARE_FACTORS = ((4.0, 16.0), (1 / 4, 1 / 16, 1 / 64))
 _EVIDENCE = 1.0  # the fall in summed log loss that a change must bring
 _SHARPNESS, _SHARPNESS_DOUBT = 10.0, 4.0  # the prior on 1 / temperature: its mean and deviation
 
@@ -41,7 +41,9 @@ def tune(
         kernel = sum(float(share) * own for share, own in zip(mix, kernels, strict=True))
         return calibrate(Ridge.solve(kernel, penalty / weights, wanted).held_out(), y, weights)[1]
 
-    best = np.full(len(points), 1 / len(points)), penalty or _PENALTY
+    # Sparse points are all about as far apart, so their kernel needs more weight for an equal say.
+    shares = np.array([1.0 if isinstance(part, np.ndarray) else 2.0 for part in points])
+    best = shares / shares.sum(), penalty or _PENALTY
     least = loss(*best)
 
     def follow(path: list[tuple[Any, float]]) -> bool:

@@ -1,0 +1,204 @@
+"""The estimators `kernel` and `blend`, and the space in which they see rows."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.preprocessing import normalize
+from support import blobs
+from texts import tickets
+
+import csframe
+from csframe.active.defaults import default_estimator
+from csframe.columns.schema import Schema
+from csframe.core.distances import squared_distances
+from csframe.inputs.table import Table
+from csframe.protocols import Data, Task
+from csframe.protocols.space import Space
+from csframe.testing import check_estimator
+from csframe.testing.shared import reloaded
+from csframe_kernels import estimator
+from csframe_kernels.blend import Blender
+from csframe_kernels.estimator import KernelEstimator
+from csframe_kernels.extra_trees import extra_trees
+from csframe_kernels.hinge import LinearModel
+from csframe_kernels.ridge import Ridge
+from csframe_kernels.tuning import calibrate, tune
+
+
+def data_of(X):
+    table = Table(X)
+    schema = Schema.fit(table)
+    return schema.data(schema.transform(table, "the test"))
+
+
+def task_of(data, y, rows):
+    return Task("multiclass", data, np.array(rows), y[rows], np.ones(len(rows)), y.max() + 1)
+
+
+def accuracy(model, data, y):
+    return np.mean(model.predict_proba(data.X).argmax(axis=1) == y)
+
+
+@pytest.fixture(scope="module")
+def text():
+    texts, y = tickets(400)
+    return data_of({"body": texts}), y
+
+
+@pytest.mark.parametrize("name", ["kernel", "blend"])
+def test_it_keeps_the_contract(name):
+    check_estimator(name)
+
+
+def test_the_linear_model_keeps_the_contract(monkeypatch):
+    monkeypatch.setattr(estimator, "MOST_ROWS", 50)
+    check_estimator("kernel")
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**16), st.integers(1, 60), st.sampled_from([0.02, 0.5]))
+def test_distances_are_euclidean_whether_sparse_or_dense(seed, n_rows, density):
+    rng = np.random.default_rng(seed)
+    A, B = (rng.normal(size=(n, 30)) * (rng.random((n, 30)) < density) for n in (7, n_rows))
+    for form in (np.array, sparse.csr_matrix):
+        assert_allclose(squared_distances(form(A), form(B)), cdist(A, B) ** 2, atol=1e-12)
+
+
+def test_one_more_row_and_one_row_less_are_those_of_solving_anew():
+    rng = np.random.default_rng(0)
+    points, targets, penalties = rng.normal(size=(9, 3)), rng.normal(size=(9, 2)), rng.random(9)
+    kernel = np.exp(-(cdist(points, points) ** 2))
+    ridge = Ridge.solve(kernel[:6, :6], penalties[:6], targets[:6])
+    for n in range(6, 9):
+        ridge = ridge.extended(kernel[n, : n + 1], penalties[n], targets[n])
+    matrix = kernel + np.diag(penalties)
+    assert_allclose(ridge.dual, np.linalg.solve(matrix, targets))
+    for row in range(9):
+        rest = np.arange(9) != row
+        without = np.linalg.solve(matrix[rest][:, rest], targets[rest])
+        assert_allclose(ridge.held_out()[row], kernel[row, rest] @ without)
+
+
+@pytest.mark.parametrize("most_rows", [4_000, 70])
+def test_a_model_depends_on_its_labels_and_not_on_the_way_there(text, most_rows, monkeypatch):
+    monkeypatch.setattr(estimator, "MOST_ROWS", most_rows)
+    (data, y), kernel, model = text, KernelEstimator(), None
+    order = np.random.default_rng(0).permutation(len(y))
+    for count in [1, 2, *range(60, 78)]:
+        model = kernel.update(model, task_of(data, y, order[:count]))
+    task = task_of(data, y, order[:77])
+    corrected = replace(task, y=np.append(task.y[:-1], (task.y[-1] + 1) % 4))
+    stale = [
+        None,
+        kernel.update(model, corrected),
+        kernel.update(model, task_of(data, y, order[:79])),
+        kernel.fit(task_of(data, y, order[:75])),
+        pickle.loads(pickle.dumps(model)),
+    ]
+    for previous in stale:
+        again = kernel.update(previous, task)
+        assert_array_equal(again.predict_proba(data.X), model.predict_proba(data.X))
+    assert isinstance(model.model, LinearModel) == (most_rows == 70)
+    assert accuracy(model, data, y) > 0.9
+
+
+def test_most_labels_are_taken_without_solving_anew(text, monkeypatch):
+    (data, y), kernel, model, solved = text, KernelEstimator(), None, []
+    monkeypatch.setattr(estimator, "tune", lambda *given: solved.append(1) or tune(*given))
+    for count in range(130, 165):
+        model = kernel.update(model, task_of(data, y, np.arange(count)))
+    assert len(solved) == 3  # on 128, 144 and 160 labels
+
+
+@pytest.mark.parametrize("truth", [4.0, 20.0])
+def test_the_temperature_is_that_of_the_held_out_scores(truth):
+    rng = np.random.default_rng(0)
+    scores = 0.1 * rng.normal(size=(4_000, 5))
+    y = (truth * scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    assert calibrate(scores, y, np.ones(len(y)))[0] == pytest.approx(truth, rel=0.1)
+
+
+def test_tuning_finds_the_part_that_matters_and_smooths_noisy_labels():
+    rng = np.random.default_rng(0)
+    parts = [normalize(rng.normal(size=(200, 6))) for _ in range(3)]
+    y, weights = (parts[1][:, 0] > 0).astype(int), np.ones(200)
+    assert tune(parts, y, weights, 2, None)[0][1] > 0.75
+    noisy, intricate = np.where(rng.random(200) < 0.25, 1 - y, y), parts[1][:, :3].prod(axis=1) > 0
+    penalties = [tune(parts[1:2], own * 1, weights, 2, None)[1] for own in (intricate, noisy)]
+    assert penalties[0] < 0.1 < penalties[1]
+
+
+def test_extra_trees_give_the_weighted_shares_of_rows_that_cannot_be_parted():
+    X, y = np.array([[0.0, 5], [0, 5], [1, 5], [2, 5]]), np.array([0, 1, 2, 0])
+    trees = extra_trees(X, y, np.array([3.0, 1, 1, 1]), 3, 10, seed=0)
+    assert_allclose(trees.predict(X), [[0.75, 0.25, 0], [0.75, 0.25, 0], [0, 0, 1], [1, 0, 0]])
+
+
+def test_the_default_suits_the_data(text):
+    rng = np.random.default_rng(0)
+    wide, vectors = sparse.random(50, 900, 0.02, "csr", rng=rng), rng.normal(size=(50, 70))
+    kernels = [text[0], Data(wide), Data(normalize(vectors)), data_of({"v": list(vectors)})]
+    mixed = data_of({"body": tickets(50)[0], "amount": rng.random(50)})
+    blends = [mixed, Data(wide[:, :20]), Data(vectors)]
+    assert [default_estimator(data) for data in kernels + blends] == ["kernel"] * 4 + ["blend"] * 3
+
+
+def test_a_columns_unit_origin_and_outliers_hardly_move_the_other_rows():
+    X, _ = blobs(200)
+    moved = X * [1e-9, 1e9, 1, 1] + [0, 0, 1e6, 0]
+    moved[X[:, 3].argmax(), 3] = 1e30
+    plain, other = (Space.of(Data(own)).table(own) for own in (X, moved))
+    assert np.sum(~np.isclose(plain, other, atol=1e-6)) == 1
+
+
+@pytest.mark.parametrize("telling", ["body", "amount", "shop"])
+def test_the_blend_learns_from_whichever_column_tells(telling):
+    rng = np.random.default_rng(0)
+    texts, topic = tickets(900)
+    amount, shop = rng.random(900), rng.permutation(900) // 3
+    y = {"body": topic % 2, "amount": (amount > 0.5) * 1, "shop": shop % 2}[telling]
+    X = pl.DataFrame({"body": texts, "amount": amount, "shop": shop, "noise": rng.random(900)})
+    table = Table(X)
+    schema = Schema.fit(table, columns={"shop": "category"})
+    data = schema.data(schema.transform(table, "the test"))
+    taught = np.sort(np.unique(shop, return_index=True)[1]) if telling != "shop" else np.arange(700)
+    model = Blender().fit(task_of(data, y, taught))
+    right = model.predict_proba(data.X).argmax(axis=1) == y
+    assert np.delete(right, taught).mean() > 0.9
+
+
+@pytest.mark.parametrize("beside", [{}, {"amount": np.arange(200.0) % 7}], ids=["text", "mixed"])
+def test_a_saved_learner_on_text_resumes_exactly(beside):
+    texts, y = tickets(200)
+    X = {"body": [None, "", *texts[2:]]} | beside
+    learner = csframe.build("active-csl", horizon=1e9, budget=35, random_state=0).fit(X)
+    learner.run(y.__getitem__, batch_size=7)
+    learners = [learner, reloaded(learner)]
+    for own in learners:
+        own.set_params(budget=42).run(y.__getitem__)
+    assert_array_equal(*(own.labels_ for own in learners))
+    assert_array_equal(*(own.predict_proba(X) for own in learners))
+    assert np.mean(learner.predict(X) == y) > 0.85
+
+
+@pytest.mark.parametrize("name", ["kernel", "blend"])
+@pytest.mark.parametrize(
+    "X",
+    [np.zeros((6, 2)), np.full((6, 1), np.nan), np.array([[1e300, -1e300, 0, 1e-300, 1, 2]]).T],
+    ids=["constant", "missing", "huge"],
+)
+@pytest.mark.parametrize("y", [[0], [1, 1], [0, 2, 1, 0]])
+@pytest.mark.filterwarnings("error")
+def test_hardly_any_data_still_gives_probabilities(name, X, y):
+    task = Task("multiclass", Data(X), np.arange(len(y)), np.array(y), np.ones(len(y)), 3)
+    model = {"kernel": KernelEstimator, "blend": Blender}[name]().update(None, task)
+    assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+    assert model.predict_proba(X[:0]).shape == (0, 3)

@@ -1,0 +1,80 @@
+"""The best model that a set of labels gives, for when there is time to look for it.
+
+The learner's estimator is made for few labels and quick refits. On many labels, logistic
+regression or boosting may add to it, and rows that are held out say whether they do.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from csframe.backends.estimator import ConfiguredEstimator
+from csframe.backends.guard import GuardedBackend
+from csframe.backends.models import PluginModel
+from csframe.core.decisions import expected_cost
+from csframe.core.jit import Floats
+from csframe.estimators.pooling import Pooled, calibrate
+from csframe.protocols import Model, Task
+from csframe.protocols.space import Space
+from csframe.sampling.folds import stratified
+from csframe.trees.flat import Matrix
+
+LEAST_LABELS = 300
+"""Fewer cannot tell two good models apart."""
+
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 3_000
+_UPSET = 1.0  # the standard errors by which the pool must be cheaper
+
+
+@dataclass(frozen=True)
+class LogProbabilities:
+    """A probability model, as a member of a pool."""
+
+    model: PluginModel
+
+    def predict(self, X: Matrix) -> Floats:
+        logs: Floats = np.log(np.maximum(self.model.predict_proba(X), 1e-300))
+        return logs
+
+
+def best_model(
+    estimator: ConfiguredEstimator, fitted: PluginModel, task: Task, matrices: Floats
+) -> PluginModel:
+    """`fitted`, which the estimator made of the task, or its pool with backends if that is cheaper.
+
+    `matrices` are the costs of the task's rows.
+    """
+    if len(task.y) < LEAST_LABELS or len(np.unique(task.y)) < 2:
+        return fitted
+    names = ["logistic", "lightgbm"] if Space.of(task.data).has_table else ["logistic"]
+    backends = [GuardedBackend.of(name, None) for name in names]
+
+    folds = stratified(task.y, _FOLDS, task.seed)
+    folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0][1]))]
+    by_fold = []
+    for train, test in folds:
+        own = replace(task, rows=task.rows[train], y=task.y[train], weights=task.weights[train])
+        members = _members(estimator.fit(own), backends, own)
+        by_fold.append([member.predict(task.data.X[task.rows[test]]) for member in members])
+    scores = [np.concatenate(own) for own in zip(*by_fold, strict=True)]
+    held = np.concatenate([test for _, test in folds])
+    y, matrices = task.y[held], matrices[held] if len(matrices) > 1 else matrices
+    weights, bias, pooled = calibrate(scores, y, task.weights[held])
+
+    saving = _paid(np.exp(scores[0]), y, matrices) - _paid(pooled, y, matrices)
+    if saving.mean() <= _UPSET * saving.std() / len(saving) ** 0.5:
+        return fitted
+    pool = Pooled(_members(fitted, backends, task), weights, bias)
+    return PluginModel("estimator", "calibrated", pool)
+
+
+def _members(fitted: PluginModel, backends: list[GuardedBackend], task: Task) -> list[Model]:
+    return [LogProbabilities(fitted), *(backend.fit(task) for backend in backends)]
+
+
+def _paid(probabilities: Floats, y: Floats, matrices: Floats) -> Floats:
+    """What the Bayes decision costs on each row."""
+    decisions = expected_cost(probabilities, matrices).argmin(axis=1)
+    paid: Floats = matrices[np.arange(len(y)) if len(matrices) > 1 else 0, y, decisions]
+    return paid

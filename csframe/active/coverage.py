@@ -7,7 +7,6 @@ from csframe.core.jit import Floats, Ints
 from csframe.core.selection import coverage_gain
 from csframe.protocols import Data
 
-_SHARPNESS = 2.0  # similarity is exp(-this times the squared distance)
 _SPENT = 0.02  # a shortlist is replaced when its best gain has fallen to this share
 
 
@@ -50,10 +49,16 @@ class Coverage:
 
     def _cover(self, rows: Ints) -> None:
         nearest = self._targets.nearest(Points.of(self._data, rows))
-        self._covered = np.maximum(self._covered, np.exp(-_SHARPNESS * nearest))
+        self._covered = np.maximum(self._covered, _similarity(nearest))
 
     def _shortlist(self, start: int) -> None:
         listed = Points.of(self._data, self._candidates[start : start + self._length])
-        self._similarity = np.exp(-_SHARPNESS * self._targets.distances(listed))
+        self._similarity = _similarity(self._targets.distances(listed))
         self._gains = coverage_gain(self._similarity, self._covered, self._weights)
         self._start, self._first = start, self._gains.max()
+
+
+def _similarity(squared_distances: Floats) -> Floats:
+    """1 for a copy, and 0 for unrelated rows. For rows of length 1, it is their cosine squared."""
+    similarity: Floats = np.maximum(1 - squared_distances / 2, 0) ** 2
+    return similarity

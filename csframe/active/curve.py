@@ -9,8 +9,8 @@ from csframe.active.rules import expected_regret
 from csframe.core.decisions import margin_ratio
 from csframe.protocols import Situation
 
-# The shares of a row's risk that labels can remove: always, and more the closer its call.
-_ALWAYS, _IF_CLOSE = 0.1, 0.5
+_REMOVABLE = 0.45  # of a row's risk, for the evenness of its costs and again for a close call
+_UNPROVEN = 0.6
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,11 @@ class LearningCurve:
     @classmethod
     def of(cls, situation: Situation) -> "LearningCurve":
         expected, n_labels = expected_regret(situation, situation.sample), max(1, len(situation.y))
-        removable = np.mean(expected.min(axis=1) * (_ALWAYS + _IF_CLOSE * margin_ratio(expected)))
+        # Under skewed costs most of the risk is the price of playing safe, which few labels lower.
+        evenness = np.sqrt(margin_ratio(situation.matrices(situation.sample).mean(axis=1)))
+        removable = _REMOVABLE * np.mean(expected.min(axis=1) * (evenness + margin_ratio(expected)))
         # However sure a model is, n labels cannot show that under 1/n of the first risk is left.
-        unproven = (_ALWAYS + _IF_CLOSE) * expected.mean(axis=0).min() / n_labels
+        unproven = _UNPROVEN * expected.mean(axis=0).min() / n_labels
         return cls(float(max(removable, unproven)), n_labels)
 
     def gain(self) -> float:

@@ -15,11 +15,12 @@ from csframe.core.jit import Floats, Ints
 from csframe.protocols import Appraisal, Situation
 from csframe.protocols.space import Space
 
-_SHORTLIST = (200, 1_000)  # a third of the candidates, within these bounds
-_TARGETS = (500, 1_000)  # likewise
+# The shortlist and the rows that it is to cover are a third of the candidates, within bounds.
+_FEWEST_LISTED, _FEWEST_TARGETS, _MOST = 200, 500, 1_000
 _SCORED = 3_000  # candidates, where there is text or a vector to compare with every label
 _MOST_LABELED = 4_000  # that count as cover
 _TYPICAL_FIRST = 10  # labels; if they are all of one class, outliers are tried
+_SLIGHT = 0.1  # a regret under this share of the mean hardly matters
 _UNMEASURED = 1e-3  # the share of the best coverage that a row off the shortlist is ranked by
 
 
@@ -37,15 +38,16 @@ class Value:
         # that a row's class is still unseen. So far the model's doubts are not to be trusted.
         trust = 1 - np.sum(counts == 1) / len(situation.y) if started else 0.0
         doubt = _doubt(situation, trust)
+        length = min(len(prices) // 3, _MOST) if started else _MOST
         order = situation.rng.permutation(len(prices))
-        targets = order[np.argsort(-doubt[order], kind="stable")[: _third(len(order), _TARGETS)]]
+        targets = order[np.argsort(-doubt[order], kind="stable")[: max(length, _FEWEST_TARGETS)]]
         order = order[np.argsort(-per_price(doubt, prices)[order], kind="stable")]
         coverage = Coverage(
             situation.data,
             situation.candidates[targets],
             doubt[targets],
             situation.candidates[order],
-            _third(len(order), _SHORTLIST),
+            max(length, _FEWEST_LISTED),
             situation.rng.permutation(situation.labeled)[:_MOST_LABELED],
         )
         places = np.argsort(order)
@@ -76,7 +78,7 @@ def outlook(
 
 
 def _doubt(situation: Situation, trust: float) -> Floats:
-    """For each candidate, its regret times the closeness of its call, as a share of the highest.
+    """For each candidate, the size of its costs times the closeness of its call.
 
     Without `trust` in the model, only the size of a row's costs is left.
     """
@@ -87,13 +89,11 @@ def _doubt(situation: Situation, trust: float) -> Floats:
         scored = np.union1d(situation.rng.choice(scored, _SCORED, replace=False), cheapest)
     expected = expected_regret(situation, candidates[scored])
     stakes = situation.matrices(candidates[scored]).mean(axis=(1, 2))
-    doubts = expected.min(axis=1) * margin_ratio(expected)
-    doubts = doubts**trust * stakes ** (1 - trust)
+    # Two actions that cost the same tie on every row, even where there is nothing to regret.
+    regret = expected.min(axis=1)
+    matters = regret / (regret + _SLIGHT * (regret.mean() or 1.0))
+    doubts = stakes * (matters * margin_ratio(expected) ** 2) ** trust
     doubt = np.full(len(candidates), np.quantile(doubts, 0.25))
     doubt[scored] = doubts
     shares: Floats = doubt / (doubt.max() or 1.0) + 1e-100
     return shares
-
-
-def _third(count: int, bounds: tuple[int, int]) -> int:
-    return int(np.clip(count // 3, *bounds))

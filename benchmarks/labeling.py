@@ -1,146 +1,78 @@
-"""The tables of active learning: python benchmarks/labeling.py {curves,stopping,paper} FOLDER"""
+"""The tables of active learning: python benchmarks/labeling.py TABLE FOLDER
+
+TABLE is text, tables, prices, stopping, paper or scale.
+"""
 
 import argparse
 import math
 from collections import Counter
-from dataclasses import dataclass
 
+import labeling_scale
+import labeling_stops
+import labeling_text
 import numpy as np
-from datasets import geometric_mean, read, table_head, table_row
-from joblib import Parallel, delayed
-from sklearn.model_selection import train_test_split
+import pandas as pd
+from datasets import geometric_mean, table_head, table_row
+from labeling_cases import Case, at_random, by_margin, over_seeds
+from sklearn.ensemble import RandomForestClassifier
 
-import csframe
 from csframe.metrics import cost_difference
 
-SETS = ["breast-cancer-wisconsin", "horse-colic", "kr-vs-kp", "sonar", "vehicle", "segment"]
+SETS = [
+    *("breast-cancer-wisconsin", "horse-colic", "kr-vs-kp", "sonar", "vehicle", "segment"),
+    *("vowel", "satimage", "dna"),
+]
+FRESH_SETS = ["liver", "letter", "usps", "hpc-jobs", "bank-marketing"]
 PAPER_SETS = ["breast-cancer-wisconsin", "horse-colic", "kr-vs-kp", "liver", "sonar"]
-HORIZONS = (50, 200, 1000)
+COUNTS, BATCH = (10, 20, 40, 60, 90, 120), 5
 
 
-@dataclass
-class Case:
-    """One draw of the protocol: a pool with 3 labels of each class, test rows, costs, prices."""
-
-    X: object
-    y: object
-    X_test: object
-    y_test: object
-    start: object
-    costs: object
-    prices: object
-    seed: int
-
-    @classmethod
-    def draw(cls, folder, name, seed, *, bell=False, skew=None, thin=False, pool=900):
-        frame, labels = read(folder, name)
-        y, rng = np.unique(labels, return_inverse=True)[1], np.random.default_rng(seed)
-        costs = np.asarray(csframe.CostMatrix.random("uniform", y, random_state=rng))
-        rows = np.arange(len(y))
-        if skew:
-            dear = np.bincount(y).argmin()
-            costs = 1 - np.eye(2)
-            costs[dear] *= skew
-            if thin:
-                common = rows[y != dear]
-                rows = np.append(
-                    common, rng.choice(rows[y == dear], len(common) // 19, replace=False)
-                )
-        size = min(pool, int(0.6 * len(rows)))
-        train, test = train_test_split(rows, train_size=size, stratify=y[rows], random_state=seed)
-        X, start, prices = frame.iloc[train], np.full(size, np.nan), np.ones(size)
-        for k in range(len(costs)):
-            start[rng.choice(np.flatnonzero(y[train] == k), 3, replace=False)] = k
-        if bell:
-            reference = csframe.build(
-                "active-csl", estimator_params={"smoothing": 1.0}, random_state=seed + 1
-            )
-            p = np.sort(reference.fit(X, y[train]).predict_proba(X))
-            prices = 1 + 4 * np.exp(-(((p[:, -1] - p[:, -2]) / 0.3) ** 2) / 2)
-        return cls(
-            X, y[train], frame.iloc[test], y[test], start, costs, prices / prices.mean(), seed
-        )
-
-    def learner(self, labels=None, **settings):
-        learner = csframe.build(
-            "active-csl",
-            cost_matrix=self.costs,
-            labeling_cost=self.prices,
-            random_state=self.seed,
-            n_jobs=1,
-            **settings,
-        )
-        return learner.fit(self.X, self.start if labels is None else labels)
-
-    def curve(self, rule, budget):
-        """Before each query: the spending, the test loss, and the gain per price that it offers."""
-        learner, steps = self.learner(rule=rule, budget=budget, horizon=math.inf), []
-        while True:
-            query = learner.query()
-            offer = query.gains[0] / query.prices[0] if query else 0.0
-            steps.append((learner.spent_, -learner.score(self.X_test, self.y_test), offer))
-            if not query:
-                return np.transpose(steps)
-            learner.teach(query.rows, self.y[query.rows])
-
-
-def over_seeds(options, function, *arguments, **keywords):
-    jobs = (
-        delayed(function)(options.folder, *arguments, seed, **keywords)
-        for seed in range(options.seeds)
-    )
-    return Parallel(-1)(jobs)
-
-
-def mean_losses(folder, name, seed, rules, bell):
-    case = Case.draw(folder, name, seed, bell=bell)
-    curves = (case.curve(rule, 120) for rule in rules)
+def table_losses(folder, name, seed):
+    case = Case.table(folder, name, seed)
+    both = pd.get_dummies(pd.concat([case.X, case.X_test])).to_numpy(float)
+    features, forest = np.split(both, [len(case.y)]), RandomForestClassifier(50, random_state=seed)
     return [
-        loss[np.searchsorted(spent, np.arange(10, 121), "right") - 1].mean()
-        for spent, loss, _ in curves
+        np.mean(case.peer_losses(COUNTS, BATCH, forest, features, at_random(seed))),
+        np.mean(case.peer_losses(COUNTS, BATCH, forest, features, by_margin(seed))),
+        np.mean(case.losses(COUNTS, BATCH)),
     ]
 
 
-def curves(options):
-    rules = ["random", *options.rules]
-    for bell in (True, False):
-        table_head("bell-shaped prices" if bell else "equal prices", "random's loss", *rules[1:])
-        ratios = {}
-        for name in [*SETS, "liver"]:
-            random, *others = np.mean(
-                over_seeds(options, mean_losses, name, rules=rules, bell=bell), axis=0
-            )
-            ratios[name] = np.array(others) / random
-            table_row(name, f"{random:.3f}", *(f"{ratio:.2f}" for ratio in ratios[name]))
-        means = np.transpose([ratios[name] for name in SETS])
-        table_row("geometric mean, without liver", "", *(f"{geometric_mean(m):.3f}" for m in means))
+def tables(options):
+    table_head("set", "baseline's loss", "forest with margin", "csframe", "csframe over margin")
+    ratios = {}
+    for names, title in ((SETS, "these nine"), (FRESH_SETS, "all")):
+        for name in names:
+            baseline, margin, ours = np.mean(over_seeds(options, table_losses, name), axis=0)
+            ratios[name] = margin / baseline, ours / baseline, ours / margin
+            table_row(name, f"{baseline:.3f}", *(f"{ratio:.2f}" for ratio in ratios[name]))
+        means = map(geometric_mean, np.transpose(list(ratios.values())))
+        table_row(f"geometric mean of {title}", "", *(f"{mean:.3f}" for mean in means))
 
 
-def value_curve(folder, name, seed, **variant):
-    return Case.draw(folder, name, seed, **variant).curve("value", 300)
+def loss_by_spending(folder, name, seed, rule):
+    """The mean test loss once each of COUNTS is spent, at bell-shaped prices."""
+    case, losses = Case.table(folder, name, seed, bell=True), []
+    learner = case.learner(rule=rule, horizon=math.inf)
+    for budget in COUNTS:
+        learner.budget = budget
+        while query := learner.query(BATCH):
+            learner.teach(query.rows, case.y[query.rows])
+        losses.append(case.loss(learner.predict_proba(case.X_test)))
+    return np.mean(losses)
 
 
-def stopping(options):
-    skewed = [
-        (n, {"skew": s, "thin": t}) for n in SETS[0:3:2] for s in (100, 1000) for t in (False, True)
-    ]
-    for cases in ([(name, {}) for name in SETS], skewed):
-        table_head("set", *(f"horizon {horizon}" for horizon in HORIZONS))
-        ratios = []
-        for name, variant in cases:
-            spent, loss, offer = np.moveaxis(
-                over_seeds(options, value_curve, name, **variant), 1, 0
-            )
-            cells = []
-            for horizon in HORIZONS:
-                total, stop = spent + horizon * loss, (horizon * offer < 1).argmax(axis=1)
-                ratios.append(total[np.arange(len(stop)), stop].mean() / total.mean(axis=0).min())
-                cells.append(
-                    f"{ratios[-1]:.2f} ({stop.mean():.0f} / {total.mean(axis=0).argmin()})"
-                )
-            label = f", {variant['skew']}:1{', 5%' * variant['thin']}" if variant else ""
-            table_row(name + label, *cells)
-        table_row("geometric mean", f"{geometric_mean(ratios):.3f}", "", "")
+def prices(options):
+    table_head("set", "random's loss", "value", "margin")
+    ratios = []
+    for name in [*SETS[:6], "liver"]:
+        random, *others = (
+            np.mean(over_seeds(options, loss_by_spending, name, rule=rule))
+            for rule in ("random", "value", "margin")
+        )
+        ratios.append(np.divide(others, random))
+        table_row(name, f"{random:.3f}", *(f"{ratio:.2f}" for ratio in ratios[-1]))
+    table_row("geometric mean", "", *(f"{geometric_mean(own):.3f}" for own in np.transpose(ratios)))
 
 
 def verdicts(case):
@@ -167,7 +99,6 @@ def verdicts(case):
     random = decisions(labels("random", "bagged-pet"), "bagged-pet")
     pairs = {
         "retrain against random": (retrain, random),
-        "value against random": (decisions(labels("value", "bagged-pet"), "bagged-pet"), random),
         # Both estimators have the same probabilities, and so would buy the same labels.
         "confidence against averaged": (decisions(bought, "confidence"), retrain),
         "forest against bagged PETs": (
@@ -185,7 +116,7 @@ def verdicts(case):
 
 
 def paper_verdicts(folder, name, seed):
-    return verdicts(Case.draw(folder, name, seed, bell=True, pool=120))
+    return verdicts(Case.table(folder, name, seed, bell=True, pool=120, tested=None))
 
 
 def paper(options):
@@ -205,11 +136,20 @@ def paper(options):
 
 
 if __name__ == "__main__":
-    tables = {"curves": curves, "stopping": stopping, "paper": paper}
+    by_name = {
+        "text": labeling_text.table,
+        "tables": tables,
+        "prices": prices,
+        "stopping": labeling_stops.tables,
+        "paper": paper,
+        "scale": labeling_scale.table,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=tables)
+    parser.add_argument("table", choices=by_name)
     parser.add_argument("folder")
-    parser.add_argument("--seeds", type=int, default=8)
-    parser.add_argument("--rules", nargs="+", default=["value", "margin"])
+    parser.add_argument("--seeds", type=int, default=6, help="for sets that are not text")
+    parser.add_argument("--text-seeds", type=int, default=3)
+    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--pool", type=int, default=100_000, help="the texts in `scale`")
     arguments = parser.parse_args()
-    tables[arguments.table](arguments)
+    by_name[arguments.table](arguments)

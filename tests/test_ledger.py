@@ -81,6 +81,14 @@ def test_a_released_learner_keeps_its_books_and_goes_on():
     assert (query.prices == 25).all()  # learned from the one row whose payment was reported
 
 
+def test_a_saved_team_keeps_its_answers_audit_and_model():
+    active = csframe.load(Path(__file__).parent / "fixtures" / "v2-labeling" / "team.model")
+    assert (active.spent_, active.pending_.tolist()) == (32, [19, 25])
+    assert [active.labelers_[name]["answers"] for name in ("ann", "bob")] == [30, 4]
+    assert_allclose(active.predict_proba([[-1, 0], [1, 0]])[:, 1], [0.001881, 0.926103], atol=1e-6)
+    assert active.estimate().high < 0.6
+
+
 @pytest.mark.parametrize("labeler", [None, "ann"])
 def test_a_paid_correction_adds_to_the_spending(labeler):
     active = started()[0].teach(9, 0, paid=20, labeler=labeler).teach(9, 1, 5, labeler)

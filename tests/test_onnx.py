@@ -15,6 +15,9 @@ from support import BACKENDS, M, blobs, blocks, seeded
 
 import csframe
 from csframe import CostMatrix, InputError
+from csframe.active.buyer import Buyer
+from csframe.active.learner import learner_of
+from csframe.active.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -172,6 +175,19 @@ def test_an_active_learner(estimator, path):
     settings = {"backend": "logistic"} if estimator in ("bagged", "calibrated") else {}
     learner = csframe.build("active-csl", cost_matrix=M, estimator=estimator, **settings)
     assert_exports(learner.fit(X, seeded(y, 40)), table(200, 3, 1)[0], path)
+
+
+def test_the_best_model_of_a_labeling_run(path):
+    X, y = table(500, 3, 0)
+    buyer = Buyer.start(X, Settings(M, estimator_params={"n_estimators": 1}), seeded(y, 400))
+    csframe.save(learner_of(buyer), path.with_suffix(".model"))
+    learner = csframe.load(path.with_suffix(".model"))
+    assert (learner.fitted_.decider.name, buyer.campaign.fitted.name) == (
+        "calibrated",
+        "random-forest",
+    )
+    assert_exports(learner, X, path)
+    assert learner.teach(450, y[450]).fitted_.decider.name == "random-forest"
 
 
 @pytest.mark.parametrize("name", ["csovo-lightgbm", "auto-committee", "bayes-logistic", "wap-svm"])

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -342,10 +343,10 @@ _PARAMETERS = tuple(ActiveLearner().get_params(deep=False))
 
 
 def learner_of(buyer: Buyer) -> ActiveLearner:
-    """A fitted learner that goes on with the buyer's run, and holds its model."""
+    """A learner with the buyer's run and the best model that its labels give, to be saved."""
     learner = ActiveLearner(**{name: getattr(buyer.settings, name) for name in _PARAMETERS})
-    training.model(buyer.campaign, buyer.settings)
-    learner._state = buyer.campaign
+    best = training.best(buyer.campaign, buyer.settings)
+    learner._state = replace(buyer.campaign, fitted=best)
     return learner
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from csframe.active.campaign import Campaign, EvenOdds
+from csframe.active.final import best_model
 from csframe.active.settings import Settings
 from csframe.backends.models import PluginModel
 from csframe.core.jit import Floats, Ints
@@ -23,6 +24,14 @@ def model(campaign: Campaign, settings: Settings) -> PluginModel:
         campaign.fitted = fit(campaign, settings, consensus.rows, consensus.y, update=True)
         campaign.learned = campaign.ledger.revision
     return campaign.fitted
+
+
+def best(campaign: Campaign, settings: Settings) -> PluginModel:
+    """The same, or its pool with other learners if held-out labels find that cheaper."""
+    rows, y = campaign.consensus.rows, campaign.consensus.y
+    estimator = settings.make_estimator(campaign.default_estimator)
+    fitted, matrices = model(campaign, settings), campaign.pool.matrices(rows)
+    return best_model(estimator, fitted, campaign.task(rows, y), matrices)
 
 
 def fit(

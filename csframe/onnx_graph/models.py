@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from csframe.active.final import LogProbabilities
 from csframe.backends.models import CERTAIN, Mean, Panel, PluginModel, Widened
 from csframe.backends.views import Viewed
 from csframe.checks.errors import InputError
@@ -106,6 +107,11 @@ def _pooled(model: Pooled, X: Tensor) -> Tensor:
     logs = [output(member, X).op("LogSoftmax").op("Max", LOWEST) for member in model.models]
     weighted = [own * weight for own, weight in zip(logs, model.weights, strict=True)]
     return (_sum(weighted) + model.bias).op("Softmax")
+
+
+@output.register
+def _log_probabilities(model: LogProbabilities, X: Tensor) -> Tensor:
+    return output(model.model, X).op("Max", 1e-300).op("Log")
 
 
 @output.register

@@ -5,6 +5,7 @@ RECORDS = {
     "labeling-log": "csframe.active.ledger:Ledger",
     "labeling-pool": "csframe.active.pool:Pool",
     "labeling-run": "csframe.active.campaign:Campaign",
+    "log-probabilities": "csframe.active.final:LogProbabilities",
 }
 
 RETIRED = {

@@ -40,9 +40,11 @@ def test_too_few_audit_labels_give_no_figure():
     assert 0 <= cost.low <= cost.estimate < cost.high
 
 
-def test_no_row_is_judged_by_a_model_that_saw_it():
+@pytest.mark.parametrize("copies", [1, 3])
+def test_no_row_is_judged_by_a_model_that_saw_it(copies):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(260, 5)), rng.integers(2, size=260)
+    X, y = np.tile(X[: 260 // copies], (copies, 1)), np.tile(y[: 260 // copies], copies)
     active = audited(started(X, y, count=150, cost_matrix=None), y)
     assert -active.score(X, y) < 0.1
     assert active.estimate().low < 0.5 < active.estimate().high

@@ -14,6 +14,7 @@ from csframe.backends.models import PluginModel
 from csframe.checks.errors import InputError
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.step import by_model
+from csframe.models.training import copies_in
 from csframe.parallel.blocks import in_blocks
 from csframe.scoring.bootstrap import Interval
 
@@ -77,8 +78,10 @@ def estimate(campaign: Campaign, settings: Settings) -> Interval:
     labeled, y = campaign.consensus.rows, campaign.consensus.y
     n_folds = 10 if len(labeled) <= _MANY_LABELS else 5
     fold = np.random.default_rng(campaign.seed).permutation(len(labeled)) % n_folds
+    if (first := copies_in(campaign.pool.take(labeled).data)) is not None:
+        fold = fold[first]
     chances, costs, least = np.empty((3, len(labeled), len(campaign.classes)))
-    for held in (fold == k for k in range(n_folds)):  # no row is judged by a model that saw it
+    for held in (fold == k for k in np.unique(fold)):  # no row is judged by a model that saw it
         fitted = training.fit(campaign, settings, labeled[~held], y[~held])
         chances[held], costs[held], least[held] = _outcomes(campaign, fitted, labeled[held])
 

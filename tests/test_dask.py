@@ -6,6 +6,7 @@ from collections import Counter
 
 import dask.dataframe as dd
 import joblib
+import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
@@ -103,11 +104,64 @@ def test_a_worker_killed_part_way_changes_nothing(client, tmp_path):
     assert_array_equal(remote.decision_function(X), quick("csovo").fit(X, y).decision_function(X))
 
 
-def test_predicting_over_partitions(client):
-    X, y = blobs()
-    frame = pd.DataFrame(X, columns=list("abcd"))
-    model = quick("csovo").fit(frame, y)
-    parts = dd.from_pandas(frame, npartitions=3).map_partitions(
-        lambda part: pd.Series(model.predict(part), part.index), meta=(None, model.classes_.dtype)
+def table(n_rows, seed=0):
+    X, y = blobs(n_rows, spread=1.5, seed=seed)
+    shop = np.random.default_rng(seed).choice(["north", "south"], n_rows)
+    X[:, 0] *= np.where(shop == "north", 1, -1)
+    return pd.DataFrame(X, columns=list("abcd")).assign(shop=shop, label=np.array(list("xyz"))[y])
+
+
+def fitted(model, frame):
+    return model.fit(frame.drop(columns="label"), frame["label"])
+
+
+@pytest.mark.parametrize(
+    ("method", "order"),
+    [("csovo", None), ("bayes", "label"), ("regression", "shop"), ("auto", None)],
+)
+def test_a_dask_frame_costs_what_its_rows_in_memory_do(client, method, order, tmp_path):
+    rows, test = table(24_000), table(30_000, seed=1)
+    ordered = rows.sort_values(order, ignore_index=True) if order else rows
+    frame = dd.from_pandas(ordered, npartitions=2 if order else 8)
+    pooled, whole = (fitted(quick(method, cost_matrix=M), one) for one in (frame, rows))
+    assert pooled.score(test, test["label"]) > 1.03 * whole.score(test, test["label"])
+    csframe.save(pooled, tmp_path / "model")
+    assert_array_equal(
+        csframe.load(tmp_path / "model").predict(test[:99]), pooled.predict(test[:99])
     )
-    assert_array_equal(parts.compute(), model.predict(frame))
+
+
+def test_every_row_is_used_and_no_process_has_them_all_though_a_worker_dies(client, tmp_path):
+    class Counting:
+        """LightGBM, which notes its rows, and kills the first worker that calls it."""
+
+        @csframe.hookimpl
+        def register_backends(self, register):
+            register("counting", Counting)
+
+        def fit(self, task):
+            if not (tmp_path / "killed").exists():
+                (tmp_path / "killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            np.save(tmp_path / str(task.seed), task.data.X[:, 1])
+            return registry.create("backend", "lightgbm", {"n_estimators": 20}).fit(task)
+
+    csframe.register_plugin(Counting())
+    rows = table(12_000).query("label != 'z'")
+    fitted(quick("csovo", "counting"), dd.from_pandas(rows, npartitions=6))
+    seen = [np.load(path) for path in tmp_path.glob("*.npy")]
+    assert max(map(len, seen)) <= 0.6 * len(rows)
+    assert_array_equal(np.sort(np.concatenate(seen)), np.sort(rows["b"]))
+
+
+def test_predict_is_lazy(client):
+    rows = table(300)
+    model = fitted(quick("bayes", "logistic", cost_matrix=M), dd.from_pandas(rows, npartitions=3))
+    frame, before = dd.from_pandas(rows, npartitions=3), tasks_run(client)
+    decided = model.predict(frame[frame["a"] > -99].query("index < 150"))
+    assert tasks_run(client) == before
+    assert_array_equal(decided.compute(), model.predict(rows[:150]))
+    with pytest.raises(csframe.InputError, match="all the rows at once"):
+        model.predict(frame, capacity={"x": 3})
+    with pytest.raises(csframe.InputError, match="must be a Dask series"):
+        model.fit(frame, rows["label"])

@@ -139,7 +139,9 @@ def test_auto_admits_a_kernel_by_its_largest_task(monkeypatch):
     monkeypatch.setattr("csframe_sklearn.svm.SVM.comfortable_rows", 60)
     X, y = blobs(200, 10, spread=0.3)
     skewed = np.where(np.arange(200) < 160, 0, y)
-    monkeypatch.setattr("csframe.classifiers.base.default_backends", lambda *_: ["logistic", "svm"])
+    monkeypatch.setattr(
+        "csframe.classifiers.base.default_backends", lambda *_, **__: ["logistic", "svm"]
+    )
     for labels, admitted in ((y, True), (skewed, False)):
         model = default("auto", tune=False, cv=2).fit(X, labels)
         assert any("svm" in line["backend"] for line in model.leaderboard_) == admitted

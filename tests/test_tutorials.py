@@ -62,9 +62,8 @@ def test_it_saves_without_trust_and_serves_the_command_line(cli):
     csframe.save(model, "model")
     assert_array_equal(csframe.load("model").predict(X), model.predict(X))
     assert csframe.load("model").get_params() == model.get_params()
-    cli(
-        "fit data.csv --target label --costs costs.csv --drop id --method metacost --backend logistic -o made"
-    )
+    inputs = "data.csv --target label --costs costs.csv --drop id"
+    cli(f"fit {inputs} --method metacost --backend logistic -o made")
     assert np.mean(cli("predict made data.csv").out.split()[1:] == y) > 0.7
 
 

@@ -84,6 +84,11 @@ class Mean:
         scores: Floats = np.mean([model.predict(X) for model in self.models], axis=0)
         return scores
 
+    def predict_proba(self, X: Matrix) -> Floats:
+        models: list[Any] = self.models
+        probabilities: Floats = np.mean([model.predict_proba(X) for model in models], axis=0)
+        return probabilities
+
 
 def mean(models: list[Model]) -> Model:
     """One model with the mean score of `models`: flat trees, if they all are."""

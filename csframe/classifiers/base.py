@@ -2,6 +2,7 @@
 
 import math
 import time
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from csframe.backends.frozen import FrozenBackend, is_frozen
-from csframe.backends.guard import GuardedBackend
+from csframe.backends.guard import DEFAULT_BACKEND, GuardedBackend
 from csframe.checks.errors import InputError
 from csframe.core.jit import Floats
 from csframe.costs import forms
@@ -19,6 +20,7 @@ from csframe.costs.table import CostTable
 from csframe.models import fitting
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
+from csframe.models.partitions import Partitions, is_dask, predict_lazily
 from csframe.models.training import TrainingSet, price
 from csframe.sampling.seeds import seed_from
 from csframe.scoring.keywords import scored
@@ -30,7 +32,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A scikit-learn classifier that minimises cost.
 
     - `backend`: a backend's name or a scikit-learn estimator object. LightGBM by default, or
-      `logistic` where X is nothing but text.
+      `logistic` where that suits text better.
     - `backend_params`: the backend's settings, under its scikit-learn names.
     - `cost_matrix`: a `CostMatrix` or anything that it takes. The 0/1 cost by default.
     - `actions`: names for the columns of a bare array of costs, where they are not the classes.
@@ -83,40 +85,49 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         `costs` replaces `cost_matrix` with costs for each row: (n, A), the cost of each of
         `actions_`, or (n, K, A), a matrix for each row. Rows that share one of `groups` stay on
-        one side of every split.
+        one side of every split. X may be a Dask frame, and y then a Dask series.
         """
         started, limit = time.time(), self._time_limit()
         if self.tune not in (True, False):
             raise InputError(f"tune must be True or False, not {self.tune!r}")
         if self.sample not in ("auto", False):
             raise InputError(f"sample must be 'auto' or False, not {self.sample!r}")
-        method = self._method()
-        priced = price(X, y, self.cost_matrix, costs, self.actions, sample_weight)
+        method, seed, whole = self._method(), seed_from(self.random_state), None
+        if not is_dask(X):
+            priced = price(X, y, self.cost_matrix, costs, self.actions, sample_weight)
+        elif costs is not None or groups is not None:
+            raise InputError(
+                "a Dask frame takes neither per-row costs nor groups; name cost columns in a"
+                " CostMatrix, or collect the frame"
+            )
+        else:
+            matrix = forms.as_matrix(self.cost_matrix, None, self.actions)
+            whole = Partitions.of(X, y, sample_weight, matrix, seed)
+            X, priced, origins = whole.sample()
+            whole = None if whole.few else whole
+
         named = self._named_backend(priced)
-        training = TrainingSet.of(
-            X,
-            priced,
-            raw=named is not None and named.reads_source(X),
-            seed=seed_from(self.random_state),
-            spread=groups is None and not hasattr(self.cv, "split") and np.ndim(self.cv) == 0,
-            columns=self.columns,
-            encoder=self.encoder,
-            encoder_params=self.encoder_params,
-        )
-        problem = training.problem
+        raw = named is not None and named.reads_source(X)
+        if raw and whole:
+            raise InputError("a backend that reads X itself needs it in memory; collect the frame")
+        spread = not whole and groups is None and isinstance(self.cv, Integral | None)
+        reading = {name: getattr(self, name) for name in ("columns", "encoder", "encoder_params")}
+        training = TrainingSet.of(X, priced, raw=raw, seed=seed, spread=spread, **reading)
+        suitable = default_backends(training.problem.data, len(priced.classes), sharded=bool(whole))
         plan = fitting.Plan(
-            method,
-            [named] if named else self._backends(default_backends(problem.data, problem.n_classes)),
-            self.tune,
-            bool(self.sample),
-            self.priors,
-            self.capacity,
-            self.n_jobs,
-            self.verbose,
-            started,
-            limit,
+            method=method,
+            backends=[named] if named else self._backends(suitable),
+            tune=self.tune,
+            sample=bool(self.sample),
+            priors=self.priors,
+            capacity=self.capacity,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+            started=started,
+            time_limit=limit,
+            train_on_all=whole and whole.trainer(training, origins),
         )
-        cv = self._folds(len(problem.y)) if self.cv is None else self.cv
+        cv = self._folds(len(training.problem.y)) if self.cv is None else self.cv
         model = fitting.fit(training, plan, *training.splits(cv, X, groups))
         if self.actions is not None:
             model.notes["action_order"] = np.asarray(self.actions, object).tolist()
@@ -124,7 +135,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any, *, capacity: dict[Any, float] | None = None) -> NDArray[Any]:
-        """The action for each row. A dict is one row."""
+        """The action for each row. A dict is one row, and a Dask frame gives a lazy series."""
         return self._predict(X, capacity=capacity)
 
     def decision_function(self, X: Any) -> Floats:
@@ -241,10 +252,17 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _backends(self, suitable: list[str]) -> list[GuardedBackend]:
         """Of those that suit the data, the ones to use."""
-        return [GuardedBackend.of(None if "extra-trees" in suitable else suitable[0])]
+        return [GuardedBackend.of(DEFAULT_BACKEND if DEFAULT_BACKEND in suitable else suitable[0])]
 
     def _predict(self, X: Any, costs: Any = None, **terms: Any) -> NDArray[Any]:
         model, costs = self._under(costs)
+        if is_dask(X):
+            if costs is not None or terms.pop("capacity") is not None:
+                raise InputError(
+                    "per-row costs and a batch's capacity need all the rows at once; collect the"
+                    " Dask frame, or give build the capacity as a share"
+                )
+            return predict_lazily(model, X, terms)  # type: ignore[no-any-return]
         inputs = model.inputs(X, type(self).__name__)
         return model.actions[model.run(inputs, costs=costs, n_jobs=self.n_jobs, **terms).actions]
 

@@ -24,7 +24,7 @@ class ByExpectedCost(CostClassifier):
     def predict(
         self, X: Any, costs: Any = None, *, priors: Any = None, capacity: Any = None
     ) -> NDArray[Any]:
-        """The action for each row. A dict is one row.
+        """The action for each row. A dict is one row, and a Dask frame gives a lazy series.
 
         A model with probabilities takes new `priors`, and new `costs`: a cost matrix, or (n, K, A)
         for each row. `capacity` maps actions to a count (an int) or a share (a float) of these

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from csframe.checks.errors import InputError
 from csframe.classifiers.base import CostClassifier
 from csframe.classifiers.expected import ByExpectedCost
 from csframe.core.transform import regrets
@@ -32,6 +33,8 @@ class CSOVO(CostClassifier):
     def pair_report(self, X: Any, y: Any, costs: Any = None) -> PairReport:
         """Each pair's weighted error on these rows, and Lin's bound."""
         model = self.fitted_
+        if not hasattr(getattr(model.decider, "model", None), "pair_scores"):
+            raise InputError("a model that was pooled over partitions has no one set of pairs")
         rows, [decided] = self._scored(X, y, self.predict(X), costs)
         scores, errors = model.decider.model.pair_scores(model.inputs(X).X), {}
         for score, (i, j) in zip(scores.T, combinations(range(len(model.actions)), 2), strict=True):

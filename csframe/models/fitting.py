@@ -1,8 +1,8 @@
 """From a training set to a fitted model: the search, the final fit, and what to say of them."""
 
-import math
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from csframe.protocols.methods import Problem
 from csframe.sampling import folds
 from csframe.search.entries import Entry, Method
 from csframe.search.field import auto_entries
-from csframe.search.final import fit_reserve, fit_winner
+from csframe.search.final import Train, fit_reserve, fit_winner, in_memory
 from csframe.search.leaderboard import leaderboard
 from csframe.search.race import Race
 from csframe.search.standings import Judge, lead
@@ -33,7 +33,10 @@ _MOST_CHECKED = 20_000  # training rows
 
 @dataclass(frozen=True)
 class Plan:
-    """What to search: one `method` on one backend, or with None all that `auto` would."""
+    """What to search: one `method` on one backend, or with None all that `auto` would.
+
+    Where the training set is only a sample, `train_on_all(entries, tilt)` makes the final models.
+    """
 
     method: Method | None
     backends: list[GuardedBackend]
@@ -44,7 +47,8 @@ class Plan:
     n_jobs: Any
     verbose: bool
     started: float
-    time_limit: float = math.inf
+    time_limit: float
+    train_on_all: Any = None
 
 
 def fit(
@@ -68,9 +72,12 @@ def fit(
     with Workers(problem, plan.n_jobs, plan.verbose) as workers:
         with workers if trial is problem else Workers(trial, plan.n_jobs, plan.verbose) as racers:
             race.run(racers, splits)
-        winner, decider = fit_winner(workers, race, deadline)
+        train: Train = partial(in_memory, workers, race, deadline)
+        if plan.train_on_all is not None:
+            train = partial(plan.train_on_all, tilt=tilt)
+        winner, decider = fit_winner(race, train)
         if plan.method is None and winner.gives == "scores":
-            reserve = fit_reserve(workers, race, deadline)
+            reserve = fit_reserve(race, train)
 
     board = leaderboard(race)
     if trial is not problem:  # its costs were not the user's

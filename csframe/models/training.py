@@ -72,7 +72,9 @@ class TrainingSet:
             inputs, outcomes = inputs[origins], {k: v[origins] for k, v in outcomes.items()}
             priced = priced.take(origins, priced.weights[origins] / repeats[origins])
         data = Data(inputs.source) if raw else schema.data(inputs.features)
-        return cls(priced, schema, source, inputs, outcomes, _problem(data, priced, seed), origins)
+        return cls(
+            priced, schema, source, inputs, outcomes, problem_of(data, priced, seed), origins
+        )
 
     def splits(self, cv: Any, X: Any, groups: Any) -> tuple[list[folds.Fold], Ints | None]:
         """The folds, and a number for each row's group. By default, that is its copies."""
@@ -120,7 +122,7 @@ def _repeats(data: Data, weights: Floats) -> Ints | None:
     return repeats if copies_in(repeated) is None else None
 
 
-def _problem(data: Data, priced: PricedRows, seed: int) -> Problem:
+def problem_of(data: Data, priced: PricedRows, seed: int) -> Problem:
     floor = priced.costs.min(axis=1)
     regrets = priced.costs - floor[:, None]
     unit = float(regrets.max()) or 1.0

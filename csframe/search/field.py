@@ -15,8 +15,13 @@ from csframe.search.entries import Entry, Method
 _MOST_CLASSES_FOR_TEXT_TREES = 20
 
 
-def default_backends(data: Data, n_classes: int) -> list[str]:
-    """The main one first. Trees see only a summary of a text, and a linear model every term."""
+def default_backends(data: Data, n_classes: int, *, sharded: bool = False) -> list[str]:
+    """The main one first. Trees see only a summary of a text, and a linear model every term.
+
+    A forest or a kernel grows with its rows, so neither suits data that is trained in shards.
+    """
+    if sharded:
+        return [n for n in default_backends(data, n_classes) if n in (DEFAULT_BACKEND, "logistic")]
     if not data.has_text:
         return [DEFAULT_BACKEND, "extra-trees", "svm", "logistic"]
     text = data.spans_of("terms", "summary", "embedding")

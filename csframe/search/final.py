@@ -1,6 +1,7 @@
 """Fit a race's winner on all the rows."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,34 +17,38 @@ from csframe.search.standings import Standing
 _GROWTH = 1.3  # the power of its rows by which a fit's time grows, on the safe side
 
 
-def fit_winner(workers: Workers[Problem], race: Race, deadline: float) -> tuple[Standing, Any]:
+Train = Callable[[list[Entry]], list[Any]]
+"""Gives each entry's model of all the rows, or the error that it raised."""
+
+
+def fit_winner(race: Race, train: Train) -> tuple[Standing, Any]:
     """The winner and its model. A member that fails is left out, and the race judged again."""
     fitted: dict[Entry, Any] = {}
     while wanted := [entry for entry in race.winner.members if entry not in fitted]:
-        for entry, model in zip(wanted, _models(workers, race, wanted, deadline), strict=True):
+        for entry, model in zip(wanted, train(wanted), strict=True):
             if isinstance(model, Exception):
                 race.disqualify(entry, model)
             else:
                 fitted[entry] = model
     models = [fitted[entry] for entry in race.winner.members]
-    return race.winner, race.winner.combine(models, workers.shared.n_classes)
+    return race.winner, race.winner.combine(models, race.judge.problem.n_classes)
 
 
-def fit_reserve(workers: Workers[Problem], race: Race, deadline: float) -> tuple[str, Any] | None:
+def fit_reserve(race: Race, train: Train) -> tuple[str, Any] | None:
     """The best that has expected costs, for what a winner without them cannot do."""
     usable = (e for e, own in race.records.items() if own.status in ("finished", "dropped"))
     for standing in (*race.standings, *(Standing([entry]) for entry in usable)):
         if standing.gives != "scores":
-            models = _models(workers, race, standing.members, deadline)
+            models = train(standing.members)
             if not any(isinstance(model, Exception) for model in models):
-                return standing.gives, standing.combine(models, workers.shared.n_classes)
+                return standing.gives, standing.combine(models, race.judge.problem.n_classes)
     return None
 
 
-def _models(
-    workers: Workers[Problem], race: Race, entries: list[Entry], deadline: float
+def in_memory(
+    workers: Workers[Problem], race: Race, deadline: float, entries: list[Entry]
 ) -> list[Any]:
-    """Each entry's model or error. Where time is too short, the model of its last fold."""
+    """A `Train`. Where time is too short, it gives the model of an entry's last fold."""
     records, rows = [race.records[entry] for entry in entries], len(workers.shared.y)
     kept = [record.model for record in records]
     if any(model is None for model in kept):

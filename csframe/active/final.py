@@ -24,7 +24,8 @@ LEAST_LABELS = 300
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 3_000
-_UPSET = 1.0  # the standard errors by which the pool must be cheaper
+# A pool is seldom worse than its members, and the hard rows that were bought hide its gain.
+_UPSET = 1.0  # the standard errors by which the model alone must be cheaper
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class LogProbabilities:
 def best_model(
     estimator: ConfiguredEstimator, fitted: PluginModel, task: Task, matrices: Floats
 ) -> PluginModel:
-    """`fitted`, which the estimator made of the task, or its pool with backends if that is cheaper.
+    """The pool of backends with `fitted`, which the estimator made of the task, or that alone.
 
     `matrices` are the costs of the task's rows.
     """
@@ -63,7 +64,7 @@ def best_model(
     weights, bias, pooled = calibrate(scores, y, task.weights[held])
 
     saving = _paid(np.exp(scores[0]), y, matrices) - _paid(pooled, y, matrices)
-    if saving.mean() <= _UPSET * saving.std() / len(saving) ** 0.5:
+    if saving.mean() <= -_UPSET * saving.std() / len(saving) ** 0.5:
         return fitted
     pool = Pooled(_members(fitted, backends, task), weights, bias)
     return PluginModel("estimator", "calibrated", pool)

@@ -192,6 +192,19 @@ def test_a_few_rows_of_one_class_still_get_a_report(model, count, tmp_path):
     assert "nan" not in (tmp_path / "report.html").read_text().split("</style>")[1].split()
 
 
+@pytest.mark.parametrize("name", ["active-empty", "auto-outcome", "bayes-logistic"])
+def test_a_released_model_is_evaluated_and_explained(name):
+    model = csframe.load(Path(__file__).parent / "fixtures" / "v1" / f"{name}.model")
+    X = loans(30)[0]
+    y = np.resize(model.classes_, 30)
+    content = json.loads(csframe.evaluate(model, X, y).to_json())
+    assert content["mean_cost"] == pytest.approx(-model.score(X, y))
+    row = model.explain(X[:1]).row(0, named=True)
+    assert row["baseline"] + sum(r["effect"] for r in row["reasons"]) == pytest.approx(
+        row["margin"]
+    )
+
+
 def test_what_a_model_cannot_do_is_refused_by_name():
     model = lender("csovo")
     with pytest.raises(csframe.InputError, match="cannot keep to a capacity"):

@@ -1,4 +1,7 @@
 import json
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -187,6 +190,14 @@ def test_the_usual_methods_suit_text_and_many_classes(monkeypatch):
     csframe.compare(X, np.arange(200) % 40, cv=2)
     assert tried.pop("Auto") is None
     assert tried == dict.fromkeys(["CSOVA", "FilterTree", "Regression", "Bayes"], "logistic")
+
+
+def test_a_method_plugin_is_compared_like_ours(cli):
+    tutorial = runpy.run_path(Path(__file__).parent.parent / "docs/tutorials/metacost.py")
+    csframe.register_plugin(SimpleNamespace(**tutorial), "metacost")
+    line = f"compare {INPUTS} --method metacost --method ovo --backend logistic --json"
+    result = json.loads(cli(line).out)
+    assert {row["method"]: row["savings"] for row in result["methods"]}["metacost"] > 0.2
 
 
 def test_a_notebook_shows_a_table_whose_text_stays_text():

@@ -80,7 +80,7 @@ def explain(
 
 def _background(model: FittedModel, inputs: Inputs) -> Inputs:
     """Training rows. A model that kept none is compared with a row in which all is missing."""
-    sample = model.training and model.training.sample
+    sample = None if model.training is None else model.training.sample
     if model.reads_source and (sample is None or sample.source is None):
         if len(inputs) < 2:
             raise InputError(
@@ -127,7 +127,8 @@ def _reasons(workers: Workers[_Case], row: int) -> tuple[list[dict[str, Any]], f
         mixed = mixer.mixed(same, backgrounds[walks // 2], choice)
         costs = None if case.costs is None else case.costs[same]
         scores = case.model.scores(mixed, costs=costs, n_jobs=workers.cores, **case.terms)
-        return np.subtract(*scores[:, case.pairs[row]].T, dtype=np.float64)
+        decided, second = scores[:, case.pairs[row]].astype(np.float64).T
+        return np.asarray(decided - second)
 
     effects, baseline = shapley.effects(margins, differs)
     sizes = np.abs(effects)

@@ -92,7 +92,9 @@ def _cost_table(table: "CostTable") -> tuple[Grid, str]:
     classes, actions = table.classes.tolist(), table.actions.tolist()
 
     def cell(k: int, a: int) -> str:
-        linear = {name: term[k, a] for name, term in table.terms.items() if term[k, a]}
+        linear: expressions.Linear = {
+            name: term[k, a] for name, term in table.terms.items() if term[k, a]
+        }
         constant = float(table.constant[k, a])
         return expressions.spell({**linear, None: constant}) if linear else figure(constant)
 

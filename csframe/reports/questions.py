@@ -185,8 +185,9 @@ def drift(found: "Drift | None", plots: list[Plot]) -> Section:
     answer = f"Yes: {both}, which is within chance."
     if gap.low > 0:
         answer = (
-            f"No: {both}. These rows may differ from those that it learned from. If the classes'"
-            " shares have moved, give it the new ones as priors; if not, fit it on newer rows."
+            f"No: {both}. Either it is too sure of itself, or these rows differ from those that it"
+            " learned from. If the classes' shares have moved, give it the new ones as priors; if"
+            " not, fit it on newer rows."
         )
     elif gap.high < 0:
         answer = f"It cost less: {both}."

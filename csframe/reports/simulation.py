@@ -50,7 +50,7 @@ def page(result: "Simulation", source: str = "these rows") -> Page:
         f"What choosing the labels would save on {source}",
         f"{verdict} {_best_spending(result, best)}",
         [saving, spending],
-        [*sections, _labelers(result)] if result.labelers else sections,
+        [*sections, _labelers(result.labelers)] if result.labelers else sections,
         "Bands are one standard error, and intervals are over the repeats, which share these rows.",
         doubtful=not best["gain_low"] > 0,
     )
@@ -108,7 +108,7 @@ def _stop(row: dict[str, Any]) -> Any:
 
 
 def _when(row: dict[str, Any]) -> str:
-    rule, stopped = row["rule"], row["stopped"]
+    rule, stopped = row["rule"], float(row["stopped"])
     if cause := _ENDED_BY.get(row["stop_reason"]):
         often = f"stopped by itself in only {percent(stopped)} of the repeats"
         return (
@@ -121,16 +121,16 @@ def _when(row: dict[str, Any]) -> str:
     )
 
 
-def _labelers(result: "Simulation") -> Section:
+def _labelers(labelers: list[dict[str, Any]]) -> Section:
     lines = [
         (
             *(row["labeler"], row["price"], percent(row["accuracy"])),
             *(row["final_loss"], row["best_spending"], row["best_total"]),
         )
-        for row in result.labelers
+        for row in labelers
     ]
     header = ("labeler", "price", "accuracy", "final loss", "best spending", "best total")
-    best, *others = result.labelers
+    best, *others = labelers
     answer = f"{quoted(best['labeler'])} gives the lowest total cost, {money(best['best_total'])}"
     for row in others[:1]:
         answer += f", against {money(row['best_total'])} for {quoted(row['labeler'])}"

@@ -153,7 +153,8 @@ def compare(
     tested, n_rows = rows.take(held, weights[held]), len(np.unique(held))
     together = copies if groups is None else groups
     units = together[held] if together is not None else held if n_rows < len(held) else None
-    decided, seconds = {}, {}
+    decided: dict[str, DecidedRows] = {}
+    seconds: dict[str, float] = {}
     for name in models:
         parts, times = zip(*(next(results) for _ in splits), strict=True)
         decisions, seconds[name] = positions(repr(name), np.concatenate(parts), rows), sum(times)

@@ -120,7 +120,8 @@ class Evaluation(Result):
             expected = np.full(rows.n_rows, held_out)
         else:
             return None
-        return drift(rows, expected, shares, model.training.n_rows if model.training else math.inf)
+        n_trained = max(1, model.training.n_rows) if model.training else math.inf
+        return drift(rows, expected, shares, n_trained)
 
     def plot(self, name: str = "cost") -> "Figure":
         """The `cost` beside that without a model; or `thresholds`, `capacity`, `calibration` or
@@ -136,7 +137,7 @@ class Evaluation(Result):
         drawn = ("thresholds", "capacity", "calibration", "drift")
         if name not in drawn:
             raise InputError(unknown("plot", name, ("cost", *drawn)))
-        found = self.capacity_curves if name == "capacity" else getattr(self, name)
+        found = getattr(self, "capacity_curves" if name == "capacity" else name)
         if not found or (name == "thresholds" and not found.histogram):
             raise InputError(f"this model gives nothing to plot as {name}; the report says why")
         figure: Figure = getattr(plots, name)(found)
@@ -167,7 +168,7 @@ class Evaluation(Result):
             yield (
                 f"the model expected a decision to cost {money(found.expected)}, and it cost"
                 f" {money(self.decided.cost.estimate)}: these rows may have drifted from those"
-                " that it learned from"
+                " that it learned from, or it may be too sure of itself"
             )
         yield from self.decided.overruns("the model")
 

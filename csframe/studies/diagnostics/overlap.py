@@ -15,9 +15,9 @@ def seen_share(training: Training, features: Matrix) -> float:
     A new row equals a training row about as often as one training row equals another.
     """
     kept, own = training.fingerprints, np.sort(fingerprints(features))
-    if len(kept) < training.n_rows:  # only the lowest were kept
+    if 0 < len(kept) < training.n_rows:  # only the lowest were kept
         own = own[own <= kept[-1]]
-    if len(own) == 0:
+    if len(own) == 0 or len(kept) == 0:
         return 0.0
     repeats = np.unique(kept, return_counts=True)[1]
     seen, chance = np.isin(own, kept).mean(), repeats[repeats > 1].sum() / len(kept)

@@ -52,6 +52,7 @@ def _labels() -> Iterator[str]:
         budget=budget,
         horizon=horizon,
         n_repeats=10,
+        batch_size=3,
         random_state=0,
     )
     loss = {row["rule"]: row["final_loss"] for row in result.rows}

@@ -2,13 +2,21 @@ import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    TunedThresholdClassifierCV,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import METHODS, M, blobs, loans, quick
 
+import csframe
 from csframe import CostMatrix, InputError
 from csframe.metrics import cost_scorer, mean_cost
 
@@ -79,3 +87,57 @@ def test_the_scorer_serves_any_classifier():
         LogisticRegression(), X, y, cv=[fold], scoring=cost_scorer(cost_matrix=M)
     )
     assert score == -M[y[100:], LogisticRegression().fit(X[:100], y[:100]).predict(X[100:])].mean()
+
+
+@pytest.mark.parametrize("names", [["low", "mid", "high"], [1, 2, 3]])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model, X, y: VotingClassifier([("ours", model)]).fit(X, y),
+        lambda model, X, y: StackingClassifier([("ours", model)], cv=2).fit(X, y),
+        lambda model, X, y: cross_val_predict(model, X, y, cv=2, method="predict_proba"),
+    ],
+)
+def test_where_scikit_learn_numbers_the_classes_the_remedy_is_named_and_works(wrap, names):
+    X, y = blobs(60)
+    matrix, y = CostMatrix(M, names), np.array(names)[y]
+    with pytest.raises(InputError, match="give a bare array"):
+        wrap(quick("bayes", "logistic", cost_matrix=matrix), X, y)
+    assert wrap(quick("bayes", "logistic", cost_matrix=np.asarray(matrix)), X, y) is not None
+
+
+@pytest.mark.parametrize("routed", [False, True])
+def test_the_scorer_tunes_a_threshold(routed):
+    X, y = blobs(2000, 2, spread=2)
+    matrix, y = {"no": {"yes": 1}, "yes": {"no": 9}}, np.array(["no", "yes"])[y]
+    costs = {"costs": np.array([[0, 1], [9, 0]])[(y == "yes").astype(int)]} if routed else {}
+    scorer = cost_scorer(cost_matrix=None if routed else matrix)
+    with sklearn.config_context(enable_metadata_routing=routed):
+        tuned = TunedThresholdClassifierCV(LogisticRegression(), scoring=scorer).fit(X, y, **costs)
+    assert tuned.best_threshold_ == pytest.approx(0.1, abs=0.08)  # and 0.9 if transposed
+
+
+@pytest.mark.parametrize("method", ["csovo", "bayes"])
+def test_score_takes_a_matrix_as_predict_does(method):
+    X, y = blobs(spread=2)
+    model = quick(method, "logistic").fit(X, y)
+    decided = model.predict(X, M) if method == "bayes" else model.predict(X)
+    for costs in (
+        M,
+        CostMatrix(M[::-1, ::-1], [2, 1, 0]),
+        {k: dict(enumerate(M[k])) for k in range(3)},
+    ):
+        assert model.score(X, y, costs=costs) == -M[y, decided].mean()
+
+
+def test_build_gives_the_public_classes_and_its_types_list_their_arguments():
+    from csframe.classifiers import building
+
+    typed = {"bayes": building.BayesSettings, "auto": building.AutoSettings}
+    typed["active-csl"] = building.LearnerSettings
+    for method in [*METHODS, "active-csl"]:
+        model = csframe.build(method)
+        assert type(model) is getattr(csframe, type(model).__name__)
+        assert (
+            typed.get(method, building.Settings).__annotations__.keys() == model.get_params().keys()
+        )

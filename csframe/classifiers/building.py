@@ -23,6 +23,7 @@ class _Shared(TypedDict, total=False):
     backend: Any
     backend_params: dict[str, Any] | None
     cost_matrix: Any
+    actions: list[Any] | None
     columns: dict[Any, Any] | None
     encoder: str
     encoder_params: dict[str, Any] | None
@@ -37,7 +38,6 @@ class _Estimated(TypedDict, total=False):
 
 
 class Settings(_Shared, total=False):
-    actions: list[Any] | None
     priors: Any
     capacity: dict[Any, float] | None
     tune: bool

@@ -8,17 +8,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from released.f7c8612 import plugins as released_plugins
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from support import BACKENDS, METHODS, M, blobs, loans, quick, seeded
 
 import csframe
 from csframe import CostMatrix, InputError
 from csframe.checks import limits
-from csframe.storage import codec
+from csframe.storage.records import RECORDS, RETIRED
 
 FIXTURES = Path(__file__).parent / "fixtures" / "v1"
+PIPELINES, FIXTURES_2 = FIXTURES.with_name("v1-pipelines"), FIXTURES.with_name("v2-models")
 
 
 class Mine(LogisticRegression):
@@ -264,8 +268,64 @@ def test_version_1_files_open_whole(name):
         assert_allclose(model.decision_function(X), expected["scores"], atol=1e-6)
 
 
+@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES_2.glob("*.model")))
+def test_version_2_files_open_whole(name):
+    expected = json.loads((FIXTURES_2 / "expected.json").read_text())[name]
+    model = csframe.load(FIXTURES_2 / name, trusted=expected["trusted"])
+    X = pd.read_csv(FIXTURES / "rows.csv")
+    assert model.predict(X).tolist() == expected["predictions"]
+    assert_allclose(model.decision_function(X), expected["scores"], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in PIPELINES.glob("*.model")))
+def test_a_version_1_pipeline_opens_though_our_classes_have_moved(name):
+    expected = json.loads((PIPELINES / "expected.json").read_text())[name]
+    model = csframe.load(PIPELINES / name, trusted=expected["trusted"])
+    assert model.predict(blobs(30, spread=2)[0]).tolist() == expected["predictions"]
+    assert model[-1].cost_matrix == CostMatrix(M, [0, 1, 2])
+
+
 def test_the_fixtures_cover_every_record_of_the_format():
-    manifests = b"".join(
-        zipfile.ZipFile(path).read("manifest.json") for path in FIXTURES.glob("*.model")
-    )
-    assert [tag for tag in codec.RECORDS if f'{{"{tag}": '.encode() not in manifests] == []
+    files = FIXTURES.parent.glob("*/*.model")
+    manifests = b"".join(zipfile.ZipFile(path).read("manifest.json") for path in files)
+    assert [tag for tag in RECORDS | RETIRED if f'{{"{tag}": '.encode() not in manifests] == []
+
+
+def test_a_pipeline_names_none_of_our_classes(path):
+    X, y = blobs()
+    model = make_pipeline(StandardScaler(), quick("csovo", cost_matrix=CostMatrix(M))).fit(X, y)
+    with pytest.warns(UserWarning, match=r"trusted=\['sklearn.pipeline.Pipeline'\]"):
+        csframe.save(model, path)
+    assert_array_equal(csframe.load(path, trusted=[]).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        LeaveOneGroupOut(),
+        GroupKFold(2),
+        KFold(2, shuffle=True, random_state=np.random.RandomState(0)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The groups parameter")
+def test_any_of_scikit_learns_splitters_loads_without_trust(cv, path):
+    X, y = blobs(60)
+    model = quick("auto", "logistic", cv=cv).fit(X, y, groups=np.arange(60) // 30)
+    assert type(reloaded(model, path).cv) is type(cv)
+
+
+def test_what_would_not_load_is_refused_at_save(path):
+    class Local(LogisticRegression):
+        pass
+
+    for backend in (Local(), make_pipeline(FunctionTransformer(lambda X: X), LogisticRegression())):
+        with pytest.raises(InputError, match="would not load"):
+            csframe.save(quick("csovo", backend).fit(*blobs()), path)
+    assert not path.exists()
+
+
+def test_an_installed_plugins_whole_classifier_loads_without_trust(path):
+    csframe.register_plugin(released_plugins)
+    X, y = blobs()
+    model = csframe.build("old-threshold", cost_matrix=CostMatrix(M)).fit(X, y)
+    assert_array_equal(reloaded(model, path).predict(X), model.predict(X))

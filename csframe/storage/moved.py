@@ -75,10 +75,12 @@ def __getattr__(name: str) -> type:
             vars(today).update(fields)
         else:
             make = pkgutil.resolve_name(_MAKERS[released])
-            today = make(
-                **{k: fields[k] for k in inspect.signature(make).parameters if k in fields}
-            )
-        self.__dict__, self.__class__ = vars(today), type(today)
+            takes = inspect.signature(make).parameters
+            today = make(**{k: v for k, v in fields.items() if k in takes or "rest" in takes})
+        if isinstance(today, list):  # only a step on the way, which its holder takes in
+            type(self).__iter__, type(self).__len__ = today.__iter__, today.__len__
+        else:
+            self.__dict__, self.__class__ = vars(today), type(today)
 
     return type("StandIn", (), {"__setstate__": become})
 

@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := xgboost,dask,embedding,onnx,web
 BENCH := $(BIN)/pytest benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
+RACE := $(BIN)/python benchmarks/slowdowns.py
 
 .PHONY: demo test lint install-test oldest-test bench bench-compare bench-smoke docs-api clean
 
@@ -17,6 +18,7 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 install-test: .venv/dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/install-test
@@ -28,9 +30,10 @@ oldest-test: .venv/dev
 
 bench: .venv/peers
 	$(BENCH) --benchmark-autosave
+	$(RACE) --save
 
-bench-compare: .venv/peers
-	$(BENCH) --benchmark-compare --benchmark-compare-fail=min:25%
+bench-compare: .venv/dev
+	$(RACE) $(if $(BASE),--base $(BASE)) $(if $(DATA),--data $(DATA)) $(ARGS)
 
 bench-smoke: .venv/peers
 	$(BENCH) --benchmark-disable --small
@@ -54,3 +57,7 @@ clean:
 .venv/peers: .venv/dev
 	$(BIN)/python -m pip install --quiet --group peers
 	touch $@
+
+.venv/autogluon: .venv/dev
+	$(BIN)/uv venv --clear --python $(BIN)/python $@
+	$(BIN)/uv pip install --python $@ "autogluon.tabular[lightgbm,catboost]" xgboost-cpu

@@ -286,7 +286,9 @@ def test_fit_on_a_folder_of_parquet_through_a_scheduler(cli):
     ) as cluster:
         fitted = cli(f"{FIT.replace('data.csv', 'parts')} --scheduler {cluster.scheduler_address}")
     assert "600 rows" in fitted.err
-    assert json.loads(cli("evaluate model data.csv --json").out)["savings"] > 0.5
+    on_the_cluster, new = csframe.load("model"), loans(3000, seed=1)
+    cli(FIT.replace("data.csv", "parts"))
+    assert on_the_cluster.score(*new) == pytest.approx(csframe.load("model").score(*new), rel=0.02)
 
 
 def test_a_model_that_the_release_exported_from_a_project(cli):

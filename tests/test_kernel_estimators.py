@@ -1,7 +1,9 @@
 """The estimators `kernel` and `blend`, and the space in which they see rows."""
 
+import json
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -20,8 +22,7 @@ from csframe.active.defaults import default_estimator
 from csframe.columns.schema import Schema
 from csframe.core.distances import squared_distances
 from csframe.inputs.table import Table
-from csframe.protocols import Data, Task
-from csframe.protocols.space import Space
+from csframe.protocols import Data, Space, Task
 from csframe.testing import check_estimator
 from csframe.testing.shared import reloaded
 from csframe_kernels import estimator
@@ -202,3 +203,11 @@ def test_hardly_any_data_still_gives_probabilities(name, X, y):
     model = {"kernel": KernelEstimator, "blend": Blender}[name]().update(None, task)
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
     assert model.predict_proba(X[:0]).shape == (0, 3)
+
+
+@pytest.mark.parametrize("name", ["pooled", "linear"])
+def test_a_model_saved_in_format_2_predicts_as_it_did(name):
+    folder = Path(__file__).parent / "fixtures" / "v2-kernels"
+    expected = json.loads((folder / "expected.json").read_text())
+    learner = csframe.load(folder / f"{name}.model")
+    assert_allclose(learner.predict_proba(expected["X"]), expected[name], atol=1e-5)

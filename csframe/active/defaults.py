@@ -1,7 +1,6 @@
 """The estimator that suits the data, when the user names none."""
 
-from csframe.protocols import Data
-from csframe.protocols.space import Space
+from csframe.protocols import Data, Space
 
 
 def default_estimator(data: Data) -> str:

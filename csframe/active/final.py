@@ -14,8 +14,7 @@ from csframe.backends.models import PluginModel
 from csframe.core.decisions import expected_cost
 from csframe.core.jit import Floats
 from csframe.estimators.pooling import Pooled, calibrate
-from csframe.protocols import Model, Task
-from csframe.protocols.space import Space
+from csframe.protocols import Model, Space, Task
 from csframe.sampling.folds import stratified
 from csframe.trees.flat import Matrix
 

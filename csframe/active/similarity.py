@@ -6,8 +6,7 @@ import numpy as np
 
 from csframe.core.distances import squared_distances
 from csframe.core.jit import Floats, Ints
-from csframe.protocols import Data
-from csframe.protocols.space import Space
+from csframe.protocols import Data, Space
 from csframe.trees.flat import BLOCK_CELLS, Matrix
 
 

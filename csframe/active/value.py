@@ -12,8 +12,7 @@ from csframe.active.curve import LearningCurve, Outlook
 from csframe.active.rules import Explore, expected_regret, per_price
 from csframe.core.decisions import margin_ratio
 from csframe.core.jit import Floats, Ints
-from csframe.protocols import Appraisal, Situation
-from csframe.protocols.space import Space
+from csframe.protocols import Appraisal, Situation, Space
 
 # The shortlist and the rows that it is to cover are a third of the candidates, within bounds.
 _FEWEST_LISTED, _FEWEST_TARGETS, _MOST = 200, 500, 1_000

@@ -57,7 +57,8 @@ def add_products(left: Csr, right: Csr, out: Floats) -> None:
     width = out.shape[1]
     least = max(width // _COMMON, _COMMON)
     slots, n_slots = np.full(len(their_starts), -1, np.int32), 0
-    full = np.zeros((np.sum(np.diff(their_starts) >= least), width), out.dtype)
+    n_common = int(np.count_nonzero(np.diff(their_starts) >= least))
+    full = np.zeros((n_common, width), out.dtype)
     for row in range(len(out)):
         products = out[row]
         for at in range(starts[row], starts[row + 1]):

@@ -9,6 +9,7 @@ from csframe.checks.errors import amount, whole_number
 from csframe.protocols.encoders import Encoder, TextModel
 from csframe.protocols.labeling import Appraisal, LabelingCost, Market, Rule, Situation
 from csframe.protocols.methods import Job, Method, Problem, Recipe, Trainer
+from csframe.protocols.space import Space
 from csframe.protocols.tasks import (
     Backend,
     Data,
@@ -43,6 +44,7 @@ __all__ = [
     "Register",
     "Rule",
     "Situation",
+    "Space",
     "Span",
     "State",
     "Task",

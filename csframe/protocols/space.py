@@ -1,6 +1,7 @@
 """Rows as points, for the estimators and rules that go by how alike rows are."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -8,9 +9,6 @@ from csframe.core.distances import squared_lengths
 from csframe.core.jit import Floats, Ints
 from csframe.protocols.tasks import Data
 from csframe.trees.flat import Matrix, dense
-
-FARTHEST = 400.0
-"""A number counts as no more than so many spreads from its column's center."""
 
 _MEASURED_ROWS = 4_000
 _WIDE = 500  # a sparse matrix with more columns is taken for terms
@@ -24,6 +22,8 @@ class Space:
     A text's terms, a vector and a category of many values are a part each, with rows of length 1.
     The plain columns make the last part, the table. `vars(space)` can be saved as it is.
     """
+
+    FARTHEST: ClassVar[float] = 400.0  # the most spreads by which a number is off its center
 
     terms: list[list[int]]  # start and stop
     vectors: list[list[int]]
@@ -64,7 +64,7 @@ class Space:
         """The plain columns on like scales, with an indicator for each category and each gap."""
         numbers = dense(X[:, self.numbers])
         # Outliers are drawn in.
-        reach = FARTHEST * self.spread
+        reach = self.FARTHEST * self.spread
         scaled = 2 * np.arcsinh((numbers - self.center).clip(-reach, reach) / self.spread / 2)
         columns = [np.nan_to_num(scaled), np.isnan(numbers[:, self.with_gaps])]
         codes = dense(X[:, [at for at, _ in self.categories]]).T

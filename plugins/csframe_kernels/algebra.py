@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from csframe.core.distances import squared_distances
+from csframe.core import squared_distances
 
 BLOCK_CELLS = 2**22
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from csframe.protocols import Data, State, Task, Trees, whole_number
-from csframe.protocols.space import Space
+from csframe.protocols import Data, Space, State, Task, Trees, whole_number
 from csframe_kernels import graphs, smooth
 from csframe_kernels.algebra import blocks, log_softmax, rbf
 from csframe_kernels.estimator import Fitted, KernelEstimator

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from csframe.protocols import State, Task, amount
-from csframe.protocols.space import Space
+from csframe.protocols import Space, State, Task, amount
 from csframe_kernels.algebra import blocks, log_softmax, mixed_kernel, targets
 from csframe_kernels.hinge import LinearModel
 from csframe_kernels.ridge import Ridge

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from csframe.protocols.space import FARTHEST, Space
+from csframe.protocols import Space
 
 
 def table(space: Space, X: Any) -> Any:
@@ -12,7 +12,7 @@ def table(space: Space, X: Any) -> Any:
     parts = []
     if len(space.numbers):
         centred = (X.columns(space.numbers).filled(space.center) - space.center) / space.spread / 2
-        size = centred.op("Abs").op("Min", FARTHEST / 2)
+        size = centred.op("Abs").op("Min", Space.FARTHEST / 2)
         parts.append(2 * centred.op("Sign") * (size + (size * size + 1).op("Sqrt")).op("Log"))
     if len(space.with_gaps):
         parts.append(X.columns(space.numbers[space.with_gaps]).op("IsNaN").cast(float))

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from csframe.core import kernel
-from csframe.protocols import State
-from csframe.protocols.space import Space
+from csframe.protocols import Space, State
 from csframe_kernels.algebra import blocks, log_softmax, targets
 from csframe_kernels.tuning import calibrate
 

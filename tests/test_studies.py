@@ -200,6 +200,13 @@ def test_a_method_plugin_is_compared_like_ours(cli):
     assert {row["method"]: row["savings"] for row in result["methods"]}["metacost"] > 0.2
 
 
+def test_what_every_fold_warns_of_is_said_once():
+    X = pd.DataFrame({"id": np.arange(90), "noise": np.random.default_rng(0).normal(size=90)})
+    with pytest.warns(UserWarning, match="looks like an id") as caught:
+        csframe.compare(X, np.arange(90) % 2, ["bayes"], cv=3, **QUICK)
+    assert len(caught) == 1
+
+
 def test_a_notebook_shows_a_table_whose_text_stays_text():
     result = csframe.compare(*blobs(30), {"<b>mine</b>": DummyClassifier()}, cv=2)
     html = result._repr_html_()

@@ -135,9 +135,11 @@ def capacity(curves: Sequence["CapacityCurve"] | None, plots: list[Plot]) -> Sec
         title,
         " ".join(map(_room, curves)),
         plots,
-        [Grid((f"room for {first.action}", "cost", "next slot"), lines)],
-        "The cost is the real one, with these rows given the cheapest decisions that fit. What the"
-        " next slot saves is the model's expectation.",
+        [Grid(("room", "cost", "next slot"), lines)],
+        f"The table is for {quoted(first.action)}. "
+        * (len(curves) > 1)
+        + "The cost is the real one, with these rows given the cheapest decisions that fit. What"
+        " the next slot saves is the model's expectation.",
     )
 
 

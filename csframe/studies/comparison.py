@@ -2,8 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -147,7 +147,8 @@ def compare(
     methods = usual_methods(rows, data, capacity, settings) if methods is None else methods
     models = contenders(methods, given, settings)
     trials = list(product(models.values(), splits))
-    results = iter(Workers(contest, n_jobs, verbose).map(_run, trials, "Comparing"))
+    with _each_warning_once():
+        results = iter(Workers(contest, n_jobs, verbose).map(_run, trials, "Comparing"))
 
     held = np.concatenate([test for _, test in splits])
     tested, n_rows = rows.take(held, weights[held]), len(np.unique(held))
@@ -174,6 +175,16 @@ def _features(X: Any, rows: PricedRows, columns: Any) -> Data | None:
         schema = Schema.fit(table, outcomes, columns=columns)
         return schema.data(schema.transform(table))
     return None
+
+
+@contextmanager
+def _each_warning_once() -> Iterator[None]:
+    """Every fold's fit has the same to say, and whether a model is of use is for the result."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        warnings.filterwarnings("ignore", "on held-out rows the model is no cheaper")
+        yield
+    for category, message in dict.fromkeys((one.category, str(one.message)) for one in caught):
+        warnings.warn(message, category, stacklevel=4)
 
 
 def _run(workers: Workers[Contest], trial: tuple[Any, folds.Fold]) -> tuple[Any, float]:

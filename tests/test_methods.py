@@ -204,7 +204,7 @@ def test_tuning_many_classes_tries_the_pairs_among_nine(monkeypatch):
         lambda *both: sizes.append(both[1].problem.n_actions) or train(*both),
     )
     costs = CostMatrix.random("uniform", y, random_state=0)
-    model = quick("csovo", cost_matrix=costs, tune=True).fit(X, y)
+    model = quick("csovo", "svm", cost_matrix=costs, tune=True).fit(X, y)
     assert (set(sizes[:-1]), sizes[-1]) == ({9}, 14)
     assert np.mean(model.predict(X) == y) > 0.9
 
@@ -222,6 +222,22 @@ def test_trees_that_separate_their_rows_lean_to_the_dearer_side(costs, sign, mon
     monkeypatch.setattr(pairwise, "_LEAN", 0.0)
     assert share > 0
     assert_allclose(leaning - scores(), sign * share * np.log(20), rtol=1e-5)
+
+
+def test_many_pairs_are_blended_and_folds_run_only_if_a_sketch_leaves_doubt(monkeypatch):
+    X, y = blobs(400, 4, spread=0.2)
+    rounds, train = [], pairwise.CSOVO.train
+
+    def noted(self, job):
+        rounds.append(job.backend.plugin.rounds)
+        return train(self, job)
+
+    monkeypatch.setattr(pairwise.CSOVO, "train", noted)
+    model = quick("csovo", tune=True, cost_matrix=CostMatrix.named("squared", 4)).fit(X, y)
+    assert (model.best_params_, rounds) == ({"blend": True}, [8, 20])
+    assert np.mean(model.predict(X) == y) > 0.95
+    with pytest.warns(UserWarning, match="no cheaper"):
+        model.fit(X, np.random.default_rng(0).permutation(y))
 
 
 def test_the_pair_report_holds_lins_bound():

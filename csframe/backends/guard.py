@@ -45,6 +45,15 @@ class GuardedBackend(Configured):
         """Whether it takes the user's own X in place of features."""
         return hasattr(self.plugin, "reads_source") and bool(self.plugin.reads_source(X))
 
+    @property
+    def extremes(self) -> list[dict[str, Any]]:
+        return list(getattr(self.plugin, "extremes", ()))
+
+    def sketch(self) -> "GuardedBackend | None":
+        """The backend set for a quick and rough fit, if it has such settings."""
+        settings = getattr(self.plugin, "sketch", None)
+        return settings and GuardedBackend(self.name, self.factory, self.settings | settings)
+
     def require(self, kind: str, n_classes: int, method: str) -> None:
         if not self.serves(kind, n_classes):
             own = self.settings.get("estimator")

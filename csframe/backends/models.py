@@ -90,15 +90,17 @@ class Mean:
         return probabilities
 
 
-def mean(models: list[Model]) -> Model:
-    """One model with the mean score of `models`: flat trees, if they all are."""
+def mean(models: list[Model], weights: list[float] | None = None) -> Model:
+    """One model with the mean score of `models`. Only flat trees heed `weights`, and stay flat."""
     trees = [model for model in models if isinstance(model, Trees)]
     if len(models) == 1 or len(trees) < len(models):
         return models[0] if len(models) == 1 else Mean(models)
-    joined, width = Trees.side_by_side(trees), len(trees[0].bias)
-    return replace(
-        joined,
-        values=joined.values / len(trees),
-        outputs=joined.outputs % width,
-        bias=joined.bias.reshape(-1, width).mean(axis=0),
-    )
+    shares = np.divide(weights, sum(weights)) if weights else np.full(len(trees), 1 / len(trees))
+    scaled = [
+        replace(own, values=own.values * share, bias=own.bias * share)
+        for own, share in zip(trees, shares, strict=True)
+        if share
+    ]
+    joined, width = Trees.side_by_side(scaled), len(trees[0].bias)
+    bias = joined.bias.reshape(-1, width).sum(axis=0)
+    return replace(joined, outputs=joined.outputs % width, bias=bias)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from csframe.backends.models import panel
+from csframe.backends.models import mean, panel
 from csframe.checks import limits
 from csframe.checks.errors import InputError
-from csframe.core.jit import Bools, Floats
+from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.pairs import pair_weights, thin, wap_values
 from csframe.methods import rare
 from csframe.methods.vote import Vote
@@ -22,6 +22,7 @@ _OTHERS = 0.8
 _FEWEST = 500
 _DISCOUNT = 0.15  # the weight, beside 1, at which tuning tries the other classes' rows
 _LEAN = 0.35
+_FEWEST_BLENDED = 4  # actions; with fewer there are few pairs, and a search is quick
 _MOST_TRIAL_ACTIONS = 12  # past this, tuning looks at the pairs among _TRIAL_ACTIONS of them
 _TRIAL_ACTIONS = 9
 _MOST_RIVAL_PAIRS = 100  # in `auto`, where the Bayes rule can run
@@ -33,6 +34,9 @@ class CSOVO:
     A pair's own rows are those for which one of its actions is the cheapest. With `sample` it sees
     only some of the other rows, weighted to stand for them all. A recipe's `others` scales their
     weight: below 1 that is biased, but spends the learner on the pair's own boundary.
+
+    With many pairs a search takes long. If the backend has `extremes`, each pair has its own
+    `blend` of the two in its place.
     """
 
     kind = "binary"
@@ -52,6 +56,8 @@ class CSOVO:
             )
         if not self.tune:
             return [Recipe()]
+        if self.sample and problem.n_actions >= _FEWEST_BLENDED and backend.extremes:
+            return [Recipe(settings={"blend": True})]
         # Other classes' rows reach a pair only if a row has two different costs above its lowest.
         values = self.values(problem)
         graded = self.sample and ((values > 0) & (values < values.max(axis=1)[:, None])).any()
@@ -64,7 +70,7 @@ class CSOVO:
     def in_auto(self, problem: Problem, main: bool) -> int:
         few = _count_pairs(problem) <= _MOST_RIVAL_PAIRS
         if problem.matrices is not None or problem.data.has_text:
-            return 2 if main and few else 0
+            return int(main and few)
         return 6 if main else 3
 
     def trial(self, problem: Problem) -> Problem:
@@ -96,12 +102,26 @@ class CSOVO:
         target = max(_FEWEST, int(_OTHERS * np.count_nonzero(own)))
         if self.sample and np.count_nonzero(share) > target:
             share = thin(share, target, np.random.default_rng(task.seed).random(len(share)))
-        task.weights[~own] = share * job.settings.get("others", 1.0)
+        task.weights[~own] = share
+        if job.settings.get("blend"):
+            return self._blend(job, task, own)
+        return self._fit(job, task, own, job.settings.get("others", 1.0))
 
+    def _fit(self, job: Job, task: Task, own: Bools, others: float) -> Model:
+        task = replace(task, weights=np.where(own, 1.0, others) * task.weights)
         model = rare.fit(job, task) if self.sample else job.fit(task)
         if self.tune and self.sample and isinstance(model, Trees):
             return replace(model, bias=model.bias + lean(model, task, own))
         return model
+
+    def _blend(self, job: Job, task: Task, own: Bools) -> Model:
+        """A sharp model finds the boundary between the pair's own rows; a smooth one heeds costs.
+
+        The smooth one counts for more, the more of those rows it is content to get wrong.
+        """
+        sharp, smooth = (replace(job, backend=job.backend.using(c)) for c in job.backend.extremes)
+        first, second = self._fit(sharp, task, own, _DISCOUNT), rare.fit(smooth, task)
+        return mean([first, second], [1.0, min(1.0, _errors(second, task, own))])
 
 
 class WAP(CSOVO):
@@ -140,15 +160,25 @@ def lean(model: Trees, task: Task, own: Bools) -> float:
 
     It is part of the log-ratio of the two sides' weights: the more, the better they separate.
     """
-    sides = [np.flatnonzero(own & (task.y == label) & (task.weights > 0)) for label in (0, 1)]
+    sides = _sides(task, own)
     if not all(map(len, sides)):
         return 0.0
-    errors = 0.0
-    for label, side in enumerate(sides):
-        rows = task.rows[side[:: 1 + len(side) // 100]]
-        errors += np.mean((model.predict(task.data.X[rows]) > 0) != label)
     ratio = task.weights[sides[1]].mean() / task.weights[sides[0]].mean()
-    return float(_LEAN * max(0.0, 1 - errors) ** 8 * np.clip(np.log(ratio), -5, 5))
+    separation = max(0.0, 1 - _errors(model, task, own)) ** 8
+    return float(_LEAN * separation * np.clip(np.log(ratio), -5, 5))
+
+
+def _sides(task: Task, own: Bools) -> list[Ints]:
+    return [np.flatnonzero(own & (task.y == label) & (task.weights > 0)) for label in (0, 1)]
+
+
+def _errors(model: Model, task: Task, own: Bools) -> float:
+    """The share of each side's own rows that a model gets wrong, added up; 1 if a side has none."""
+    sides = _sides(task, own)
+    if not all(map(len, sides)):
+        return 1.0
+    samples = (task.data.X[task.rows[side[:: 1 + len(side) // 100]]] for side in sides)
+    return float(sum(np.mean((model.predict(X) > 0) != k) for k, X in enumerate(samples)))
 
 
 def _count_pairs(problem: Problem) -> int:

@@ -60,6 +60,12 @@ class Workers(Generic[S]):
                 results = self._progress.track(results, len(items), doing)
             return list(results)
 
+    def map_or_lend(
+        self, function: Callable[["Workers[S]", I], R], items: Sequence[I], doing: str
+    ) -> list[R]:
+        """As `map`, but a lone item gets these very workers, to spread its own tasks over them."""
+        return [function(self, items[0])] if len(items) == 1 else self.map(function, items, doing)
+
     def _results(self, function: Callable[..., R], items: Sequence[I]) -> Iterable[R]:
         import joblib
 

@@ -58,10 +58,7 @@ def in_memory(
         needed = max(*seconds, sum(seconds) / workers.cores) * (rows / race.fold_rows) ** _GROWTH
         if time.time() + needed > deadline:
             return kept
-    fit = partial(_fit, race.judge.tilt, deadline)
-    # Alone, an entry spreads its own tasks over the cores or the cluster.
-    alone = len(entries) == 1
-    models = [fit(workers, entries[0])] if alone else workers.map(fit, entries, "Fitting")
+    models = workers.map_or_lend(partial(_fit, race.judge.tilt, deadline), entries, "Fitting")
     late = (isinstance(model, TimeoutError) for model in models)
     return [old if over else new for old, new, over in zip(kept, models, late, strict=True)]
 

@@ -2,8 +2,10 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -24,7 +26,9 @@ _UPSET_OF_A_BLEND = 2.0  # and a calibrated blend, which varies least
 # The held-out rows that suffice, and the most training rows in a fold:
 _TO_CHOOSE = 3_000, 40_000
 _TO_CALIBRATE = 30_000, 100_000
+_TO_SKETCH = 2_000
 _ENOUGH_OF_A_CLASS = 30
+_NEVER = 1e18  # a deadline all the same, so that the trial keeps its model
 
 
 @dataclass(frozen=True)
@@ -58,14 +62,16 @@ class Race:
         return winner(self.standings, _UPSET_OF_A_BLEND if calibrated_blend else _UPSET)
 
     def run(self, workers: Workers[Problem], splits: list[Fold]) -> None:
-        if len(self.records) == 1 and not self._calibrates and not self._blend:
-            return
         enough, most_rows = _TO_CALIBRATE if self._calibrates or self._blend else _TO_CHOOSE
         y, weights, seed = workers.shared.y, workers.shared.weights, workers.shared.seed
-        for train, held in held_out.rounds(y, weights, splits, seed, most_rows):
+        rounds = partial(held_out.rounds, y, weights, splits, seed)
+        alone = len(self.records) == 1 and not self._calibrates and not self._blend
+        if alone and not self._in_doubt(workers, rounds(_TO_SKETCH)):
+            return
+        for train, held in rounds(most_rows):
             if len(self.judge.held):
                 self._drop_the_hopeless()
-                if self._has_seen(enough if self._calibrates or len(self.running) > 1 else 0):
+                if self._has_seen(enough if self._needs_more else 0):
                     break
             if not self._run_fold(workers, train, held):
                 break
@@ -86,6 +92,22 @@ class Race:
                 self.records[other].status = "finished"
         self._rank()
 
+    def _in_doubt(self, workers: Workers[Problem], rounds: Iterator[tuple[Ints, HeldOut]]) -> bool:
+        """With nothing to choose, the folds serve only to see that the entry beats a constant.
+
+        A sketch of it mostly shows that. A backend that has none is spared the check.
+        """
+        [entry] = self.records
+        sketch = entry.method.tune and entry.backend.sketch()
+        for train, held in islice(rounds, 1) if sketch else ():
+            rough, judge = replace(entry, backend=sketch), replace(self.judge, held=held)
+            [trial] = _attempt(workers, [rough], train, held, judge.tilt, math.inf)
+            if isinstance(trial, Exception):
+                raise trial
+            [standing] = judge.standings({rough: Record([trial.output])}, blend=False)
+            return lead(standing.losses, judge.constant()[1]) < _HOPELESS
+        return False
+
     def _rank(self) -> None:
         if not len(self.judge.held):
             self.standings = [Standing([entry]) for entry in self.running]
@@ -102,8 +124,7 @@ class Race:
     def _run_fold(self, workers: Workers[Problem], train: Ints, held: HeldOut) -> bool:
         """Book a fold, unless time ran out in it and an earlier one will do."""
         entries, first = list(self.running), not len(self.judge.held)
-        attempt = partial(_try, train, held.shown, self.judge.tilt, self._deadline < math.inf)
-        results = workers.map(partial(attempt, self._deadline), entries, "Searching")
+        results = _attempt(workers, entries, train, held, self.judge.tilt, self._deadline)
         late = [isinstance(r, TimeoutError) or (isinstance(r, Trial) and r.late) for r in results]
         if any(late) and not first:
             return False
@@ -112,7 +133,10 @@ class Race:
             usable = [at for at, result in enumerate(results) if isinstance(result, Trial)]
             if any(late) and not usable:
                 usable = [late.index(True)]
-                [results[usable[0]]] = workers.map(partial(attempt, math.inf), [entries[usable[0]]])
+                given_time = [entries[usable[0]]]
+                [results[usable[0]]] = _attempt(
+                    workers, given_time, train, held, self.judge.tilt, _NEVER
+                )
             late = [over and at not in usable[:1] for at, over in enumerate(late)]
 
         for entry, result, over in zip(entries, results, late, strict=True):
@@ -138,6 +162,12 @@ class Race:
                 self.records[entry].status = "dropped"
         self.standings = [s for s in self.standings if s.members[0] in self.running]
 
+    @property
+    def _needs_more(self) -> bool:
+        """Whether there is yet a choice to make, a calibration to refine, or a constant to beat."""
+        unproven = lead(self.winner.losses, self.judge.constant()[1]) < _HOPELESS
+        return self._calibrates or len(self.running) > 1 or unproven
+
     def _has_seen(self, count: int) -> bool:
         """Whether that many rows were held out, with enough of a rare class to show its costs."""
         problem, rows = self.judge.problem, self.judge.held.rows
@@ -146,11 +176,23 @@ class Race:
         return len(rows) >= count and bool((seen >= np.minimum(there, _ENOUGH_OF_A_CLASS)).all())
 
 
+def _attempt(
+    workers: Workers[Problem],
+    entries: list[Entry],
+    train: Ints,
+    held: HeldOut,
+    tilt: Floats | None,
+    deadline: float,
+) -> list[Trial | Exception]:
+    return workers.map_or_lend(
+        partial(_try, train, held.shown, tilt, deadline), entries, "Searching"
+    )
+
+
 def _try(
     train: Ints,
     test: Ints,
     tilt: Floats | None,
-    keep: bool,
     deadline: float,
     workers: Workers[Problem],
     entry: Entry,
@@ -168,4 +210,4 @@ def _try(
     except Exception as error:  # one entry's fault must not end the others' race
         return error
     ended = time.time()
-    return Trial(model if keep else None, output, ended - started, ended > deadline)
+    return Trial(model if deadline < math.inf else None, output, ended - started, ended > deadline)

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import lightgbm as lgb
 import numpy as np
@@ -30,7 +30,21 @@ _FEWEST_ROUNDS = 10  # however short the time
 _FIXED = {"verbose": -1, "deterministic": True, "force_col_wise": True, "metric": "None"}
 
 
+# Random thresholds smooth a boundary, which is most of what a weighted problem needs.
+_RANDOM = {"extra_trees": True, "min_child_samples": 2, "num_leaves": 12, "colsample_bytree": 0.5}
+_SHARP = _RANDOM | {
+    "n_estimators": 150,
+    "learning_rate": 0.2,
+    "colsample_bytree": 0.7,
+    "reg_lambda": 0.1,
+}
+_SMOOTH = _RANDOM | {"n_estimators": 80, "learning_rate": 0.07, "num_leaves": 20, "reg_lambda": 3.0}
+
+
 class LightGBM:
+    extremes = _SHARP, _SMOOTH
+    sketch: ClassVar = {"n_estimators": 8, "learning_rate": 0.5}
+
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("lightgbm", settings, _SETTINGS)
         self.settings = {key: value for key, value in settings.items() if value is not None}
@@ -39,14 +53,8 @@ class LightGBM:
             self.settings.pop(ours, None)
 
     def candidates(self, kind: str) -> list[dict[str, Any]]:
-        """Random thresholds smooth a boundary, which is most of what a weighted problem needs."""
-        smooth = {"extra_trees": True, "min_child_samples": 2, "num_leaves": 12}
-        longer = {"n_estimators": 150, "learning_rate": 0.2}
-        return [
-            smooth | longer | {"colsample_bytree": 0.7, "reg_lambda": 0.1},
-            smooth | {"min_child_samples": 5, "colsample_bytree": 0.5, "reg_lambda": 1.0},
-            {"colsample_bytree": 0.7},
-        ]
+        middling = _RANDOM | {"min_child_samples": 5, "reg_lambda": 1.0}
+        return [_SHARP, middling, {"colsample_bytree": 0.7}]
 
     def fit(self, task: Task) -> Model:
         linear = bool(self.settings.get("linear_tree"))

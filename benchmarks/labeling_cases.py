@@ -110,6 +110,8 @@ class Case:
             p[:, model.classes_] = model.predict_proba(X)
             return p
 
+        if len(labeled):
+            model.fit(pool[labeled], self.y[labeled])
         for bought in range(batch, max(counts) + 1, batch):
             rest = np.setdiff1d(np.arange(len(self.y)), labeled)
             if len(rest):

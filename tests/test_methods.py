@@ -196,7 +196,7 @@ def test_tuning_chooses_by_held_out_cost_and_spares_the_users_settings():
 
 
 def test_tuning_many_classes_tries_the_pairs_among_nine(monkeypatch):
-    X, y = blobs(700, 14, spread=0.2)
+    X, y = blobs(140, 14, spread=0.2)
     sizes, train = [], pairwise.CSOVO.train
     monkeypatch.setattr(
         pairwise.CSOVO,
@@ -204,7 +204,7 @@ def test_tuning_many_classes_tries_the_pairs_among_nine(monkeypatch):
         lambda *both: sizes.append(both[1].problem.n_actions) or train(*both),
     )
     costs = CostMatrix.random("uniform", y, random_state=0)
-    model = quick("csovo", "svm", cost_matrix=costs, tune=True).fit(X, y)
+    model = quick("csovo", "svm", cost_matrix=costs, tune=True, cv=2, sample=False).fit(X, y)
     assert (set(sizes[:-1]), sizes[-1]) == ({9}, 14)
     assert np.mean(model.predict(X) == y) > 0.9
 

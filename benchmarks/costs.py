@@ -1,6 +1,9 @@
-"""The tables of test cost: python benchmarks/costs.py {multiclass,per-row,lin} FOLDER"""
+"""The tables of test cost: python benchmarks/costs.py {multiclass,per-row,strong,lin} FOLDER"""
 
 import argparse
+import subprocess
+import tempfile
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -10,7 +13,7 @@ from datasets import geometric_mean, numeric, proportional_split, read, table_he
 from sklearn.model_selection import train_test_split
 
 import csframe
-from csframe.metrics import savings
+from csframe.metrics import mean_cost, savings
 
 SPLITS = {
     "glass": 10,
@@ -24,6 +27,9 @@ SPLITS = {
     "usps": 2,
 }
 PEERS = {"peer": peers.all_pairs, "tempered": peers.tempered_bayes, "vw": peers.vowpal_wabbit}
+STRONG_SETS = ["vehicle", "segment", "dna", "satimage", "hpc-jobs", "nsl-kdd"]
+NSL_KDD_TRAINING_ROWS = 25_192
+HERE = Path(__file__).parent
 
 # Lin (2014), PMLR 39: mean test cost and standard error of CSOVO, OVO and WAP over 20 splits.
 PUBLISHED = {
@@ -120,8 +126,55 @@ def per_row(options):
         table_row(name, len(shares), *(f"{share:.1%}" for share in np.mean(shares, axis=0)))
 
 
+def autogluon(train, test, kept):
+    """Its probabilities, from the environment of `make .venv/autogluon`, or as they were `kept`."""
+    if not kept.exists():
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        files = [kept.with_name("train.csv"), kept.with_name("test.csv")]
+        for frame, path in zip((train, test), files, strict=True):
+            frame.to_csv(path, index=False)
+        python = HERE.parent / ".venv" / "autogluon" / "bin" / "python"
+        subprocess.run([python, HERE / "autogluon_peer.py", *files, kept], check=True)
+    return pd.read_csv(kept)
+
+
+def strong(options):
+    table_head("set", "costs", "AutoGluon", "auto", "ratio")
+    cache, ratios = Path(options.cache or tempfile.mkdtemp(), "autogluon"), []
+    for name in options.sets or STRONG_SETS:
+        frame, y = read(options.folder, name)
+        rows = np.arange(len(y))
+        train, test = train_test_split(rows, test_size=0.4, stratify=y, random_state=0)
+        if name == "nsl-kdd":
+            train, test = np.split(rows, [NSL_KDD_TRAINING_ROWS])
+        X, X_test, published = (
+            frame.iloc[train],
+            frame.iloc[test],
+            Path(options.folder, f"{name}.costs.csv"),
+        )
+        if published.exists():
+            matrices = [csframe.CostMatrix(pd.read_csv(published))]
+        else:
+            matrices = [
+                csframe.CostMatrix.random("proportional", y, random_state=n) for n in range(200)
+            ]
+        model = csframe.build("auto", cost_matrix=matrices[0], random_state=0).fit(X, y[train])
+        peer = autogluon(X.assign(label=y[train]), X_test, cache / f"{name}.csv")
+
+        paid = []
+        for matrix in matrices:
+            ours = model.predict(X_test, None if published.exists() else matrix)
+            both = csframe.decide(peer, matrix), ours
+            paid.append([mean_cost(y[test], made, cost_matrix=matrix) for made in both])
+        theirs, ours = np.mean(paid, axis=0)
+        ratios.append(ours / theirs)
+        kind = "published" if published.exists() else "200 proportional"
+        table_row(name, kind, f"{theirs:.4g}", f"{ours:.4g}", f"{ratios[-1]:.2f}")
+    table_row("geometric mean", "", "", "", f"{geometric_mean(ratios):.3f}")
+
+
 if __name__ == "__main__":
-    tables = {"multiclass": multiclass, "per-row": per_row, "lin": lin}
+    tables = {"multiclass": multiclass, "per-row": per_row, "strong": strong, "lin": lin}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("folder")

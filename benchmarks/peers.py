@@ -77,17 +77,14 @@ def cs_boost(X, y, matrices):
     return CSBoostClassifier().fit(X, y, **cells(matrices)).predict
 
 
-def expected_error_query(strategy, X, y, costs, candidates):
-    """One query of a scikit-activeml strategy with a 50-tree forest; NaN in y is unlabeled."""
+def expected_error_query(X, y, costs, candidates):
+    """One query of scikit-activeml's `retrain`, with a 50-tree forest; NaN in y is unlabeled."""
     from skactiveml.classifier import SklearnClassifier
-    from skactiveml.pool import MonteCarloEER, ValueOfInformationEER
+    from skactiveml.pool import ValueOfInformationEER
     from sklearn.ensemble import RandomForestClassifier
 
-    if strategy == "retrain":
-        rule = ValueOfInformationEER(
-            costs, consider_unlabeled=False, consider_labeled=True, candidate_to_labeled=False
-        )
-    else:
-        rule = MonteCarloEER(cost_matrix=costs)
+    rule = ValueOfInformationEER(
+        costs, consider_unlabeled=False, consider_labeled=True, candidate_to_labeled=False
+    )
     forest = SklearnClassifier(RandomForestClassifier(50, random_state=0), classes=[0, 1])
     return rule.query(X, y, forest, candidates=candidates)

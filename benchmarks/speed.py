@@ -5,11 +5,7 @@ Memory is read from /proc, so those rows need Linux.
 
 import argparse
 import math
-import os
 import re
-import subprocess
-import sys
-import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -17,14 +13,19 @@ from pathlib import Path
 
 import numpy as np
 import peers
-import polars as pl
-from datasets import generated, numeric, proportional_split, table_head, table_row
+from datasets import generated, numeric, proportional_split, read, table_head, table_row
+from lightgbm import LGBMClassifier
 from sklearn.datasets import load_breast_cancer
-from sklearn.ensemble import RandomForestClassifier
 
 import csframe
 
-FITS = [("satimage", "csovo", 3), ("satimage", "auto", 3), ("letter", "csovo", 1)]
+FITS = [
+    ("vehicle", "csovo", 5),
+    ("segment", "csovo", 3),
+    ("satimage", "csovo", 3),
+    ("usps", "csovo", 1),
+    ("satimage", "auto", 1),
+]
 
 
 def timed(function, *arguments, repeats=1, **keywords):
@@ -91,6 +92,7 @@ def pairs(folder):
 
 def defaults(folder):
     table_head("fit with the defaults", "peer", "csframe", "ratio")
+    csframe.build("csovo").fit(*generated(300, 12, 4))  # loads the libraries and the kernels
     for name, method, n_splits in FITS:
         seconds = []
         for seed in range(n_splits):
@@ -122,114 +124,40 @@ def scale(_):
         )
 
 
-def query_a_large_pool():
-    X, y = generated(1_000_000, 20, 2)
-    start = np.where(np.arange(len(y)) < 1000, y, np.nan)
-    learner = csframe.build("active-csl", cost_matrix=[[0, 1], [5, 0]], random_state=0)
-    learner.fit(X[:2000], start[:2000]).query()  # loads the kernels
-    added = added_memory(lambda: learner.fit(X, start).query())[1]
-    forest = RandomForestClassifier(64, n_jobs=-1, random_state=0).fit(X[:1000], y[:1000])
-    ours = timed(lambda: learner.teach(0, y[0]).query(), repeats=3)[0]
-    return timed(forest.predict_proba, X, repeats=2)[0], ours, added / X.nbytes
+def one_row(folder):
+    """The booster has 100 trees on the same columns, as codes."""
+    X, y = read(folder, "german-credit")
+    codes = X.apply(lambda cells: cells if cells.dtype.kind in "if" else cells.factorize()[0])
+    codes = codes.to_numpy(float)
+    booster = LGBMClassifier(verbose=-1).fit(codes, y).booster_
+    model = csframe.build("csovo", cost_matrix=[[0, 5], [1, 0]], random_state=0).fit(X, y)
+    table_head("one row of german-credit", "a bare booster on an array", "csframe", "ratio")
+    for what, row in (("a dict", X.iloc[0].to_dict()), ("a pandas frame", X[:1])):
+        theirs = timed(booster.predict, codes[:1], repeats=3000)[0]
+        ours = timed(model.predict, row, repeats=3000)[0]
+        table_row(what, spelt(theirs), spelt(ours), f"{ours / theirs:.1f}")
 
 
-def queries(_):
+def retrain(_):
+    """Both try every label of the same 60 candidates."""
     X, y = load_breast_cancer(return_X_y=True)
-    costs, order = np.array([[0.0, 5], [1, 0]]), np.random.default_rng(0).permutation(len(y))
-    start = np.where(np.isin(np.arange(len(y)), order[:100]), y, np.nan)
-    table_head("query, refit included", "peer", "csframe", "faster by")
-    for rule in ("retrain", "value"):
-        settings = {"rule": rule, "estimator_params": {"n_estimators": 50}, "random_state": 0}
-        learner = csframe.build("active-csl", cost_matrix=costs, **settings).fit(X, start)
-        ours = timed(
-            lambda one: one.release().teach(order[0], y[order[0]]).query(), learner, repeats=5
-        )[0]
-        peers.expected_error_query(rule, X, start, costs, order[100:101])
-        theirs = timed(peers.expected_error_query, rule, X, start, costs, order[100:160])[0]
-        race_row(f"`{rule}` (the peer on 60 of 469 candidates, scaled)", theirs * 469 / 60, ours)
-    theirs, ours, added = in_new_process(query_a_large_pool)
-    race_row(f"`value` on 1,000,000 x 20 (adding {added:.2f}x the pool's memory)", theirs, ours)
-
-
-def command(*arguments):
-    """Run Python, and give the peak of its memory."""
-    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, *arguments], env=environment, **quiet) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return usage.ru_maxrss * 1024
-
-
-def startup(folder):
-    table_head("in a new process", "reference", "csframe", "ratio")
-    X, _, y, _, costs = proportional_split(*numeric(folder, "letter"), 0)
-    with tempfile.TemporaryDirectory() as scratch:
-        csframe.save(
-            csframe.build("csovo", cost_matrix=costs, tune=False).fit(X, y), f"{scratch}/model"
-        )
-        load = f"import csframe; csframe.load('{scratch}/model').predict([{X[0].tolist()}])"
-        for what, reference, ours in (
-            (
-                "`csframe --help` against `import numpy`",
-                "import numpy",
-                ["-m", "csframe", "--help"],
-            ),
-            (
-                "load letter's model and predict a row, against `import lightgbm`",
-                "import lightgbm",
-                ["-c", load],
-            ),
-        ):
-            theirs, ours = (timed(command, *run, repeats=8)[0] for run in (["-c", reference], ours))
-            table_row(what, spelt(theirs), spelt(ours), f"{ours / theirs:.2f}")
-
-
-def write_rows(scratch):
-    rng = np.random.default_rng(0)
-    frame = pl.DataFrame(rng.normal(size=(5_000_000, 5)).round(4))
-    frame = frame.with_columns(shop=pl.Series(list("abcd"))[rng.integers(4, size=len(frame))])
-    sample = frame[:5000]
-    csframe.save(
-        csframe.build("csovo", tune=False).fit(sample, sample[:, 0] > sample[:, 1]),
-        f"{scratch}/model",
+    costs, order = np.array([[0.0, 5], [1, 0]]), np.random.default_rng(0).permutation(len(y))[:160]
+    X, y, start = X[order], y[order], np.where(np.arange(160) < 100, y[order], np.nan)
+    forest = {"estimator": "random-forest", "estimator_params": {"n_estimators": 50}}
+    learner = csframe.build(
+        "active-csl", cost_matrix=costs, rule="retrain", random_state=0, **forest
     )
-    for rows in (500_000, 5_000_000):
-        frame[:rows].write_csv(f"{scratch}/{rows}.csv")
-        frame[:rows].write_parquet(f"{scratch}/{rows}.parquet")
-
-
-def streaming(_):
-    table_head("`csframe predict`", "500,000 rows", "5,000,000 rows", "ratio of memory")
-    with tempfile.TemporaryDirectory() as scratch:
-        in_new_process(write_rows, scratch)  # a child's peak starts from its parent's size
-        for kind in ("csv", "parquet"):
-            runs = [
-                timed(
-                    command,
-                    "-m",
-                    "csframe",
-                    "predict",
-                    f"{scratch}/model",
-                    f"{scratch}/{rows}.{kind}",
-                )
-                for rows in (500_000, 5_000_000)
-            ]
-            table_row(
-                kind,
-                *(f"{peak / 1e6:.0f} MB, {spelt(s)}" for s, peak in runs),
-                f"{runs[1][1] / runs[0][1]:.2f}",
-            )
+    ours = timed(lambda: learner.fit(X, start).query(), repeats=5)[0]
+    peers.expected_error_query(X, start, costs, [100])
+    theirs = timed(peers.expected_error_query, X, start, costs, np.arange(100, 160))[0]
+    table_head("a query", "peer", "csframe", "faster by")
+    race_row("`retrain`", theirs, ours)
 
 
 if __name__ == "__main__":
-    tables = {
-        table.__name__: table for table in (pairs, defaults, scale, queries, startup, streaming)
-    }
+    tables = {table.__name__: table for table in (pairs, defaults, scale, one_row, retrain)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
-    parser.add_argument(
-        "folder", nargs="?", help="holds letter and satimage; without it, data is generated"
-    )
+    parser.add_argument("folder", nargs="?", help="holds the data sets")
     arguments = parser.parse_args()
     tables[arguments.table](arguments.folder)

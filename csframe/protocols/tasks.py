@@ -146,6 +146,9 @@ class Backend(Protocol):
     - `kinds`: the kinds of task that it serves. All three by default.
     - `candidates(kind) -> list[dict]`: settings for `tune=True` to try, the likeliest first.
     - `comfortable_rows`: the size of problem past which `auto`, choosing freely, leaves it out.
+    - `extremes`: two settings, a sharp one and a smooth one, whose models pairwise methods may
+      blend in place of a search.
+    - `sketch`: settings for a quick, rough fit, which checks such a model against a constant.
     - `wide`: True if it reads the terms and codes of `Data.spans` itself.
     - `reads_source(X) -> bool`: True to be given the user's own X, as `data.X.native`, in place of
       features.

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from csframe import InputError
-from csframe.core.distances import squared_distances
+from csframe.core import squared_distances
 from csframe.protocols import State, Task, amount, check_settings, dense
 from csframe_sklearn import graphs
 from csframe_sklearn.design import Design

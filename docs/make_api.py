@@ -6,24 +6,23 @@ import textwrap
 
 import csframe
 from csframe import core, metrics, protocols, testing
-from csframe.active.batch import Query
-from csframe.active.learner import ActiveLearner
-from csframe.methods.auto import Auto
-from csframe.methods.base import CostClassifier
-from csframe.methods.bayes import Bayes
-from csframe.methods.classifiers import CSOVO, PairReport
+from csframe.active.query import Query
+from csframe.classifiers.base import CostClassifier
+from csframe.classifiers.expected import ByExpectedCost
+from csframe.classifiers.reductions import PairReport
 from csframe.studies.comparison import Comparison
+from csframe.studies.evaluation import Evaluation
 from csframe.studies.simulation import Simulation
 
-RESULTS = {
+SHARED = {
     "Every classifier": CostClassifier,
-    "`csovo`": CSOVO,
+    "`Auto`, `Bayes` and `Regression`": ByExpectedCost,
+}
+RESULTS = {
     "A pair report": PairReport,
-    "`bayes`": Bayes,
-    "`auto`": Auto,
-    "`active-csl`": ActiveLearner,
     "A query": Query,
     "The result of `compare`": Comparison,
+    "The result of `evaluate`": Evaluation,
     "The result of `simulate`": Simulation,
 }
 
@@ -46,7 +45,7 @@ def members(cls):
     """Its documented methods and properties, but for those that every classifier has."""
     owners = [c for c in cls.__mro__ if c.__module__.startswith("csframe.")]
     for owner in owners:
-        if owner is CostClassifier is not cls:
+        if owner in SHARED.values() and owner is not cls:
             break
         for name, member in vars(owner).items():
             shadowed = inspect.getattr_static(cls, name) is not member
@@ -61,7 +60,7 @@ def entry(title, thing):
     yield f"### {title}"
     maker = vars(thing).get("__init__") if inspect.isclass(thing) else thing
     written = inspect.isfunction(maker) and maker.__code__.co_filename.endswith(".py")
-    if written and maker.__module__.startswith("csframe") and thing not in (Comparison, Simulation):
+    if written and maker.__module__.startswith("csframe") and thing not in RESULTS.values():
         yield f"`({arguments(maker)})`"
     yield prose(thing)
     if inspect.isclass(thing):
@@ -79,8 +78,8 @@ def reference():
             ) and thing.__module__ != "builtins":
                 yield from entry(f"`{name}`", thing)
         if module is csframe:
-            yield "## What `build`, `compare` and `simulate` give"
-            for title, cls in RESULTS.items():
+            yield "## What the classifiers share, and results"
+            for title, cls in (SHARED | RESULTS).items():
                 yield from entry(title, cls)
 
 

@@ -13,6 +13,7 @@ from csframe import metrics
 from csframe.checks import limits
 from csframe.core import transform
 from csframe.costs import matrix
+from csframe.decisions import bare
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
@@ -36,7 +37,7 @@ def test_commands_run(page, cli, examples, monkeypatch):
     assert run_commands(page, cli, monkeypatch)
 
 
-@pytest.mark.parametrize("module", [matrix, metrics, transform])
+@pytest.mark.parametrize("module", [bare, matrix, metrics, transform])
 def test_docstring_examples_hold(module):
     failed, attempted = doctest.testmod(module)
     assert attempted > failed == 0
@@ -57,13 +58,21 @@ def test_the_api_reference_is_current():
     assert (DOCS / "api.md").read_text("utf-8") == "\n\n".join(reference()) + "\n"
 
 
-def test_the_tutorial_shows_the_real_plugin():
-    source = "".join(path.read_text() for path in (DOCS / "csframe-catboost").glob("*.*"))
+def test_the_tutorials_show_the_real_plugins():
+    files = [*(DOCS / "csframe-catboost").glob("*.*"), *(DOCS / "tutorials").glob("*.py")]
+    source = "".join(path.read_text() for path in files)
     shown = [*blocks(DOCS / "plugins.md", "py"), *blocks(DOCS / "plugins.md", "toml")]
-    assert [block in source for block in shown] == [True] * 3
+    assert [block in source for block in shown] == [True] * 5
 
 
-def test_the_limits_are_those_stated():
-    text = (DOCS / "limits.md").read_text()
-    for limit in (limits.CLASSES, limits.PAIRS, limits.CATEGORIES, limits.CELL_LENGTH):
-        assert f" {limit:,} " in text
+def test_every_limit_is_stated_in_its_row():
+    rows = (DOCS / "limits.md").read_text("utf-8").splitlines()
+    stated = {
+        "CLASSES": "| classes | {:,} |",
+        "PAIRS": "| pairs, for `csovo`, `wap` and `ovo` | {:,} ",
+        "COLUMNS": "| columns in a file | {:,} |",
+        "CELL_LENGTH": "| a cell in a file | {:,} characters |",
+        "EXPRESSION_LENGTH": "| a cost expression | {:,} characters |",
+    }
+    for name, start in stated.items():
+        assert any(row.startswith(start.format(getattr(limits, name))) for row in rows), name

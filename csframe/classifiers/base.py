@@ -154,7 +154,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Those are a cost matrix or per-row costs. A model fitted on per-row costs needs them.
         """
         rows, [made] = self._scored(X, y, self.decide_given(X, costs), costs, sample_weight)
-        return -rows.mean(rows.paid(made))
+        return -float(rows.mean(rows.paid(made)))
 
     def explain(
         self, X: Any, costs: Any = None, *, priors: Any = None, capacity: Any = None
@@ -233,7 +233,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store `__init__`'s arguments as they are, under their names, as scikit-learn asks."""
-        vars(self).update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
+        for name in arguments.keys() - {"self", "__class__"}:
+            setattr(self, name, arguments[name])
 
     def _method(self, **settings: Any) -> Method | None:
         return Method.of(self._name, settings, tune=self.tune, sample=bool(self.sample))

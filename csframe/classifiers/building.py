@@ -106,4 +106,5 @@ def build(method: str = "auto", **settings: Any) -> Any:
             raise InputError(unknown(f"{method} setting", name, [*takes, *ours]))
     if own:
         settings["method_params"] = own | (settings.get("method_params") or {})
-    return PluginClassifier(**settings | {"method": method})
+    settings["method"] = method
+    return PluginClassifier(**settings)

@@ -87,7 +87,7 @@ class CostTable:
         """(n, A): the cost of each action. A row needs only the columns of its own class."""
         costs: Floats = self.constant[y]
         for name, term in self.terms.items():
-            needed = term.any(axis=1)[y]
+            needed = np.take(term.any(axis=1), y)
             costs += np.where(needed, self._column(table, name, needed), 0.0)[:, None] * term[y]
         return costs
 

@@ -36,8 +36,9 @@ def read_priors(priors: Any, classes: NDArray[Any], name: str = "priors") -> Flo
         raise InputError(f"{name} lack a share for {listing(lacking)}")
     if total > 1 + _ROUNDING or (total < 1 - _ROUNDING and not lacking):
         raise InputError(f"{name} are shares, so they must add up to 1, not {total:.4g}")
-    shares = np.array([given.get(label, max(0.0, 1 - total)) for label in labels])
-    return np.divide(shares, shares.sum())
+    shares: Floats = np.array([given.get(label, max(0.0, 1 - total)) for label in labels])
+    shares /= shares.sum()
+    return shares
 
 
 def tilt(priors: Floats, trained: Floats, classes: NDArray[Any]) -> Floats:

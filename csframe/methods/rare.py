@@ -32,7 +32,7 @@ def fit(job: Job, task: Task) -> Model:
     for draw in range(_DRAWS):
         seed, weights = child_seed(task.seed, draw), task.weights.copy()
         chances = np.random.default_rng(seed).random(np.count_nonzero(~few))
-        weights[~few] = thin(weights[~few], _OTHERS * np.count_nonzero(few), chances)
+        weights[~few] = thin(weights[~few], _OTHERS * int(few.sum()), chances)
         models.append(job.fit(replace(task, weights=weights, seed=seed)))
     return mean(models)
 

@@ -76,10 +76,10 @@ class FittedModel:
         """Raise unless the parts fit together, as those read from a file might not."""
         shape = self.classes.shape + self.actions.shape
         parts = [
-            (self.costs and self.costs.constant, shape),
+            (None if self.costs is None else self.costs.constant, shape),
             (self.typical, (1, *shape)),
             (self.priors, shape[:1]),
-            (self.training and self.training.shares, shape[:1]),
+            (None if self.training is None else self.training.shares, shape[:1]),
             (self.surcharges, shape[1:]),
         ]
         for gives, model in filter(None, [(self.gives, self.decider), self.reserve]):
@@ -115,8 +115,8 @@ class FittedModel:
     def features_of(self, X: Any, owner: str = "the model") -> Inputs:
         """The inputs without the cost columns, which probabilities do not need."""
         table = as_table(X) if self.reads_source else Table(X)
-        source = self.source and self.source.rows(X)
-        features = self.schema.transform(table, owner) if not source or self.outcomes else None
+        source = None if self.source is None else self.source.rows(X)
+        features = self.schema.transform(table, owner) if source is None or self.outcomes else None
         return Inputs(features, np.empty((table.n_rows, 0)), source)
 
     def decide(self, X: Any, *, costs: Any = None, n_jobs: Any = None, **terms: Any) -> Decisions:

@@ -36,7 +36,8 @@ class Regressor:
     bounds: list[float]
 
     def predict(self, X: Matrix) -> Floats:
-        values: Floats = np.clip(self.center + self.scale * self.model.predict(X), *self.bounds)
+        low, high = self.bounds
+        values: Floats = np.clip(self.center + self.scale * self.model.predict(X), low, high)
         return np.exp(values) if self.logged else values
 
 

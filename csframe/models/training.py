@@ -63,7 +63,7 @@ class TrainingSet:
             )
         source = Source.of(X, withheld) if raw else None
         amounts = costs.amounts(table, gaps=True) if costs else np.empty((len(table), 0))
-        inputs = Inputs(features, amounts, source and source.rows(X))
+        inputs = Inputs(features, amounts, None if source is None else source.rows(X))
         outcomes = {name: read.numbers(table, name) for name in withheld}
 
         origins = np.arange(table.n_rows)

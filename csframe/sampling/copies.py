@@ -21,8 +21,9 @@ _BLOCK_CELLS = 2**18
 def fingerprints(X: Any) -> Ints:
     """A 64-bit hash of each row of features, the same whether they are dense or sparse."""
     if not isinstance(X, np.ndarray):
-        sums = np.cumsum(_mixed(X.data, X.indices), dtype=np.uint64)
-        return np.diff(np.append(np.uint64(0), sums)[X.indptr])
+        sums: Ints = np.cumsum(_mixed(X.data, X.indices), dtype=np.uint64)
+        ends: Ints = np.append(np.uint64(0), sums)[X.indptr]
+        return np.diff(ends)
     step, columns = max(1, _BLOCK_CELLS // X.shape[1]), np.arange(X.shape[1])
     blocks = (X[start : start + step] for start in range(0, max(1, len(X)), step))
     return np.concatenate([_mixed(block, columns).sum(axis=1) for block in blocks])

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -98,8 +97,9 @@ class Race:
         A sketch of it mostly shows that. A backend that has none is spared the check.
         """
         [entry] = self.records
-        sketch = entry.method.tune and entry.backend.sketch()
-        for train, held in islice(rounds, 1) if sketch else ():
+        sketch = entry.backend.sketch() if entry.method.tune else None
+        if sketch is not None and (first := next(rounds, None)):
+            train, held = first
             rough, judge = replace(entry, backend=sketch), replace(self.judge, held=held)
             [trial] = _attempt(workers, [rough], train, held, judge.tilt, math.inf)
             if isinstance(trial, Exception):

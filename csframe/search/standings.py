@@ -80,7 +80,7 @@ class Judge:
         """The best choice without a model, as shares of the actions, and its losses."""
         problem = self.problem
         weights = problem.weights if self.tilt is None else problem.weights * self.tilt[problem.y]
-        caps = self.capacity and self.capacity.share
+        caps = None if self.capacity is None else self.capacity.share
         shares = baseline(problem.regrets, weights.astype(np.float32), caps)
         return shares, self._losses(problem.regrets[self.held.rows] @ shares)
 

@@ -67,5 +67,5 @@ class Units:
 
     def _standard(self, values: Floats, features: Any) -> Floats:
         with np.errstate(over="ignore"):
-            standard = (values - self.center[features]) / self.scale[features]
-        return np.clip(standard, -_LARGEST, _LARGEST).astype(np.float32)
+            standard: Floats = (values - self.center[features]) / self.scale[features]
+        return standard.clip(-_LARGEST, _LARGEST).astype(np.float32)

@@ -127,3 +127,11 @@ def test_the_exported_model_adds_boosting_where_enough_labels_show_that_it_helps
             np.mean(m.predict_proba(X[600:]).argmax(1) != y[600:]) for m in (fitted, best)
         )
         assert pooled < 0.03 < 0.2 < own
+
+
+def test_a_cheap_safe_action_caps_what_is_at_stake_on_a_row():
+    X, y = islands([100, 2])
+    X = {"v": list(X), "amount": np.where(y == 1, 1e6, 100.0)}
+    costs = {0: {"no": 0, "review": 9, "yes": "amount"}, 1: {"no": "amount", "review": 9, "yes": 0}}
+    active = learner(cost_matrix=CostMatrix(costs, known=["amount"])).fit(X)
+    assert y[active.query().rows[0]] == 0

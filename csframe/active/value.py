@@ -77,9 +77,10 @@ def outlook(
 
 
 def _doubt(situation: Situation, trust: float) -> Floats:
-    """For each candidate, the size of its costs times the closeness of its call.
+    """For each candidate, its stake times the closeness of its call.
 
-    Without `trust` in the model, only the size of a row's costs is left.
+    The stake is the regret of the best action at even odds. Without `trust` in the model, only
+    that is left.
     """
     candidates = situation.candidates
     scored = np.arange(len(candidates))
@@ -87,7 +88,7 @@ def _doubt(situation: Situation, trust: float) -> Floats:
         cheapest = np.flatnonzero(situation.prices < np.quantile(situation.prices, 0.1))
         scored = np.union1d(situation.rng.choice(scored, _SCORED, replace=False), cheapest)
     expected = expected_regret(situation, candidates[scored])
-    stakes = situation.matrices(candidates[scored]).mean(axis=(1, 2))
+    stakes = situation.matrices(candidates[scored]).mean(axis=1).min(axis=1)
     # Two actions that cost the same tie on every row, even where there is nothing to regret.
     regret = expected.min(axis=1)
     matters = regret / (regret + _SLIGHT * (regret.mean() or 1.0))

@@ -7,32 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from csframe.backends.guard import GuardedBackend
-from csframe.backends.models import CERTAIN
+from csframe.backends.models import Widened
 from csframe.checks.errors import InputError, listing
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Floats
 from csframe.protocols import Model, Task
 
 
 @dataclass(frozen=True)
 class Frozen:
-    """`places` says which of `n_classes` each of the estimator's own classes is."""
+    """The user's estimator, scoring its own classes."""
 
     estimator: Any
-    places: Ints
-    n_classes: int
 
     def predict(self, rows: Any) -> Floats:
         X, names = rows.native, list(getattr(self.estimator, "feature_names_in_", ()))
         if names and set(names) <= set(getattr(X, "columns", ())):
             X = X[names]  # the costs may have columns of their own
         if hasattr(self.estimator, "predict_proba"):
-            own = np.log(np.asarray(self.estimator.predict_proba(X), float) + 1e-6)
-        else:
-            own = np.asarray(self.estimator.decision_function(X), float)
-            own = np.column_stack([-own / 2, own / 2]) if own.ndim == 1 else own
-        scores = np.repeat(own.min(axis=1, keepdims=True) - CERTAIN, self.n_classes, axis=1)
-        scores[:, self.places] = own
-        return scores
+            return np.log(np.asarray(self.estimator.predict_proba(X), float) + 1e-6)
+        return np.asarray(self.estimator.decision_function(X), float)
 
 
 class FrozenBackend(GuardedBackend):
@@ -62,7 +55,7 @@ class FrozenBackend(GuardedBackend):
             raise InputError(
                 f"the frozen {self.name} scores pairs; set decision_function_shape='ovr'"
             )
-        self._model = Frozen(estimator, np.array([*map(labels.index, own)]), len(labels))
+        self._model = Widened(Frozen(estimator), np.array([*map(labels.index, own)]), len(labels))
 
     def reads_source(self, X: Any) -> bool:
         return True

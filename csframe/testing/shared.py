@@ -51,8 +51,7 @@ def clusters(kind: Any) -> Task:
 
 def reloaded(model: Any) -> Any:
     writer = Writer()
-    if not type(model).__module__.startswith("csframe."):
-        writer.encode(model)
+    writer.encode(model)
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         csframe.save(model, Path(folder, "model"))
         return csframe.load(Path(folder, "model"), trusted=writer.foreign)

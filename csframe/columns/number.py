@@ -51,7 +51,7 @@ class Number(Column):
         return [numbers(cells, self.decimal, self.gaps)]
 
     def quick(self, cell: Any) -> float | None:
-        if isinstance(cell, _STORED) and type(cell) is not np.timedelta64:
+        if isinstance(cell, _STORED) and not isinstance(cell, np.timedelta64):
             return None if math.isinf(cell) else float(cell)
         return math.nan if cell is None else None
 

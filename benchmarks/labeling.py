@@ -1,6 +1,6 @@
 """The tables of active learning: python benchmarks/labeling.py TABLE FOLDER
 
-TABLE is text, tables, prices, stopping, paper or scale.
+TABLE is text, tables, stopping, paper or scale.
 """
 
 import argparse
@@ -48,31 +48,6 @@ def tables(options):
             table_row(name, f"{baseline:.3f}", *(f"{ratio:.2f}" for ratio in ratios[name]))
         means = map(geometric_mean, np.transpose(list(ratios.values())))
         table_row(f"geometric mean of {title}", "", *(f"{mean:.3f}" for mean in means))
-
-
-def loss_by_spending(folder, name, seed, rule):
-    """The mean test loss once each of COUNTS is spent, at bell-shaped prices."""
-    case, losses = Case.table(folder, name, seed, bell=True), []
-    learner = case.learner(rule=rule, horizon=math.inf)
-    for budget in COUNTS:
-        learner.budget = budget
-        while query := learner.query(BATCH):
-            learner.teach(query.rows, case.y[query.rows])
-        losses.append(case.loss(learner.predict_proba(case.X_test)))
-    return np.mean(losses)
-
-
-def prices(options):
-    table_head("set", "random's loss", "value", "margin")
-    ratios = []
-    for name in [*SETS[:6], "liver"]:
-        random, *others = (
-            np.mean(over_seeds(options, loss_by_spending, name, rule=rule))
-            for rule in ("random", "value", "margin")
-        )
-        ratios.append(np.divide(others, random))
-        table_row(name, f"{random:.3f}", *(f"{ratio:.2f}" for ratio in ratios[-1]))
-    table_row("geometric mean", "", *(f"{geometric_mean(own):.3f}" for own in np.transpose(ratios)))
 
 
 def verdicts(case):
@@ -139,7 +114,6 @@ if __name__ == "__main__":
     by_name = {
         "text": labeling_text.table,
         "tables": tables,
-        "prices": prices,
         "stopping": labeling_stops.tables,
         "paper": paper,
         "scale": labeling_scale.table,

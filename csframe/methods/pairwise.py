@@ -22,9 +22,10 @@ _OTHERS = 0.8
 _FEWEST = 500
 _DISCOUNT = 0.15  # the weight, beside 1, at which tuning tries the other classes' rows
 _LEAN = 0.35
-_FEWEST_BLENDED = 4  # actions; with fewer there are few pairs, and a search is quick
 _MOST_TRIAL_ACTIONS = 12  # past this, tuning looks at the pairs among _TRIAL_ACTIONS of them
 _TRIAL_ACTIONS = 9
+# A search is quick on fewer actions, and on more it looks at only some of them.
+_BLENDED = range(4, _MOST_TRIAL_ACTIONS + 1)
 _MOST_RIVAL_PAIRS = 100  # in `auto`, where the Bayes rule can run
 
 
@@ -35,8 +36,8 @@ class CSOVO:
     only some of the other rows, weighted to stand for them all. A recipe's `others` scales their
     weight: below 1 that is biased, but spends the learner on the pair's own boundary.
 
-    With many pairs a search takes long. If the backend has `extremes`, each pair has its own
-    `blend` of the two in its place.
+    With many pairs a search takes long. If the backend has `extremes`, a `blend` of the two
+    takes its place.
     """
 
     kind = "binary"
@@ -56,7 +57,7 @@ class CSOVO:
             )
         if not self.tune:
             return [Recipe()]
-        if self.sample and problem.n_actions >= _FEWEST_BLENDED and backend.extremes:
+        if self.sample and problem.n_actions in _BLENDED and backend.extremes:
             return [Recipe(settings={"blend": True})]
         # Other classes' rows reach a pair only if a row has two different costs above its lowest.
         values = self.values(problem)
@@ -85,12 +86,31 @@ class CSOVO:
 
     def train(self, job: Job) -> Vote:
         count = job.problem.n_actions
-        return Vote(panel(job.map(self._fit_pair, list(combinations(range(count), 2)))), count)
+        pairs = list(combinations(range(count), 2))
+        if not job.settings.get("blend"):
+            return Vote(panel(job.map(self._fit_pair, pairs)), count)
+        # The more rows the smooth models are content to get wrong, the more the classes overlap.
+        sharp, smooth, errors = zip(*job.map(self._fit_extremes, pairs), strict=True)
+        weight = round(min(2.0, (2 * float(np.mean(errors))) ** 3), 1)
+        return Vote(
+            panel([mean([*two], [1, weight]) for two in zip(sharp, smooth, strict=True)]), count
+        )
 
     def restore(self, state: State) -> Vote:
         return Vote(**state)
 
     def _fit_pair(self, job: Job, pair: tuple[int, int]) -> Model:
+        return self._fit(job, *self._task(job, pair), job.settings.get("others", 1.0))
+
+    def _fit_extremes(self, job: Job, pair: tuple[int, int]) -> tuple[Model, Model, float]:
+        """A sharp model, for the boundary; a smooth one, which heeds the costs; and its errors."""
+        task, own = self._task(job, pair)
+        sharp, smooth = (replace(job, backend=job.backend.using(c)) for c in job.backend.extremes)
+        second = rare.fit(smooth, task)
+        return self._fit(sharp, task, own, _DISCOUNT), second, _errors(second, task, own)
+
+    def _task(self, job: Job, pair: tuple[int, int]) -> tuple[Task, Bools]:
+        """The pair's task, and which of its rows are its own."""
         values, (i, j) = self.values(job.problem), pair
         rows, labels, weights = pair_weights(values, i, j)
         if len(job.rows) < len(values):
@@ -103,9 +123,7 @@ class CSOVO:
         if self.sample and np.count_nonzero(share) > target:
             share = thin(share, target, np.random.default_rng(task.seed).random(len(share)))
         task.weights[~own] = share
-        if job.settings.get("blend"):
-            return self._blend(job, task, own)
-        return self._fit(job, task, own, job.settings.get("others", 1.0))
+        return task, own
 
     def _fit(self, job: Job, task: Task, own: Bools, others: float) -> Model:
         task = replace(task, weights=np.where(own, 1.0, others) * task.weights)
@@ -113,15 +131,6 @@ class CSOVO:
         if self.tune and self.sample and isinstance(model, Trees):
             return replace(model, bias=model.bias + lean(model, task, own))
         return model
-
-    def _blend(self, job: Job, task: Task, own: Bools) -> Model:
-        """A sharp model finds the boundary between the pair's own rows; a smooth one heeds costs.
-
-        The smooth one counts for more, the more of those rows it is content to get wrong.
-        """
-        sharp, smooth = (replace(job, backend=job.backend.using(c)) for c in job.backend.extremes)
-        first, second = self._fit(sharp, task, own, _DISCOUNT), rare.fit(smooth, task)
-        return mean([first, second], [1.0, min(1.0, _errors(second, task, own))])
 
 
 class WAP(CSOVO):

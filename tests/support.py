@@ -2,6 +2,8 @@
 
 import io
 import re
+import sys
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -67,9 +69,9 @@ def pages_with(language, pages):
 
 def run_python(page):
     """Run a page's examples as one program, and give its names."""
-    names = {"__name__": "example"}
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), names)
-    return names
+    module = sys.modules["example"] = ModuleType("example")  # so that its classes can be pickled
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), vars(module))
+    return vars(module)
 
 
 def run_commands(page, cli, monkeypatch):

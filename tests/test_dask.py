@@ -70,7 +70,12 @@ def test_each_worker_gets_the_data_once(client, tmp_path):
 @pytest.mark.parametrize("adaptive", [False, True])
 def test_a_cluster_of_one_thread_or_of_no_workers_yet(adaptive):
     X, y = blobs()
-    options = {"threads_per_worker": 1, "processes": False, "dashboard_address": None}
+    options = {
+        "threads_per_worker": 1,
+        "processes": False,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
     with LocalCluster(n_workers=int(not adaptive), **options) as cluster, Client(cluster) as own:
         if adaptive:
             cluster.adapt(minimum=0, maximum=1, interval="100ms")

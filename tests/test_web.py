@@ -193,12 +193,12 @@ def test_the_page_follows_the_command_line(cli, site):
     sheet = ask(cli, "-n 200")
     assert shown.row not in sheet["id"].tolist()
     site.post(link, entry=shown.entry, label="good")
-    assert "nothing more worth labeling" in site.look(link).page
+    assert eventually(lambda: "nothing more worth labeling" in site.look(link).page)
     cli("label release project")
     shown = eventually(lambda: (seen := site.look(link)).row and seen)
     cli("label set project --horizon 1")
     site.post(link, entry=shown.entry, label="good")
-    assert "cost more than they would save" in site.look(link).page
+    assert eventually(lambda: "cost more than they would save" in site.look(link).page)
 
 
 def test_nobody_waits_for_a_refit_and_a_second_opinion_is_bought_once(cli, truth, monkeypatch):

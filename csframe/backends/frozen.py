@@ -24,7 +24,8 @@ class Frozen:
         if names and set(names) <= set(getattr(X, "columns", ())):
             X = X[names]  # the costs may have columns of their own
         if hasattr(self.estimator, "predict_proba"):
-            return np.log(np.asarray(self.estimator.predict_proba(X), float) + 1e-6)
+            chances: Floats = np.asarray(self.estimator.predict_proba(X), float)
+            return np.log(chances + 1e-6)
         return np.asarray(self.estimator.decision_function(X), float)
 
 

@@ -73,6 +73,7 @@ def test_a_cluster_of_one_thread_or_of_no_workers_yet(adaptive):
     options = {
         "threads_per_worker": 1,
         "processes": False,
+        "protocol": "tcp",
         "host": "127.0.0.1",
         "dashboard_address": None,
     }

@@ -4,6 +4,8 @@ BIN := .venv/bin
 EXTRAS := xgboost,dask,embedding,onnx,web
 BENCH := $(BIN)/pytest benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
 RACE := $(BIN)/python benchmarks/slowdowns.py
+# The tests run a process on each core, so threads within each would only fight for them.
+ONE_CORE := LOKY_MAX_CPU_COUNT=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1 OMP_WAIT_POLICY=passive
 
 .PHONY: demo test lint install-test oldest-test bench bench-compare bench-smoke docs-api clean
 
@@ -11,7 +13,7 @@ demo: .venv/base
 	$(BIN)/csframe demo
 
 test: .venv/dev
-	$(BIN)/pytest -n auto $(ARGS)
+	$(ONE_CORE) $(BIN)/pytest -n auto --dist worksteal $(ARGS)
 	NUMBA_DISABLE_JIT=1 $(BIN)/pytest tests/test_core.py tests/test_grower.py
 
 lint: .venv/dev

@@ -191,9 +191,11 @@ def test_the_page_follows_the_command_line(cli, site):
     [link] = invite("ann")
     shown = site.look(link)
     sheet = ask(cli, "-n 200")
-    assert shown.row not in sheet["id"].tolist()
-    site.post(link, entry=shown.entry, label="good")
-    assert eventually(lambda: "nothing more worth labeling" in site.look(link).page)
+    while shown.row:  # a batch leaves out the few rows that its others cover
+        assert shown.row not in sheet["id"].tolist()
+        site.post(link, entry=shown.entry, label="good")
+        shown = site.look(link)
+    assert "nothing more worth labeling" in shown.page
     cli("label release project")
     shown = eventually(lambda: (seen := site.look(link)).row and seen)
     cli("label set project --horizon 1")

@@ -19,19 +19,21 @@ from csframe.costs import forms
 from csframe.costs.priced import PricedRows
 from csframe.costs.table import CostTable
 from csframe.inputs.labels import as_labels
-from csframe.inputs.table import Table
+from csframe.inputs.table import Table, is_sparse
 from csframe.models.fitted import FittedModel
 from csframe.models.training import TrainingSet, problem_of
 from csframe.parallel.workers import Workers
 from csframe.protocols.methods import Problem
 from csframe.sampling.seeds import child_seed
 from csframe.search.entries import Entry
+from csframe.trees.flat import Matrix
 
 _LABEL, _WEIGHT, _KEY = "csframe label", "csframe weight", "csframe key"
 _FEW_ROWS = 5_000  # so few are simply collected
 _SAMPLE = 100_000
 _OF_A_CLASS = 1_000  # rows in the sample, if it has them
-_SHARD_SHARE = 0.08  # of a worker thread's memory, for a shard's features
+_SHARD_SHARE = 0.12  # of a worker thread's free memory, for a shard's features
+_LIBRARIES = 450e6  # bytes of a worker's memory that are not free
 _UNKNOWN_MEMORY = 2**31
 _UNLIKE = 0.02  # of a feature's or a class's variance lying between the shards
 
@@ -88,8 +90,11 @@ class Partitions:
         """A function that gives an entry's model of all the rows."""
         import dask
 
-        shards = self._shards(training, origins)
         terms = dask.delayed((replace(self, frame=None), training.schema), traverse=False)
+        shards = [
+            [dask.delayed(_encode)(terms, part) for part in parts]
+            for parts in self._shards(training, origins)
+        ]
 
         def train(entries: list[Entry], tilt: Floats | None) -> list[Any]:
             work = dask.delayed((entries, tilt), traverse=False)
@@ -172,31 +177,44 @@ def _alike(training: TrainingSet, shards: Ints) -> bool:
 
 
 def _thread_memory() -> float:
-    """The least that a thread of the cluster has."""
+    """The least that a thread of the cluster has free."""
     from distributed import get_client
 
     try:
         workers = get_client().scheduler_info()["workers"].values()
     except ValueError:  # no cluster, so Dask's own threads
         workers = ()
-    limits = (w["memory_limit"] / w["nthreads"] for w in workers if w["memory_limit"])
-    return min(limits, default=_UNKNOWN_MEMORY)
+    limits = [(w["memory_limit"], w["nthreads"]) for w in workers if w["memory_limit"]]
+    free = (max(limit - _LIBRARIES, limit / 4) / threads for limit, threads in limits)
+    return min(free, default=_UNKNOWN_MEMORY)
+
+
+def _encode(terms: tuple[Partitions, Schema], part: Any) -> tuple[Matrix, PricedRows] | None:
+    """A partition's features, so that its frame can be dropped before the next is read."""
+    source, schema = terms
+    if not part[_WEIGHT].any():
+        return None
+    part = part.sort_values(_KEY) if _KEY in part else part  # a shuffle leaves any order
+    X, priced = source._priced(part)
+    with warnings.catch_warnings(action="ignore"):  # of categories that the sample lacked
+        return schema.transform(Table(X)), priced
 
 
 def _train(terms: tuple[Partitions, Schema], work: Any, number: int, *parts: Any) -> list[Any]:
-    import pandas as pd
+    from scipy import sparse
 
     (source, schema), (entries, tilt) = terms, work
-    rows = pd.concat(parts, ignore_index=True)
-    rows = rows.sort_values(_KEY) if _KEY in rows else rows  # a shuffle leaves any order
-    if not rows[_WEIGHT].any():
+    if not any(parts):
         return []
-    X, priced = source._priced(rows)
-    with warnings.catch_warnings(action="ignore"):  # of categories that the sample lacked
-        data = schema.data(schema.transform(Table(X)))
-    del rows, X
+    features, rows = zip(*filter(None, parts), strict=True)
+    X = sparse.vstack(features, "csr") if is_sparse(features[0]) else np.concatenate(features)
+    y, costs, weights = map(
+        np.concatenate, zip(*((p.y, p.costs, p.weights) for p in rows), strict=True)
+    )
+    priced = replace(rows[0], y=y, costs=costs, weights=weights)
+    problem = problem_of(schema.data(X), priced, child_seed(source.seed, number))
 
     def train(workers: Workers[Problem], entry: Entry) -> Any:
-        return entry.train(workers, np.flatnonzero(priced.weights), tilt)
+        return entry.train(workers, np.flatnonzero(weights), tilt)
 
-    return Workers(problem_of(data, priced, child_seed(source.seed, number))).map(train, entries)
+    return Workers(problem).map(train, entries)

@@ -50,12 +50,12 @@ from csframe.core import decisions, votes
 from csframe.storage import archive
 from csframe.trees import walk
 model, rows = archive.read_fitted(sys.argv[1])[0], np.load(sys.argv[2])
-scores = model.scores(model.inputs(rows)), model.decide(rows).actions
+scores = model.scores(model.inputs(rows)), model.run(model.inputs(rows)).actions
 kernels = walk.tree_scores, walk.lazy_tree_scores, votes.votes, decisions.cheapest
 assert not any(kernel.signatures for kernel in kernels)
 assert "sklearn" not in sys.modules
 for _ in range(500):
-    again = model.scores(model.inputs(rows)), model.decide(rows).actions
+    again = model.scores(model.inputs(rows)), model.run(model.inputs(rows)).actions
 assert walk.tree_scores.signatures
 assert np.allclose(scores[0], again[0], rtol=0, atol=1e-12) and (scores[1] == again[1]).all()
 """

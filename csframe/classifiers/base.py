@@ -167,19 +167,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         from csframe.explanations.reasons import explain
 
-        model, costs = self._under(costs)
-        return explain(model, X, costs=costs, priors=priors, capacity=capacity, n_jobs=self.n_jobs)
-
-    def decide_given(self, X: Any, costs: Any) -> NDArray[Any]:
-        return self.predict(X)
-
-    @property
-    def fitted_(self) -> FittedModel:
-        try:
-            return self._state
-        except AttributeError:
-            name = type(self).__name__
-            raise NotFittedError(f"this {name} is not fitted yet; call fit first") from None
+        terms = {"costs": costs, "priors": priors, "capacity": capacity}
+        return explain(self.fitted_, X, n_jobs=self.n_jobs, **terms)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -213,7 +202,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def best_params_(self) -> dict[str, Any]:
-        return dict(self.fitted_.notes["leaderboard"][0]["settings"])
+        return dict(self.fitted_.chosen["settings"])
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)
@@ -222,6 +211,18 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+    def decide_given(self, X: Any, costs: Any) -> NDArray[Any]:
+        """The decisions to score by `costs`: made by them too, if the model can do that."""
+        return self.predict(X)
+
+    @property
+    def fitted_(self) -> FittedModel:
+        try:
+            return self._state
+        except AttributeError:
+            name = type(self).__name__
+            raise NotFittedError(f"this {name} is not fitted yet; call fit first") from None
 
     def _saved_settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = self.get_params(deep=False)
@@ -256,7 +257,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return [GuardedBackend.of(DEFAULT_BACKEND if DEFAULT_BACKEND in suitable else suitable[0])]
 
     def _predict(self, X: Any, costs: Any = None, **terms: Any) -> NDArray[Any]:
-        model, costs = self._under(costs)
+        model, costs = self.fitted_.under(costs)
         if is_dask(X):
             if costs is not None or terms.pop("capacity") is not None:
                 raise InputError(
@@ -267,19 +268,12 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         inputs = model.inputs(X, type(self).__name__)
         return model.actions[model.run(inputs, costs=costs, n_jobs=self.n_jobs, **terms).actions]
 
-    def _under(self, costs: Any) -> tuple[FittedModel, Any]:
-        """The model under a new cost matrix; or as it is, with the per-row costs."""
-        if costs is None or forms.is_per_row(costs):
-            return self.fitted_, costs
-        return self.fitted_.with_costs(costs), None
-
     def _scored(self, X: Any, y: Any, made: Any, costs: Any, weights: Any = None) -> Any:
         model, table = self.fitted_, self.fitted_.costs
         if forms.is_matrix(costs, len(model.classes), len(as_table(X))):
             table, costs = CostTable.of(forms.as_matrix(costs), model.classes), None
         if costs is not None:
-            order = model.notes.get("action_order") or model.actions
-            return scored(y, [made], None, costs, X, model.classes, order, weights)
+            return scored(y, [made], None, costs, X, model.classes, model.action_order, weights)
         if table is None:
             raise InputError(
                 "this model was fitted on per-row costs, so it cannot be scored without them. Pass"

@@ -42,7 +42,7 @@ class ByExpectedCost(CostClassifier):
     @_gives("costs", "probabilities")  # type: ignore[untyped-decorator]
     def expected_cost(self, X: Any, costs: Any = None, *, priors: Any = None) -> Floats:
         """(n, A): what each action is expected to cost, without any surcharge."""
-        model, costs = self._under(costs)
+        model, costs = self.fitted_.under(costs)
         inputs = model.inputs(X, type(self).__name__)
         return -model.uncapped().scores(inputs, costs=costs, priors=priors, n_jobs=self.n_jobs)
 

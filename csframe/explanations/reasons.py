@@ -8,7 +8,6 @@ import polars as pl
 
 from csframe.checks.errors import InputError
 from csframe.core.jit import Floats, Ints
-from csframe.costs import forms
 from csframe.explanations import shapley
 from csframe.explanations.mixing import Mixer, stacked
 from csframe.inputs.table import is_sparse
@@ -45,8 +44,7 @@ def explain(
 
     Under a `capacity`, a row that found no room for its cheapest action has a negative margin.
     """
-    if costs is not None and not forms.is_per_row(costs):
-        model, costs = model.with_costs(costs), None
+    model, costs = model.under(costs)
     inputs, costs = model.inputs(X), None if costs is None else np.asarray(costs)
     made = model.run(inputs, costs=costs, priors=priors, capacity=capacity, n_jobs=n_jobs).actions
     terms = {"priors": priors}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.checks.errors import InputError, listing
+from csframe.checks.errors import InputError
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
@@ -72,6 +72,21 @@ class FittedModel:
     def reads_source(self) -> bool:
         return self.source is not None
 
+    @property
+    def weighs_costs(self) -> bool:
+        """Whether it, or else its reserve, can decide under new costs and priors."""
+        return "probabilities" in (self.gives, self.reserve and self.reserve[0])
+
+    @property
+    def action_order(self) -> list[Any]:
+        """The actions as the user listed them, which is the order of bare per-row costs."""
+        return list(self.notes.get("action_order") or self.actions.tolist())
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The winner's line of the leaderboard; empty for an active learner's model."""
+        return dict((self.notes.get("leaderboard") or [{}])[0])
+
     def check(self) -> None:
         """Raise unless the parts fit together, as those read from a file might not."""
         shape = self.classes.shape + self.actions.shape
@@ -102,13 +117,19 @@ class FittedModel:
             )
         return replace(model, actions=table.actions, costs=table, surcharges=None)
 
+    def under(self, costs: Any) -> tuple["FittedModel", Any]:
+        """The model under a new cost matrix, and None; or as it is, and the per-row costs."""
+        if costs is None or forms.is_per_row(costs):
+            return self, costs
+        return self.with_costs(costs), None
+
     def uncapped(self) -> "FittedModel":
         """The same without its capacity."""
         return replace(self, capacity=None, surcharges=None)
 
     def inputs(self, X: Any, owner: str = "the model") -> Inputs:
         inputs = self.features_of(X, owner)
-        if self.costs is None or not self.costs.terms or not self._weighs_costs:
+        if self.costs is None or not self.costs.terms or not self.weighs_costs:
             return inputs
         return replace(inputs, amounts=self.costs.amounts(as_table(X)))
 
@@ -118,18 +139,6 @@ class FittedModel:
         source = None if self.source is None else self.source.rows(X)
         features = self.schema.transform(table, owner) if source is None or self.outcomes else None
         return Inputs(features, np.empty((table.n_rows, 0)), source)
-
-    def decide(self, X: Any, *, costs: Any = None, n_jobs: Any = None, **terms: Any) -> Decisions:
-        """`inputs`, then `run`. A cost matrix here must have the model's own actions."""
-        model = self
-        if costs is not None and not forms.is_per_row(costs):
-            model, costs = self.with_costs(costs), None
-            if model.actions.tolist() != self.actions.tolist():
-                raise InputError(
-                    f"these costs have the actions {listing(model.actions.tolist())}, and the model"
-                    f" {listing(self.actions.tolist())}"
-                )
-        return model.run(model.inputs(X), costs=costs, n_jobs=n_jobs, **terms)
 
     def run(
         self,
@@ -154,7 +163,9 @@ class FittedModel:
                 "this model keeps to its capacity by a surcharge, which holds only for the costs"
                 " and priors that it was fitted on; with others, pass capacity= too"
             )
-        matrices = None if costs is None else self._per_row(costs, len(inputs))
+        matrices = None
+        if costs is not None:
+            matrices = forms.per_row(costs, self.classes, len(inputs), self.action_order)
         tilt = model._tilt if priors is None else model.tilt_for(priors)
 
         def block(rows: slice) -> Decisions:
@@ -205,10 +216,6 @@ class FittedModel:
         return None if self.priors is None else self.tilt_for(self.priors)
 
     @property
-    def _weighs_costs(self) -> bool:
-        return "probabilities" in (self.gives, self.reserve and self.reserve[0])
-
-    @property
     def _width(self) -> int:
         return len(self.actions) * max(len(self.classes), len(self.actions) // 2)
 
@@ -224,10 +231,6 @@ class FittedModel:
             f"this model does not decide by {lacks}, so it cannot {purpose}; fit it again, or use"
             f" the method {others}"
         )
-
-    def _per_row(self, costs: Any, n_rows: int) -> Floats:
-        order = self.notes.get("action_order") or self.actions
-        return forms.per_row(costs, self.classes, n_rows, order)
 
     def _decide(self, inputs: Inputs, matrices: Floats | None, tilt: Floats | None) -> Decisions:
         if self.gives == "probabilities":

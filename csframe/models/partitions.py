@@ -135,7 +135,7 @@ def _predict(part: Any, work: tuple[FittedModel, dict[str, Any]]) -> Any:
     import pandas as pd
 
     model, terms = work
-    chosen = model.decide(part, n_jobs=1, **terms).actions if len(part) else slice(0)
+    chosen = model.run(model.inputs(part), n_jobs=1, **terms).actions if len(part) else slice(0)
     return pd.Series(model.actions[chosen], part.index, model.actions.dtype, "prediction")
 
 

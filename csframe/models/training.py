@@ -11,6 +11,7 @@ from csframe.checks.errors import InputError, listing
 from csframe.columns import read
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
+from csframe.core.transform import regrets
 from csframe.costs import forms
 from csframe.costs.priced import PricedRows
 from csframe.decisions.priors import shares_of
@@ -123,18 +124,17 @@ def _repeats(data: Data, weights: Floats) -> Ints | None:
 
 
 def problem_of(data: Data, priced: PricedRows, seed: int) -> Problem:
-    floor = priced.costs.min(axis=1)
-    regrets = priced.costs - floor[:, None]
-    unit = float(regrets.max()) or 1.0
-    regrets /= unit
+    excess = regrets(priced.costs)
+    unit = float(excess.max()) or 1.0
+    excess /= unit
     plain = priced.table is not None and not priced.table.terms
     return Problem(
         data=data,
         y=priced.y,
         n_classes=len(priced.classes),
-        regrets=regrets.astype(np.float32),
+        regrets=excess.astype(np.float32),
         unit=unit,
-        floor=floor,
+        floor=priced.costs.min(axis=1),
         weights=priced.weights,
         matrices=priced.table.constant[None] if priced.table and plain else priced.matrices,
         by_class=priced.actions is priced.classes,

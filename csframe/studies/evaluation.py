@@ -113,7 +113,7 @@ class Evaluation(Result):
             shares = np.average(made.probabilities, 0, rows.weights)
         elif shares is None and model.training is not None:
             shares = model.training.shares
-        held_out = (model.notes.get("leaderboard") or [{}])[0].get("cost")
+        held_out = model.chosen.get("cost")
         if made.expected_cost is not None and policy.costs_known:
             expected = made.expected_cost[np.arange(rows.n_rows), made.actions]
         elif held_out is not None and policy.as_fitted:
@@ -213,7 +213,7 @@ def evaluate(
     if own and (fitted is None or fitted.costs is None):
         raise InputError("this model holds no cost matrix; pass cost_matrix= or per-row costs=")
     if fitted is not None and costs is not None and actions is None:
-        actions = fitted.notes.get("action_order") or fitted.actions.tolist()
+        actions = fitted.action_order
     rows = PricedRows.of(
         labels,
         cost_matrix=fitted.costs if fitted and own else matrix,

@@ -39,7 +39,7 @@ class Policy:
         """A model without probabilities cannot take new costs or priors, and decides as ever."""
         own_costs = _same(rows.table, model.costs)
         as_fitted = own_costs and priors is None and capacity is None
-        flexible = "probabilities" in (model.gives, model.reserve and model.reserve[0])
+        flexible = model.weighs_costs
         matrices = rows.matrices if flexible and model.typical is None else None
         if flexible and not own_costs and rows.table is not None:
             model = model.with_costs(matrix)
@@ -58,10 +58,8 @@ class Policy:
         model = self.model
         terms = {"costs": self.matrices, "priors": self.priors, "n_jobs": n_jobs}
         if not self.batch:
-            charged = model.surcharges
-            return model.run(inputs, **terms), np.zeros(
-                len(model.actions)
-            ) if charged is None else charged
+            charged = np.zeros(len(model.actions)) if model.surcharges is None else model.surcharges
+            return model.run(inputs, **terms), charged
         made = model.run(inputs, capacity={}, **terms)
         assert made.expected_cost is not None
         limits = Capacity.read(self.capacity, model.actions)
@@ -81,7 +79,7 @@ class Policy:
     def facts(self) -> dict[str, Any]:
         """What the model is, for whoever reads its report."""
         model, names = self.model, self.model.classes.tolist()
-        chosen = (model.notes.get("leaderboard") or [{}])[0]
+        chosen = model.chosen
         settings = chosen.get("settings") or {}
         own = None if model.priors is None else dict(zip(names, model.priors.tolist(), strict=True))
         facts = {

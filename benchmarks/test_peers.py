@@ -45,7 +45,9 @@ def test_pairs_and_untied_votes_agree_with_costsensitive(split, method):
     )
 
     theirs = np.column_stack([-pair.decision_function(X_test) for pair in peer.classifiers])
-    np.testing.assert_allclose(model.fitted_.decider.model.pair_scores(X_test), theirs, atol=1e-4)
+    np.testing.assert_allclose(
+        model._fitted_model.decider.model.pair_scores(X_test), theirs, atol=1e-4
+    )
     wins = np.sort(peer.decision_function(X_test))
     untied = wins[:, -1] > wins[:, -2]
     assert untied.mean() > 0.8

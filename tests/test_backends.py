@@ -77,7 +77,7 @@ def test_a_lightgbm_forest_has_lightgbms_own_scores(linear):
     model = quick("csovo", backend_params=params).fit(X, y)
     seen = X if linear else Units.of(Data(X)).apply(X)
     own = lgb.LGBMClassifier(**params, verbose=-1, n_jobs=1).fit(seen, y).predict_proba(seen)
-    scores = model.fitted_.decider.model.pair_scores(X)[:, 0]
+    scores = model._fitted_model.decider.model.pair_scores(X)[:, 0]
     assert_allclose(scores, np.log(own[:, 1] / own[:, 0]), atol=1e-6)
 
 

@@ -98,7 +98,7 @@ def test_a_row_is_explained_alike_alone_and_after_saving(tmp_path):
 def test_a_row_that_found_no_room_has_a_negative_margin():
     X, y = loans(200)
     model = quick("bayes", "logistic", cost_matrix=LENDING).fit(X, y)
-    why = explain(model.fitted_, X[:20], capacity={"review": 2})
+    why = explain(model._fitted_model, X[:20], capacity={"review": 2})
     assert why["decision"].to_list() == model.predict(X[:20], capacity={"review": 2}).tolist()
     left_out = why["decision"].to_numpy() != model.predict(X[:20])
     assert left_out.any()
@@ -109,7 +109,7 @@ def test_a_row_that_found_no_room_has_a_negative_margin():
 def test_new_costs_may_use_another_column():
     X, y = loans(200)
     model = quick("bayes", "logistic").fit(X, y)
-    why = explain(model.fitted_, X[:5], costs=LENDING)
+    why = explain(model._fitted_model, X[:5], costs=LENDING)
     assert why["decision"].to_list() == model.predict(X[:5], LENDING).tolist()
     assert max(abs(own["amount"]) for own in effects(why)) > 10
 

@@ -119,7 +119,7 @@ def test_csovo_is_the_textbook_algorithm():
     X, y = blobs(200, 4, spread=2)
     costs = np.random.default_rng(0).uniform(size=(200, 4))
     model = quick("csovo", LogisticRegression(tol=1e-10), sample=False).fit(X, y, costs=costs)
-    scores = model.fitted_.decider.model.pair_scores(X)
+    scores = model._fitted_model.decider.model.pair_scores(X)
     for score, (i, j) in zip(scores.T, combinations(range(4), 2), strict=True):
         weights = np.abs(costs[:, i] - costs[:, j])
         pair = LogisticRegression(tol=1e-10).fit(
@@ -216,7 +216,7 @@ def test_trees_that_separate_their_rows_lean_to_the_dearer_side(costs, sign, mon
 
     def scores():
         model = quick("csovo", cost_matrix=costs, tune=True).fit(X, y)
-        return model.fitted_.decider.model.pair_scores(X)
+        return model._fitted_model.decider.model.pair_scores(X)
 
     leaning, share = scores(), pairwise._LEAN
     monkeypatch.setattr(pairwise, "_LEAN", 0.0)
@@ -245,7 +245,7 @@ def test_the_pair_report_holds_lins_bound():
     model = quick("csovo", cost_matrix=M + 5).fit(*blobs(spread=2))
     report = model.pair_report(X, y)
     assert list(report.errors) == [(0, 1), (0, 2), (1, 2)]
-    second = model.fitted_.decider.model.pair_scores(X)[:, 1] > 0
+    second = model._fitted_model.decider.model.pair_scores(X)[:, 1] > 0
     paid = np.where(second, M[y, 2], M[y, 0]) - np.minimum(M[y, 0], M[y, 2])
     assert report.errors[0, 2] == pytest.approx(paid.mean())
     assert 0 < report.regret == pytest.approx(-model.score(X, y) - 5)

@@ -141,7 +141,7 @@ def test_an_outcome_is_estimated_in_the_graph(path):
     costs = {0: {0: 0, 1: 5}, 1: {0: 0, 1: "5 - gift"}}
     model = csframe.build("bayes", cost_matrix=costs, backend="logistic", tune=False)
     model.fit(X.assign(gift=y * X["amount"] ** 0.7), y)
-    assert model.fitted_.outcomes[0].regressors
+    assert model._fitted_model.outcomes[0].regressors
     assert_exports(model, X, path)
 
 
@@ -182,12 +182,12 @@ def test_the_best_model_of_a_labeling_run(path):
     buyer = Buyer.start(X, Settings(M, estimator_params={"n_estimators": 1}), seeded(y, 400))
     csframe.save(learner_of(buyer), path.with_suffix(".model"))
     learner = csframe.load(path.with_suffix(".model"))
-    assert (learner.fitted_.decider.name, buyer.campaign.fitted.name) == (
+    assert (learner._fitted_model.decider.name, buyer.campaign.fitted.name) == (
         "calibrated",
         "random-forest",
     )
     assert_exports(learner, X, path)
-    assert learner.teach(450, y[450]).fitted_.decider.name == "random-forest"
+    assert learner.teach(450, y[450])._fitted_model.decider.name == "random-forest"
 
 
 @pytest.mark.parametrize("name", ["csovo-lightgbm", "auto-committee", "bayes-logistic", "wap-svm"])

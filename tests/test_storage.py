@@ -199,7 +199,7 @@ def test_a_missing_plugin_is_named(path):
 def test_trees_that_would_loop_or_stray_are_refused(path):
     for column, value in ((1, 0), (2, 10**6), (0, -1), (3, 99)):
         model = quick("csovo").fit(*blobs())
-        model.fitted_.decider.model.pairs.nodes[0, column] = value
+        model._fitted_model.decider.model.pairs.nodes[0, column] = value
         with pytest.raises(InputError, match="out of range"):
             reloaded(model, path)
 

@@ -213,7 +213,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Why each row gets its decision, as for a classifier."""
         from csframe.explanations.reasons import explain
 
-        return explain(self.fitted_, X, n_jobs=self.n_jobs)
+        return explain(self._fitted_model, X, n_jobs=self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean cost."""
@@ -222,11 +222,6 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return -metrics.mean_cost(
             y, self.predict(X), cost_matrix=costs, X=X, labels=labels, sample_weight=sample_weight
         )
-
-    @property
-    def fitted_(self) -> FittedModel:
-        """The model as it stands, without the pool and the books."""
-        return self._model(summary=True)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -290,6 +285,11 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("this learner has no pool yet; call fit(X, y) first")
         return Buyer(self._state, self._settings())
+
+    @property
+    def _fitted_model(self) -> FittedModel:
+        """The model as it stands, without the pool and the books."""
+        return self._model(summary=True)
 
     def _model(self, *, summary: bool = False) -> FittedModel:
         buyer = self._buyer

@@ -48,7 +48,7 @@ class Auto(ByExpectedCost):
 
     @property
     def leaderboard_(self) -> list[dict[str, Any]]:
-        return list(self.fitted_.notes["leaderboard"])
+        return list(self._fitted_model.notes["leaderboard"])
 
     @property
     def best_params_(self) -> dict[str, Any]:

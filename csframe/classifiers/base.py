@@ -143,7 +143,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         Where the actions are two classes there is one score for each row, positive for the second.
         """
-        model = self.fitted_
+        model = self._fitted_model
         scores = model.scores(model.inputs(X, type(self).__name__), n_jobs=self.n_jobs)
         binary = scores.shape[1] == 2 and model.actions.tolist() == model.classes.tolist()
         return scores[:, 1] - scores[:, 0] if binary else scores
@@ -153,7 +153,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         Those are a cost matrix or per-row costs. A model fitted on per-row costs needs them.
         """
-        rows, [made] = self._scored(X, y, self.decide_given(X, costs), costs, sample_weight)
+        rows, [made] = self._scored(X, y, self._decide_given(X, costs), costs, sample_weight)
         return -float(rows.mean(rows.paid(made)))
 
     def explain(
@@ -168,41 +168,41 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         from csframe.explanations.reasons import explain
 
         terms = {"costs": costs, "priors": priors, "capacity": capacity}
-        return explain(self.fitted_, X, n_jobs=self.n_jobs, **terms)
+        return explain(self._fitted_model, X, n_jobs=self.n_jobs, **terms)
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return self.fitted_.classes
+        return self._fitted_model.classes
 
     @property
     def actions_(self) -> NDArray[Any]:
-        return self.fitted_.actions
+        return self._fitted_model.actions
 
     @property
     def columns_(self) -> dict[Any, str]:
-        return self.fitted_.schema.kinds
+        return self._fitted_model.schema.kinds
 
     @property
     def surcharges_(self) -> dict[Any, float]:
-        model = self.fitted_
+        model = self._fitted_model
         every = [] if model.surcharges is None else model.surcharges.tolist()
         charged = dict(zip(model.actions.tolist(), every, strict=False))
         return {action: charged[action] for action in model.capacity or ()}
 
     @property
     def n_features_in_(self) -> int:
-        return self.fitted_.schema.n_columns
+        return self._fitted_model.schema.n_columns
 
     @property
     def feature_names_in_(self) -> NDArray[Any]:
-        names = self.fitted_.schema.names
+        names = self._fitted_model.schema.names
         if names is None or not all(isinstance(name, str) for name in names):
             raise AttributeError("the model was not fitted on named columns")
         return np.array(names, dtype=object)
 
     @property
     def best_params_(self) -> dict[str, Any]:
-        return dict(self.fitted_.chosen["settings"])
+        return dict(self._fitted_model.chosen["settings"])
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)
@@ -212,12 +212,12 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
-    def decide_given(self, X: Any, costs: Any) -> NDArray[Any]:
+    def _decide_given(self, X: Any, costs: Any) -> NDArray[Any]:
         """The decisions to score by `costs`: made by them too, if the model can do that."""
         return self.predict(X)
 
     @property
-    def fitted_(self) -> FittedModel:
+    def _fitted_model(self) -> FittedModel:
         try:
             return self._state
         except AttributeError:
@@ -257,7 +257,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return [GuardedBackend.of(DEFAULT_BACKEND if DEFAULT_BACKEND in suitable else suitable[0])]
 
     def _predict(self, X: Any, costs: Any = None, **terms: Any) -> NDArray[Any]:
-        model, costs = self.fitted_.under(costs)
+        model, costs = self._fitted_model.under(costs)
         if is_dask(X):
             if costs is not None or terms.pop("capacity") is not None:
                 raise InputError(
@@ -269,7 +269,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return model.actions[model.run(inputs, costs=costs, n_jobs=self.n_jobs, **terms).actions]
 
     def _scored(self, X: Any, y: Any, made: Any, costs: Any, weights: Any = None) -> Any:
-        model, table = self.fitted_, self.fitted_.costs
+        model, table = self._fitted_model, self._fitted_model.costs
         if forms.is_matrix(costs, len(model.classes), len(as_table(X))):
             table, costs = CostTable.of(forms.as_matrix(costs), model.classes), None
         if costs is not None:

@@ -35,14 +35,14 @@ class ByExpectedCost(CostClassifier):
     @_gives("probabilities")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, *, priors: Any = None) -> Floats:
         """The probability of each of `classes_`. The likeliest class need not be the cheapest."""
-        model = self.fitted_
+        model = self._fitted_model
         inputs = model.features_of(X, type(self).__name__)
         return model.probabilities(inputs, priors=priors, n_jobs=self.n_jobs)
 
     @_gives("costs", "probabilities")  # type: ignore[untyped-decorator]
     def expected_cost(self, X: Any, costs: Any = None, *, priors: Any = None) -> Floats:
         """(n, A): what each action is expected to cost, without any surcharge."""
-        model, costs = self.fitted_.under(costs)
+        model, costs = self._fitted_model.under(costs)
         inputs = model.inputs(X, type(self).__name__)
         return -model.uncapped().scores(inputs, costs=costs, priors=priors, n_jobs=self.n_jobs)
 
@@ -51,14 +51,14 @@ class ByExpectedCost(CostClassifier):
 
         It assumes that only the shares have changed, and can be far out: check it before use.
         """
-        model = self.fitted_
+        model = self._fitted_model
         trained = model.trained_shares
         chances = model.probabilities(model.features_of(X), priors=trained, n_jobs=self.n_jobs)
         found = shares.estimate(chances, trained)
         return dict(zip(model.classes.tolist(), found.tolist(), strict=True))
 
-    def decide_given(self, X: Any, costs: Any) -> NDArray[Any]:
-        model = self.fitted_
+    def _decide_given(self, X: Any, costs: Any) -> NDArray[Any]:
+        model = self._fitted_model
         matrix = forms.is_matrix(costs, len(model.classes), len(as_table(X)))
         usable = matrix or (costs is not None and forms.is_per_row(costs) and model.typical is None)
         fixed = not model.has_probabilities or (model.capacity and model.costs is not None)
@@ -67,4 +67,4 @@ class ByExpectedCost(CostClassifier):
         return self.predict(X, costs, capacity=model.capacity)
 
     def _gives(self) -> str | None:
-        return self.fitted_.gives if self.__sklearn_is_fitted__() else None
+        return self._fitted_model.gives if self.__sklearn_is_fitted__() else None

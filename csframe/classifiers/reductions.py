@@ -32,7 +32,7 @@ class CSOVO(CostClassifier):
 
     def pair_report(self, X: Any, y: Any, costs: Any = None) -> PairReport:
         """Each pair's weighted error on these rows, and Lin's bound."""
-        model = self.fitted_
+        model = self._fitted_model
         if not hasattr(getattr(model.decider, "model", None), "pair_scores"):
             raise InputError("a model that was pooled over partitions has no one set of pairs")
         rows, [decided] = self._scored(X, y, self.predict(X), costs)

@@ -25,14 +25,14 @@ def export(model: Any, path: str | os.PathLike[str]) -> None:
     from csframe.onnx_graph.decision import translate
 
     if not isinstance(model, FittedModel):
-        if not hasattr(type(model), "fitted_"):
+        if not hasattr(type(model), "_fitted_model"):
             raise InputError(
                 f"export takes one of csframe's own fitted models and then a path; a"
                 f" {type(model).__name__} cannot be exported to ONNX"
             )
         if not model.__sklearn_is_fitted__():
             raise InputError("the model is not fitted yet, so there is nothing to export")
-        model = model.fitted_
+        model = model._fitted_model
     check_writable(path)
     graph = translate(model)
     if sum(part.ByteSize() for part in (*graph.graph.node, *graph.graph.initializer)) > _MOST_BYTES:

@@ -22,7 +22,7 @@ class CostScorer:
         self, estimator: Any, X: Any, y: Any, costs: Any = None, sample_weight: Any = None
     ) -> float:
         final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        if self.cost_matrix is None and hasattr(final, "decide_given"):  # it knows its own costs
+        if self.cost_matrix is None and hasattr(final, "_decide_given"):  # it knows its own costs
             if final is not estimator and len(estimator) > 1:
                 X = estimator[:-1].transform(X)
             return float(final.score(X, y, costs, sample_weight))

@@ -138,7 +138,7 @@ def held_out_decisions(template: Any, contest: Contest, fold: Fold, cores: int) 
         _expect_row_costs(model, contest)
     if isinstance(model, CostClassifier):
         model.set_params(n_jobs=cores).fit(X, y, **_taken(model, extras))
-        return model.decide_given(X_test, contest.row_costs(test) if per_row else None)
+        return model._decide_given(X_test, contest.row_costs(test) if per_row else None)
     return np.ravel(model.fit(X, y, **_taken(model, extras)).predict(X_test))
 
 

@@ -247,8 +247,8 @@ def _last_step(model: Any, X: Any) -> tuple[FittedModel | None, Any]:
     """The csframe model that makes the decisions, if one does, and X as it reaches that one."""
     if isinstance(model, FittedModel):
         return model, X
-    if hasattr(type(model), "fitted_"):
-        return model.fitted_, X
+    if hasattr(type(model), "_fitted_model"):
+        return model._fitted_model, X
     if hasattr(model, "best_estimator_"):
         return _last_step(model.best_estimator_, X)
     if hasattr(model, "steps"):

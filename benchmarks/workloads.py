@@ -83,7 +83,8 @@ def kernel(name, inputs):
         "wap_values": ("pairs", costs),
         "pair_weights": ("pairs", costs, 2, 7),
         "votes": ("votes", rng.normal(size=(count, 45)), 10),
-        "decide": ("decisions", chances, costs[None, :10]),
+        "expected_cost": ("decisions", chances, costs[None, :10]),
+        "cheapest": ("decisions", costs, chances),
         "coverage_gain": ("selection", rng.random((1000, 1000)), *rng.random((2, 1000))),
     }[name]
     return (
@@ -191,7 +192,7 @@ def file_predict(inputs):
     )
 
 
-KERNELS = "shift decompose wap_values pair_weights votes decide coverage_gain"
+KERNELS = "shift decompose wap_values pair_weights votes expected_cost cheapest coverage_gain"
 WORKLOADS = {
     **{f"kernel-{name}": partial(kernel, name) for name in KERNELS.split()},
     **{f"fit-{name}": partial(fit, name) for name in BACKENDS},

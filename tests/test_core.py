@@ -13,7 +13,7 @@ from support import TIGHT
 
 from csframe.backends.models import Panel
 from csframe.core import decompose, shift
-from csframe.core.decisions import decide, expected_cost, margin_ratio
+from csframe.core.decisions import cheapest, expected_cost, margin_ratio
 from csframe.core.pairs import csova_weights, pair_weights, thin, wap_values
 from csframe.core.transform import mixture_weights
 from csframe.core.votes import votes
@@ -196,7 +196,7 @@ def test_the_decision_kernels_match_their_twins(n_classes, n_actions, n_matrices
     matrices = rng.normal(size=(n_matrices, n_classes, n_actions))
     expected = expected_cost(p, matrices)
     assert_allclose(expected, naive.expected_cost(p, matrices))
-    assert_array_equal(decide(p, matrices), expected.argmin(axis=1))
+    assert_array_equal(cheapest(expected, p), expected.argmin(axis=1))
 
 
 def test_margin_ratio_counts_nothing_over_nothing_as_a_tie():

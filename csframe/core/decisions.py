@@ -43,11 +43,6 @@ def cheapest(expected: Floats, probabilities: Floats) -> Ints:
     return decisions
 
 
-def decide(probabilities: Floats, matrices: Floats) -> Ints:
-    """The Bayes rule."""
-    return cheapest(expected_cost(probabilities, matrices), probabilities)
-
-
 def margin_ratio(expected_regret: Floats) -> Floats:
     """The lowest expected regret over the second lowest: 1 is a tie, and so is 0/0."""
     lowest, second = np.partition(expected_regret, 1, axis=1)[:, :2].T

@@ -13,18 +13,19 @@ from typing import Annotated
 import typer
 
 from csframe.checks.errors import InputError
-from csframe.cli import export, labeling, models, studies
-from csframe.cli.options import make_app, say
+from csframe.cli import demo, export, labeling, models, plugins, studies
+from csframe.cli.console import say
+from csframe.cli.options import make_app
 
 app = make_app()
-app.command()(studies.demo)
+app.command()(demo.demo)
 app.command()(models.fit)
 app.command()(models.predict)
 app.command()(studies.evaluate)
 app.command()(studies.compare)
 app.command()(studies.simulate)
 app.command()(export.export)
-app.command()(studies.plugins)
+app.command()(plugins.plugins)
 app.add_typer(labeling.app, name="label")
 
 

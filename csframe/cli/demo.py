@@ -1,19 +1,37 @@
 """`csframe demo`: both of csframe's jobs, computed on the spot."""
 
 from collections.abc import Iterator
+from itertools import chain
+from typing import Annotated
 
-from sklearn.datasets import load_breast_cancer, load_digits
+import typer
 
 import csframe
+from csframe.cli import serving
 
 
-def story() -> Iterator[str]:
-    """The demo's paragraphs, each as soon as it is ready."""
-    yield from _decisions()
-    yield from _labels()
+def demo(
+    label: Annotated[
+        bool, typer.Option("--label", help="Open the labeling page on a small text project.")
+    ] = False,
+) -> None:
+    """Show what csframe saves, on data that scikit-learn ships.
+
+    \b
+    Example:
+      csframe demo
+      csframe demo --label
+    """
+    if label:
+        serving.demo()
+        return
+    for paragraph in chain(_decisions(), _labels()):
+        print(paragraph, end="\n\n", flush=True)
 
 
 def _decisions() -> Iterator[str]:
+    from sklearn.datasets import load_digits
+
     X, y = load_digits(return_X_y=True)
     X = X.reshape(-1, 4, 2, 4, 2).mean(axis=(2, 4)).reshape(-1, 16)
     yield (
@@ -36,6 +54,8 @@ def _decisions() -> Iterator[str]:
 
 
 def _labels() -> Iterator[str]:
+    from sklearn.datasets import load_breast_cancer
+
     data = load_breast_cancer()
     budget, horizon = 600, 2_000
     yield (

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from csframe.cli import options as o
+from csframe.cli import paths
+from csframe.cli.console import say
 
 
 def export(
@@ -23,6 +25,6 @@ def export(
     from csframe.onnx_graph.export import export as write
     from csframe.storage import archive
 
-    o.check_output(output, model)
+    paths.check_output(output, model)
     write(archive.read_fitted(model)[0], output)
-    o.say(f"Saved {output}. Its decisions were checked against the model's.")
+    say(f"Saved {output}. Its decisions were checked against the model's.")

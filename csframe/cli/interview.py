@@ -5,7 +5,8 @@ import sys
 
 from csframe.active.ledger import Labeler
 from csframe.checks.errors import listing, unknown, visible
-from csframe.cli.options import say, show
+from csframe.cli import console
+from csframe.cli.console import say
 from csframe.columns.spelling import clean, match
 from csframe.projects.planner import Planner
 from csframe.projects.project import Answer, Project
@@ -54,7 +55,7 @@ def interview(project: Project, labeler: Labeler, auditing: bool) -> None:
 
 def _present(project: Project, row: int, gain: float, horizon: float) -> None:
     say("")
-    show(zip(project.header, project.shown(row), strict=True), err=True)
+    console.show(zip(project.header, project.shown(row), strict=True), err=True)
     ledger, budget = project.ledger, project.settings["budget"]
     price = hold.money if (hold := ledger.holder(row)) else 0.0
     worth = f"{figure(gain * horizon)} over {horizon:,.0f} decisions"

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from csframe.checks.errors import InputError
+from csframe.cli import console, paths, serving, values
 from csframe.cli import options as o
-from csframe.cli import serving
-from csframe.cli.options import say
+from csframe.cli.console import say
 
 if TYPE_CHECKING:
     from csframe.projects.project import Project
@@ -25,7 +25,6 @@ def _labeler(name: str | None) -> str | None:
     return labeler_name(name)
 
 
-ProjectFile = serving.ProjectFile
 Labeler = Annotated[
     str | None, typer.Option(metavar="NAME", callback=_labeler, help="Whose rows or answers.")
 ]
@@ -53,7 +52,7 @@ def _opened(path: Path) -> AbstractContextManager["Project"]:
 
 @app.command()
 def init(
-    project: ProjectFile,
+    project: o.ProjectFile,
     data: o.Data,
     target: o.Target,
     costs: o.Costs,
@@ -86,10 +85,10 @@ def init(
     """
     from csframe.projects import intake, store, terms
 
-    o.check_output(project, data, costs)
+    paths.check_output(project, data, costs)
     store.check_free(project)
-    limits, priced = terms.limits(budget, horizon), o.number_or_column(price)
-    training = o.read_training(
+    limits, priced = terms.limits(budget, horizon), values.number_or_column(price)
+    training = paths.read_training(
         data,
         target,
         costs,
@@ -113,7 +112,7 @@ def init(
         **limits,
     )
     shown = [(name, "shown to people, not a feature") for name in show or ()]
-    o.show([*training.roles(kinds), *shown], ("column", "taken as"), err=True)
+    console.show([*training.roles(kinds), *shown], ("column", "taken as"), err=True)
     labeled = sum(label is not None for label in training.y)
     say(f"Started {project} with {len(training.y):,} rows, {labeled:,} of them labeled.")
 
@@ -122,7 +121,7 @@ app.command()(serving.serve)
 
 
 @app.command()
-def run(project: ProjectFile, labeler: Labeler = None, audit: Audit = False) -> None:
+def run(project: o.ProjectFile, labeler: Labeler = None, audit: Audit = False) -> None:
     """Ask for labels at the terminal, until more are not worth buying.
 
     \b
@@ -137,7 +136,7 @@ def run(project: ProjectFile, labeler: Labeler = None, audit: Audit = False) -> 
 
 @app.command()
 def ask(
-    project: ProjectFile,
+    project: o.ProjectFile,
     n: Annotated[
         int, typer.Option("-n", min=1, metavar="N", help="The most rows to hand out.")
     ] = 10,
@@ -154,7 +153,7 @@ def ask(
     from csframe.projects import sheets, words
     from csframe.projects.planner import Planner
 
-    o.check_output(output, project)
+    paths.check_output(output, project)
     with _opened(project) as opened:
         sheets.refuse_untold(opened, output)
         query = Planner(opened).ask(n, labeler, auditing=audit)
@@ -170,7 +169,7 @@ def ask(
 
 @app.command()
 def tell(
-    project: ProjectFile,
+    project: o.ProjectFile,
     filled: Annotated[Path, typer.Argument(help="The sheet from `ask`, with labels.")],
     labeler: Labeler = None,
     decimal: o.Decimal = None,
@@ -200,31 +199,30 @@ def tell(
 
 
 @app.command()
-def status(project: ProjectFile, json: o.Json = False, report: o.Report = None) -> None:
+def status(project: o.ProjectFile, json: o.Json = False, report: o.Report = None) -> None:
     """Say what a decision is measured to cost, what is spent, and whether to go on.
 
     \b
     Example:
       csframe label status loans.db --json
     """
-    from csframe.cli.publish import publish
     from csframe.projects import report as pages
     from csframe.projects.planner import Planner
     from csframe.studies.result import as_json
 
-    o.check_output(report, project)
+    paths.check_output(report, project)
     with _opened(project) as opened:
         state = Planner(opened).status()
-    publish(pages.page(state, project.name), as_json(state) if json else None, report)
+    console.publish(pages.page(state, project.name), as_json(state) if json else None, report)
     if state["labelers"] and not json:
         team = pages.labelers(state)
         print()
-        o.show(team.lines, team.header)
+        console.show(team.lines, team.header)
 
 
 @app.command()
 def release(
-    project: ProjectFile,
+    project: o.ProjectFile,
     labeler: Labeler = None,
     skipped: Annotated[
         bool, typer.Option("--skipped", help="Take back the skipped rows instead.")
@@ -247,7 +245,7 @@ def release(
 
 @app.command("set")
 def set_terms(
-    project: ProjectFile,
+    project: o.ProjectFile,
     budget: o.Budget = None,
     horizon: o.Horizon = None,
     costs: o.OtherCosts = None,
@@ -267,8 +265,8 @@ def set_terms(
     from csframe.projects import terms
 
     limits, prices = terms.limits(budget, horizon), dict[str, float | None]()
-    for name, text in o.pairs("--price", price).items():
-        prices |= terms.price(name, o.number_or_column(text))
+    for name, text in values.pairs("--price", price).items():
+        prices |= terms.price(name, values.number_or_column(text))
     changed = [*limits, *["costs"] * bool(costs), *["prices"] * bool(prices)]
     if not changed:
         raise InputError("give --budget, --horizon, --costs or --price")
@@ -286,7 +284,7 @@ def set_terms(
 
 @app.command()
 def add(
-    project: ProjectFile,
+    project: o.ProjectFile,
     more_data: o.Data,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
@@ -308,7 +306,7 @@ def add(
 
 @app.command()
 def export(
-    project: ProjectFile,
+    project: o.ProjectFile,
     output: o.Output = None,
     model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the model, for `csframe predict`.")
@@ -329,7 +327,7 @@ def export(
 
     with _opened(project) as opened:
         for path in (output, model):
-            o.check_output(path, project)
+            paths.check_output(path, project)
             sheets.refuse_untold(opened, path)
         planner = Planner(opened)
         if model is not None:

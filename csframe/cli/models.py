@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from csframe.checks.errors import InputError
+from csframe.cli import console, paths, values
 from csframe.cli import options as o
-from csframe.cli.options import say
+from csframe.cli.console import say
 
 
 def fit(
@@ -53,7 +54,7 @@ def fit(
     from csframe.files.reader import DataFile
     from csframe.files.training import Roles, TrainingFile, parsed
 
-    o.check_output(output, data, costs)
+    paths.check_output(output, data, costs)
     matrix = read_costs(costs, known or (), encoding=encoding, decimal=decimal)
     file = DataFile(data, encoding=encoding, sheet=sheet, decimal=decimal)
     aside = [name for name in (*(drop or ()), weight, time, group) if name is not None]
@@ -63,19 +64,19 @@ def fit(
         cost_matrix=matrix,
         random_state=seed,
         verbose=True,
-        **o.given(
+        **values.given(
             backend=backend,
-            backend_params=o.backend_params(settings),
+            backend_params=values.backend_params(settings),
             columns=roles.columns,
             encoder=encoder,
-            priors=o.priors(prior, matrix.labels or ()),
-            capacity=o.capacities(capacity, matrix.actions or ()),
-            cv=o.splits(time),
+            priors=values.priors(prior, matrix.labels or ()),
+            capacity=values.capacities(capacity, matrix.actions or ()),
+            cv=values.splits(time),
             time_limit=time_limit,
             n_jobs=jobs,
         ),
     )
-    with o.cluster(scheduler):
+    with values.cluster(scheduler):
         if scheduler is not None and file.format == "parquet":
             from csframe.files.partitions import read_partitions
 
@@ -85,18 +86,18 @@ def fit(
                 )
             weight = weight and file.find(weight, "--weight")
             X, y, weights = read_partitions(data, roles, matrix, weight)
-            model.fit(X, y, **o.given(sample_weight=weights))
+            model.fit(X, y, **values.given(sample_weight=weights))
             taken: Any = getattr(model, "columns_", {}).items()
         else:
             training = TrainingFile.of(file, roles, matrix)
-            o.warn_of_leaks(training)
+            paths.warn_of_leaks(training)
             X, y, weights, groups = training.ordered(weight, time, group)
             X = X if "columns" in model.get_params() else parsed(X)
-            model.fit(X, y, **o.given(sample_weight=weights, groups=groups))
+            model.fit(X, y, **values.given(sample_weight=weights, groups=groups))
             taken = training.roles(getattr(model, "columns_", {}))
         n_rows = len(y)
     save_model(model.set_params(verbose=False, n_jobs=None), output, roles.target)
-    o.show(taken, ("column", "taken as"), err=True)
+    console.show(taken, ("column", "taken as"), err=True)
     if hasattr(model, "leaderboard_") and (chosen := model.leaderboard_[0])["cost"] is not None:
         say("Chose {method} on {backend}: a held-out decision cost {cost:.4g}.".format(**chosen))
     for action, worth in getattr(model, "surcharges_", {}).items():
@@ -140,11 +141,11 @@ def predict(
     from csframe.files.prediction import Prediction
     from csframe.files.reader import DataFile
 
-    o.check_output(output, model, data, costs)
+    paths.check_output(output, model, data, costs)
     saved = ModelFile.read(model)
     if costs is not None:
         saved = saved.with_costs(costs, encoding=encoding, decimal=decimal)
-    limits = o.capacities(capacity, saved.actions, counts=True)
+    limits = values.capacities(capacity, saved.actions, counts=True)
     prediction, count = Prediction(saved, keep or (), limits, probabilities, explain), 0
     file = DataFile(data, encoding=encoding, sheet=sheet, decimal=decimal)
     with writing(output) as write, _status(output is not None) as report:

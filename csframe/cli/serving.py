@@ -8,13 +8,12 @@ from typing import Annotated
 import typer
 
 from csframe.checks.errors import InputError
-from csframe.cli.options import say
-
-ProjectFile = Annotated[Path, typer.Argument(help="The project's file.")]
+from csframe.cli import options as o
+from csframe.cli.console import say
 
 
 def serve(
-    project: ProjectFile,
+    project: o.ProjectFile,
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 opens it to a network.")
     ] = "127.0.0.1",

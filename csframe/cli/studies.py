@@ -1,4 +1,4 @@
-"""`evaluate`, `compare`, `simulate`, `demo` and `plugins`."""
+"""`evaluate`, `compare` and `simulate`."""
 
 import warnings
 from pathlib import Path
@@ -7,31 +7,8 @@ from typing import Annotated
 import typer
 
 from csframe.checks.errors import InputError
+from csframe.cli import console, paths, values
 from csframe.cli import options as o
-from csframe.cli.publish import publish
-
-
-def demo(
-    label: Annotated[
-        bool, typer.Option("--label", help="Open the labeling page on a small text project.")
-    ] = False,
-) -> None:
-    """Show what csframe saves, on data that scikit-learn ships.
-
-    \b
-    Example:
-      csframe demo
-      csframe demo --label
-    """
-    if label:
-        from csframe.cli import serving
-
-        serving.demo()
-        return
-    from csframe.cli.demo import story
-
-    for paragraph in story():
-        print(paragraph, end="\n\n", flush=True)
 
 
 def evaluate(
@@ -62,7 +39,7 @@ def evaluate(
     from csframe.studies import evaluation
 
     _leave_warnings_to_the_page()
-    o.check_output(report, model, data, *[costs] if costs else ())
+    paths.check_output(report, model, data, *[costs] if costs else ())
     saved = ModelFile.read(model)
     if costs is not None:
         saved = saved.with_costs(costs, encoding=encoding, decimal=decimal)
@@ -74,10 +51,10 @@ def evaluate(
         y,
         cost_matrix=saved.matrix,
         sample_weight=weights,
-        priors=o.priors(prior, saved.fitted.classes.tolist()),
-        capacity=o.capacities(capacity, saved.actions, counts=True),
+        priors=values.priors(prior, saved.fitted.classes.tolist()),
+        capacity=values.capacities(capacity, saved.actions, counts=True),
     )
-    publish(page(result, _name(data)), result.to_json() if json else None, report)
+    console.publish(page(result, _name(data)), result.to_json() if json else None, report)
 
 
 def compare(
@@ -121,8 +98,8 @@ def compare(
     from csframe.studies import comparison
 
     _leave_warnings_to_the_page()
-    o.check_output(report, data, costs)
-    training = o.read_training(
+    paths.check_output(report, data, costs)
+    training = paths.read_training(
         data,
         target,
         costs,
@@ -136,29 +113,29 @@ def compare(
     )
     X, y, weights, groups = training.ordered(weight, time, group)
     schemas = all("columns" in build(name).get_params() for name in method or ())
-    with o.cluster(scheduler):
+    with values.cluster(scheduler):
         result = comparison.compare(
             X if schemas else parsed(X),
             y,
             method or None,
             cost_matrix=training.matrix,
             sample_weight=weights,
-            priors=o.priors(prior, training.matrix.labels or ()),
-            capacity=o.capacities(capacity, training.matrix.actions or ()),
+            priors=values.priors(prior, training.matrix.labels or ()),
+            capacity=values.capacities(capacity, training.matrix.actions or ()),
             groups=groups,
             time_limit=time_limit,
             n_jobs=jobs,
             random_state=seed,
             verbose=True,
-            **o.given(
+            **values.given(
                 backend=backend,
-                backend_params=o.backend_params(settings),
+                backend_params=values.backend_params(settings),
                 columns=training.columns,
                 encoder=encoder,
-                cv=o.splits(time),
+                cv=values.splits(time),
             ),
         )
-    publish(page(result, _name(data)), result.to_json() if json else None, report)
+    console.publish(page(result, _name(data)), result.to_json() if json else None, report)
 
 
 def simulate(
@@ -201,10 +178,10 @@ def simulate(
     from csframe.reports.simulation import page
     from csframe.studies import simulation
 
-    o.check_output(report, data, costs)
-    prices, labelers = o.number_or_column(price), _labelers(labeler)
+    paths.check_output(report, data, costs)
+    prices, labelers = values.number_or_column(price), _labelers(labeler)
     column = prices if isinstance(prices, str) else None
-    training = o.read_training(
+    training = paths.read_training(
         data,
         target,
         costs,
@@ -230,15 +207,15 @@ def simulate(
         random_state=seed,
         verbose=True,
         backend=backend,
-        backend_params=o.backend_params(settings),
-        **o.given(columns=training.columns, encoder=encoder),
+        backend_params=values.backend_params(settings),
+        **values.given(columns=training.columns, encoder=encoder),
     )
-    publish(page(result, _name(data)), result.to_json() if json else None, report)
+    console.publish(page(result, _name(data)), result.to_json() if json else None, report)
 
 
 def _labelers(texts: list[str] | None) -> dict[str, dict[str, float]]:
     labelers = {}
-    for name, text in o.pairs("--labeler", texts).items():
+    for name, text in values.pairs("--labeler", texts).items():
         try:
             price, accuracy = map(float, text.split(","))
         except ValueError:
@@ -257,27 +234,3 @@ def _leave_warnings_to_the_page() -> None:
 
 def _name(data: Path) -> str:
     return "standard input" if str(data) == "-" else data.name
-
-
-def plugins(json: o.Json = False) -> None:
-    """List the plugins, what each offers, and any error that it has.
-
-    \b
-    Example:
-      csframe plugins --json
-    """
-    from csframe.registry import registry
-    from csframe.studies.result import as_json
-
-    lines, entries = [], []
-    for plugin in registry.installed().plugins:
-        registry.probe(plugin)
-        offers = {kind: list(names) for kind, names in plugin.offers.items()}
-        entries.append(vars(plugin) | {"offers": offers})
-        notes = [f"{kind}s: {', '.join(names)}" for kind, names in offers.items()]
-        notes += [f"error: {error}" for error in plugin.errors]
-        lines.append((plugin.name, f"{plugin.distribution} {plugin.version}", "\n".join(notes)))
-    if json:
-        print(as_json(entries))
-    else:
-        o.show(lines, ("plugin", "distribution", "offers"))

@@ -1,0 +1,55 @@
+"""How the commands speak: results on standard output, and messages on standard error."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from csframe.checks.errors import visible
+
+if TYPE_CHECKING:
+    from csframe.reports.page import Page
+
+
+def say(message: str) -> None:
+    """A message, on standard error."""
+    print(visible(message), file=sys.stderr)
+
+
+def show(lines: Iterable[Sequence[Any]], header: Sequence[str] = (), *, err: bool = False) -> None:
+    """A table: a result on standard output, or with `err` a message."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from csframe.reports.words import figure
+
+    table = Table(
+        *header, box=box.SIMPLE_HEAD if header else None, show_header=bool(header), show_edge=False
+    )
+    for line in lines:
+        table.add_row(*(Text(visible(figure(cell)), overflow="fold") for cell in line))
+    console = Console(stderr=err)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(table)
+
+
+def publish(page: "Page", json: str | None, report: Path | None) -> None:
+    """Print `json`, or else the page's verdict, its first table and its other answers."""
+    if json is None:
+        first, *others = page.sections
+        print(visible(page.verdict), end="\n\n")
+        for grid in first.grids[:1]:
+            show(grid.lines, grid.header)
+        for section in others:
+            if section.answer:
+                print(visible(f"\n{section.title} {section.answer}"))
+    else:
+        print(json)
+    for warning in page.warnings:
+        say(f"warning: {warning}")
+    if report is not None:
+        page.write(report)
+        say(f"Wrote {report}.")

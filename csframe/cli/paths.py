@@ -1,0 +1,61 @@
+"""The files that a command is given."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from csframe.checks.errors import InputError
+from csframe.cli.console import say
+from csframe.cli.options import Mark
+
+if TYPE_CHECKING:
+    from csframe.files.training import TrainingFile
+
+
+def check_output(path: Path | None, *inputs: Path | None) -> None:
+    """Fail before the work if its result could not be written, or would destroy an input."""
+    from csframe.storage.atomic import check_writable
+
+    if path is not None and check_writable(path) in [one.resolve() for one in inputs if one]:
+        raise InputError(f"{path} is an input of this command; write to another file")
+
+
+def read_training(
+    data: Path,
+    target: str,
+    costs: Path,
+    *,
+    drop: Sequence[str | None] | None = None,
+    known: list[str] | None = None,
+    category: list[str] | None = None,
+    text: list[str] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    decimal: Mark | None = None,
+    partial: bool = False,
+) -> "TrainingFile":
+    """Read a training file and its costs, and warn of a column that gives the label away."""
+    from csframe.files.costs import read_costs
+    from csframe.files.reader import DataFile
+    from csframe.files.training import TrainingFile
+
+    matrix = read_costs(costs, known or (), encoding=encoding, decimal=decimal)
+    training = TrainingFile.read(
+        DataFile(data, encoding=encoding, sheet=sheet, decimal=decimal),
+        target,
+        matrix,
+        drop=[name for name in drop or () if name is not None],
+        category=category or (),
+        text=text or (),
+        partial=partial,
+    )
+    warn_of_leaks(training)
+    return training
+
+
+def warn_of_leaks(training: "TrainingFile") -> None:
+    for name in training.leaks():
+        say(
+            f"warning: column {name!r} gives the label away almost by itself; if it is not there"
+            " when the decision is made, leave it out with --drop"
+        )

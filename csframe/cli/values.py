@@ -1,0 +1,119 @@
+"""From what was typed after an option to the library's argument."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from csframe.checks.errors import InputError, unknown
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    """Only the settings that were asked for, since a plugin's method may take no others."""
+    return {
+        name: value
+        for name, value in settings.items()
+        if value is not None and (not isinstance(value, dict) or value)
+    }
+
+
+def number_or_column(price: str) -> float | str:
+    try:
+        return float(price)
+    except ValueError:
+        return price
+
+
+def pairs(flag: str, texts: Iterable[str] | None, *, first: bool = False) -> dict[str, str]:
+    """NAME=VALUE options, cut at the last = (a class may be `<=50K`), or else at the `first`."""
+    found: dict[str, str] = {}
+    for text in texts or ():
+        name, sign, value = map(str.strip, text.partition("=") if first else text.rpartition("="))
+        if not (name and sign and value):
+            raise InputError(f"{flag} takes a name, = and a value, not {text!r}")
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{flag} gives {name!r} two values")
+    return found
+
+
+def backend_params(settings: Iterable[str] | None) -> dict[str, Any] | None:
+    """A value is read as JSON, or as Python's True, False or None, and otherwise is text."""
+
+    def value_of(text: str) -> Any:
+        try:
+            return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+        except ValueError:
+            return text
+
+    return {key: value_of(v) for key, v in pairs("--set", settings, first=True).items()} or None
+
+
+def priors(prior: Iterable[str] | None, classes: Sequence[Any]) -> dict[Any, float] | None:
+    """One class may be left out, and has the rest."""
+    given = _by_label("--prior", prior, "class", classes)
+    shares = {label: _share("--prior", text) for label, text in given.items()}
+    if shares and len(rest := [label for label in classes if label not in shares]) == 1:
+        if sum(shares.values()) > 1 + 1e-9:
+            raise InputError("the shares of --prior add up to more than 1")
+        shares[rest[0]] = max(0.0, 1 - sum(shares.values()))
+    return shares or None
+
+
+def capacities(
+    capacity: Iterable[str] | None, actions: Sequence[Any], counts: bool = False
+) -> dict[Any, float | int] | None:
+    """With `counts`, a whole number is a number of rows."""
+    return {
+        action: int(text) if counts and text.isdecimal() else _share("--capacity", text)
+        for action, text in _by_label("--capacity", capacity, "action", actions).items()
+    } or None
+
+
+def _by_label(
+    flag: str, texts: Iterable[str] | None, what: str, labels: Sequence[Any]
+) -> dict[Any, str]:
+    from csframe.columns.spelling import match
+
+    spelt, found = {str(label): label for label in labels}, {}
+    for name, value in pairs(flag, texts).items():
+        if (spelling := match(name, list(spelt))) is None:
+            raise InputError(f"{flag}: {unknown(what, name, spelt)}")
+        found[spelt[spelling]] = value
+    return found
+
+
+def _share(flag: str, text: str) -> float:
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = -1
+    if not 0 <= share <= 1:
+        raise InputError(f"{flag} takes a share from 0 to 1, such as 0.05 or 5%, not {text!r}")
+    return share
+
+
+def splits(time: str | None) -> Any:
+    """The `cv` that --time stands for."""
+    from sklearn.model_selection import TimeSeriesSplit
+
+    return TimeSeriesSplit() if time else None
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Run the block's work on a Dask cluster, if one is named."""
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('--scheduler needs Dask: pip install ".[dask]"') from None
+    import joblib
+
+    try:
+        client = Client(scheduler)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {scheduler} ({error})") from None
+    with client, joblib.parallel_config(backend="dask"):
+        yield

@@ -53,14 +53,11 @@ class Rows:
         """A column as people would see it, with "" for an empty cell."""
         return as_text(self.frame.get_column(name).alias("")).fill_null("")
 
-    def numbers(self, name: str) -> Floats:
-        return read.numbers(self.table(), name)
-
-    def amounts(self, name: str) -> Floats:
-        """Weights or prices, of which none may be missing or negative."""
-        amounts = read.numbers(self.table(), name, gaps=False)
+    def amounts(self, name: str, *, gaps: bool = False) -> Floats:
+        """Weights or prices, of which none may be negative. With `gaps`, one may be NaN."""
+        amounts = read.numbers(self.table(), name, gaps=gaps)
         if (amounts < 0).any():
-            raise self.fault(int((amounts < 0).argmax()), name, "it must be 0 or more")
+            raise self.fault(int((amounts < 0).argmax()), name, "it is negative; give 0 or more")
         return amounts
 
     def labels(self, name: str, classes: Sequence[Any], partial: bool = False) -> NDArray[Any]:

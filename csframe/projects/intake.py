@@ -19,7 +19,6 @@ from csframe.files.training import TrainingFile
 from csframe.projects import encoded
 from csframe.projects.planner import Planner
 from csframe.projects.project import Project
-from csframe.projects.sheets import money
 from csframe.projects.store import Store
 
 
@@ -157,7 +156,7 @@ def _prices(settings: dict[str, Any], file: DataFile, rows: Rows, y: Any) -> Flo
     if not isinstance(settings["price"], str):
         return np.full(len(rows), settings["price"], float)
     column = file.find(settings["price"], "the price")
-    prices = money(rows, column)
+    prices = rows.amounts(column, gaps=True)
     for row in np.flatnonzero(np.isnan(prices)).tolist():
         if y[row] is None:
             raise rows.fault(row, column, "the price is missing")

@@ -11,7 +11,6 @@ import numpy as np
 from csframe.active.ledger import Event, Labeler
 from csframe.checks.errors import InputError
 from csframe.columns.spelling import folded, match
-from csframe.core.jit import Floats
 from csframe.files.output import write_rows
 from csframe.files.reader import DataFile
 from csframe.files.rows import Rows
@@ -84,14 +83,6 @@ def refuse_untold(project: Project, path: Path | None) -> None:
             )
 
 
-def money(rows: Rows, column: str) -> Floats:
-    """A column of prices, with NaN where there is none."""
-    amounts = rows.numbers(column)
-    if (amounts < 0).any():
-        raise rows.fault(int((amounts < 0).argmax()), column, "a price cannot be negative")
-    return amounts
-
-
 def _heading(project: Project, name: str) -> str:
     """The name of a column that the sheet adds, clear of the data's own."""
     taken = set(map(folded, [*project.header, project.settings["target"]]))
@@ -106,7 +97,7 @@ def _payments(project: Project, file: DataFile, rows: Rows) -> list[float | None
         message = f"'paid' is a column of the data, so payments are read from {heading!r}"
         warnings.warn(message, stacklevel=1)
     column = file.lookup(heading)
-    paid = money(rows, column) if column else np.full(len(rows), np.nan)
+    paid = rows.amounts(column, gaps=True) if column else np.full(len(rows), np.nan)
     return [None if np.isnan(one) else one for one in paid.tolist()]
 
 

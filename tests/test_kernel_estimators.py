@@ -18,7 +18,7 @@ from support import blobs
 from texts import tickets
 
 import csframe
-from csframe.active.defaults import default_estimator
+from csframe.active.training import default_estimator
 from csframe.columns.schema import Schema
 from csframe.core.distances import squared_distances
 from csframe.inputs.table import Table

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from csframe.active import audit, pricing, query, training
 from csframe.active.campaign import Campaign
-from csframe.active.defaults import default_estimator
 from csframe.active.ledger import Entry, Event, Labeler, Ledger
 from csframe.active.pool import Pool
 from csframe.active.query import Query
@@ -62,7 +61,7 @@ class Buyer:
         codes, names = encode(labels, classes, partial=True), classes.tolist()
         given = np.flatnonzero(codes >= 0).tolist()
         ledger = Ledger([Entry(row, Event.ANSWERED, names[codes[row]]) for row in given])
-        campaign = Campaign(pool, ledger, seed, default_estimator(pool.data))
+        campaign = Campaign(pool, ledger, seed, training.default_estimator(pool.data))
         campaign.pool = replace(pool, prices=pricing.fixed(campaign, settings, X, codes < 0))
         if holdout is not None:
             held = Pool.of(Table(holdout[0]), pool.schema, costs)
@@ -75,7 +74,7 @@ class Buyer:
     def on(cls, pool: Pool, settings: Settings) -> "Buyer":
         """Start on a pool that is encoded and priced already."""
         seed = seed_from(settings.random_state)
-        return cls(Campaign(pool, Ledger(), seed, default_estimator(pool.data)), settings)
+        return cls(Campaign(pool, Ledger(), seed, training.default_estimator(pool.data)), settings)
 
     @property
     def ledger(self) -> Ledger:

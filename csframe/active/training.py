@@ -13,8 +13,14 @@ from csframe.decisions.step import by_model
 from csframe.parallel.blocks import in_blocks
 from csframe.parallel.cores import cores_for
 from csframe.parallel.workers import Workers
+from csframe.protocols import Data, Space
 
 _WORTH_THREADS = 100  # labels
+
+
+def default_estimator(data: Data) -> str:
+    """`blend` if there are plain columns, for which it has trees, and otherwise `kernel`."""
+    return "blend" if Space.of(data).has_table else "kernel"
 
 
 def model(campaign: Campaign, settings: Settings) -> PluginModel:

@@ -402,7 +402,7 @@ def test_stored_numbers_are_never_parsed():
     mixed = saved(book_of([["x"], [1.125], [2.375], ["2,5"]]))
     for content in (Path("typed").read_bytes(), stored.write_ndjson(), mixed):
         for decimal in (None, ","):
-            numbers = DataFile(written(content), decimal=decimal).read().numbers("x")
+            numbers = DataFile(written(content), decimal=decimal).read().amounts("x")
             assert list(numbers) == [1.125, 2.375, 2.5][: len(numbers)]
 
 

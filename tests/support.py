@@ -76,5 +76,5 @@ def run_python(page):
 
 def run_commands(page, cli, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("repaid\n:skip\ndefault\n"))
-    lines = re.findall(r"^csframe (?!demo)([^#\n]*)", "".join(blocks(page, "sh")), re.M)
+    lines = re.findall(r"^csframe (?!demo|label serve)([^#\n]*)", "".join(blocks(page, "sh")), re.M)
     return [cli(line) for line in lines]

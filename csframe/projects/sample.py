@@ -50,6 +50,12 @@ _ASIDES = (
 )
 _CLOSINGS = ("\n\nThank you.", "\n\nPlease reply soon.", "", " Thanks in advance!")
 
+COSTS = {
+    team: {other: (other != team) * (100 if team == "safety" else 5) for other in _TROUBLES}
+    for team in _TROUBLES
+}
+"""A misrouted ticket costs 5, or 100 if it is about safety."""
+
 
 def tickets(count: int, seed: int = 0) -> list[tuple[str, str, str, str]]:
     """Each has an id, a text, the channel that it came by, and the team that it is for."""
@@ -65,14 +71,10 @@ def tickets(count: int, seed: int = 0) -> list[tuple[str, str, str, str]]:
 
 
 def create(folder: Path) -> Path:
-    """Start the project in `folder`. A misrouted ticket costs 5, or 100 if it is about safety."""
+    """Start the project in `folder`."""
     data, project = folder / "tickets.csv", folder / "tickets.db"
     write_rows(data, ("id", "message", "channel", "team"), [(*row[:3], "") for row in tickets(400)])
-    costs = {
-        team: {other: 100 if team == "safety" else 5 for other in _TROUBLES if other != team}
-        for team in _TROUBLES
-    }
     roles = {"drop": ["id", "channel"], "text": ["message"]}
-    training = TrainingFile.read(DataFile(data), "team", CostMatrix(costs), **roles, partial=True)
+    training = TrainingFile.read(DataFile(data), "team", CostMatrix(COSTS), **roles, partial=True)
     intake.create(project, training, id_column="id", show=["channel"], budget=200, horizon=2000)
     return project

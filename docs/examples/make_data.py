@@ -1,9 +1,11 @@
-"""Write the made-up loans that the manual's examples read."""
+"""Write the made-up loans and tickets that the manual's examples read."""
 
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+
+from csframe.projects import sample
 
 rng, count = np.random.default_rng(0), 800
 income = rng.lognormal(10.5, 0.4, count).round(-2)
@@ -26,3 +28,9 @@ here = Path(__file__).parent
 loans[:600].write_csv(here / "loans.csv")
 loans[600:].write_csv(here / "new-loans.csv")
 loans[:600].drop("outcome").write_csv(here / "unlabeled-loans.csv")
+
+tickets = pl.DataFrame(sample.tickets(500), ["id", "message", "channel", "team"], orient="row")
+tickets[:400].drop("team").write_csv(here / "tickets.csv")
+tickets[400:].write_csv(here / "new-tickets.csv")
+costs = [{"actual": team} | own for team, own in sample.COSTS.items()]
+pl.DataFrame(costs).write_csv(here / "ticket-costs.csv")

@@ -1,5 +1,6 @@
 """The pages in a real browser."""
 
+import re
 import shutil
 import socket
 import threading
@@ -9,12 +10,16 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from labeling_support import INIT, OWNER, answers, application, invite, served, start, status
+from support import blocks
+
+from csframe.projects import sample
 
 pytest.importorskip("flask", reason='the pages need the extra `web`: pip install ".[web]"')
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 expect.set_options(timeout=60_000)
 
+ROOT = Path(__file__).parent.parent
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = '<img src=x onerror="document.title=1">{{ 7 * 7 }}</p>'
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
@@ -175,3 +180,24 @@ def test_the_demo_from_an_invitation_to_the_labels(cli, browser):
             assert labels[["id", "team"]].to_numpy().tolist() == [[row, "safety"]]
         server.terminate()
         assert server.wait() == 0
+
+
+def test_the_readmes_tickets_from_raw_text_to_a_model(cli, browser):
+    shutil.copytree(ROOT / "docs" / "examples", ".", dirs_exist_ok=True)
+    [commands] = (block for block in blocks(ROOT / "README.md", "sh") if "label serve" in block)
+    init, serve, export, predict = re.findall(r"^csframe ([^#\n]*)", commands, re.M)
+    truth = {number: team for number, _, _, team in sample.tickets(500)}
+    cli(init)
+    assert "none of the 0 labels is 'billing'" in cli(export).err
+    with (
+        served(f"{serve} --port 0") as (_, address),
+        tab(browser, address.partition("/?")[0]) as page,
+    ):
+        page.goto(address)
+        page.get_by_role("link", name="Label rows yourself").click()
+        for _ in range(30):
+            press(page, str(sorted(sample.COSTS).index(truth[row_on(page)]) + 1))
+    assert "none of" not in cli(export).err
+    cli(predict)
+    routed = pd.read_csv("routed.csv")
+    assert (routed["prediction"] == routed["id"].map(truth)).mean() > 0.7

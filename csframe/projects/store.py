@@ -1,6 +1,6 @@
 """The project file: its tables, its transactions, and waiting for other writers.
 
-docs/projects.md describes the format.
+docs/formats.md describes the format.
 """
 
 import json

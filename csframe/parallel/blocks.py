@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from csframe.core.jit import Floats
-from csframe.parallel.cores import cores_for
+from csframe.parallel.cores import cores_for, one_blas_thread
 
 R = TypeVar("R")
 
@@ -26,7 +26,7 @@ def over_blocks(function: Callable[[slice], R], n_rows: int, width: int, n_jobs:
     step = min(max(_BLOCK_CELLS // max(1, width), 64), _BLOCK_ROWS)
     count = 2 * -(-n_rows // (2 * step))
     blocks = [slice(n_rows * k // count, n_rows * (k + 1) // count) for k in range(count)]
-    with ThreadPoolExecutor(cores_for(n_jobs)) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(cores_for(n_jobs)) as pool:
         return list(pool.map(function, blocks))
 
 

@@ -11,7 +11,8 @@ from typing import Any
 from csframe.checks.errors import InputError
 
 _lock = threading.Lock()
-_holders: list[list[int]] = []  # BLAS's own thread counts, once for each fit that is running
+_holders = 0
+_limited: dict[str, tuple[Any, int]] = {}  # each BLAS library, with its own count of threads
 
 
 @cache
@@ -39,8 +40,8 @@ def _nested() -> bool:
 
 
 @cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (the controller sees only libraries already loaded)
+def _blas(with_scipy: bool) -> Any:
+    """The controller sees only libraries that are loaded, and SciPy brings one of its own."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas").lib_controllers
@@ -50,16 +51,19 @@ def _blas() -> Any:
 def one_blas_thread() -> Iterator[None]:
     """BLAS would oversubscribe the cores, and its sums depend on its number of threads.
 
-    The limit is the whole process's, so the first fit sets it and the last lifts it.
+    The limit is the whole process's, so the first holder sets it and the last lifts it.
     """
+    global _holders
     with _lock:
-        _holders.append(_holders[0] if _holders else [blas.num_threads for blas in _blas()])
-        for blas in _blas():
+        _holders += 1
+        for blas in _blas("scipy.linalg" in sys.modules):
+            _limited.setdefault(blas.filepath, (blas, blas.num_threads))
             blas.set_num_threads(1)
     try:
         yield
     finally:
         with _lock:
-            counts = _holders.pop()
-            for blas, count in () if _holders else zip(_blas(), counts, strict=True):
+            _holders -= 1
+            while _limited and not _holders:
+                blas, count = _limited.popitem()[1]
                 blas.set_num_threads(count)

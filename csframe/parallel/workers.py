@@ -52,6 +52,8 @@ class Workers(Generic[S]):
         self, function: Callable[["Workers[S]", I], R], items: Sequence[I], doing: str = ""
     ) -> list[R]:
         """Run `function` on every item, and give the results in order."""
+        import scipy.linalg  # noqa: F401  (so that its BLAS is there to be limited)
+
         with self, ExitStack() as stack:
             if not _inside_task():
                 stack.enter_context(one_blas_thread())

@@ -4,6 +4,7 @@ That kernel has no width to tune, so C is the only setting that matters.
 """
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -22,6 +23,7 @@ from csframe_sklearn.shared import fitting
 _MOST_ROWS = 20_000  # in one kernel matrix, which then takes 3.2 GB
 _MOST_SHARED_ROWS = 8_000
 _BLOCK_CELLS = 2**22
+_CACHED_ROWS = 128  # whose kernel stays in the processor's cache from one pass to the next
 _STEEPNESS = 4.0  # log-odds at the edge of the margin
 
 
@@ -107,7 +109,9 @@ class Machine:
     def predict(self, X: Any) -> Any:
         weights = self._weights()
         step = max(1, _BLOCK_CELLS // max(1, *weights.shape))
-        blocks = (self.design(X[at : at + step]) for at in range(0, max(1, X.shape[0]), step))
+        blocks = (self.design(rows) for rows in _blocks(X, step))
+        if isinstance(self.vectors, np.ndarray):
+            blocks = (rows for block in blocks for rows in _blocks(block, _CACHED_ROWS))
         margins = np.hstack([weights @ _kernel(self.vectors, block) for block in blocks]).T
         margins += self.intercepts
         return margins[:, 0] if self.n_classes == 2 else self._couple(margins)
@@ -133,6 +137,10 @@ class Machine:
 
     def state(self) -> State:
         return vars(self) | {"design": vars(self.design)}
+
+
+def _blocks(X: Any, step: int) -> Iterator[Any]:
+    return (X[at : at + step] for at in range(0, max(1, X.shape[0]), step))
 
 
 def _gram(task: Task, design: Design, X: Any, at: Any) -> Any:

@@ -24,6 +24,7 @@ FITS = [
     ("segment", "csovo", 3),
     ("satimage", "csovo", 3),
     ("usps", "csovo", 1),
+    ("letter", "csovo", 1),
     ("satimage", "auto", 1),
 ]
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from csframe.active.ledger import Labeler, Ledger
 from csframe.core.jit import Floats, Ints
+from csframe.estimators.pooling import softmax
 from csframe.inputs.labels import encode
 
 _IMAGINED = 4.0  # answers at the prior accuracy, which each labeler starts with
@@ -85,7 +86,7 @@ class Consensus:
 
     def beliefs(self) -> Floats:
         """(rows, K): the chance of each class, by the votes alone."""
-        return _normalised(self.votes.tally(self.accuracy, (len(self.rows), self.n_classes)))
+        return softmax(self.votes.tally(self.accuracy, (len(self.rows), self.n_classes)))
 
     def measured(self, labeler: Labeler) -> float | None:
         """A labeler's accuracy, if any answer of theirs can be compared with another."""
@@ -114,7 +115,7 @@ def _expectation_maximisation(votes: Votes, settled: Ints, prior: Floats, size: 
     accuracy, shares = prior, np.ones(size)
     counts = np.bincount(votes.labeler, minlength=len(prior))
     for _ in range(_MOST_ROUNDS):
-        beliefs = _normalised(votes.tally(accuracy, (len(settled), size)) + np.log(shares))
+        beliefs = softmax(votes.tally(accuracy, (len(settled), size)) + np.log(shares))
         beliefs[settled >= 0] = np.eye(size)[settled[settled >= 0]]
         right = np.bincount(votes.labeler, beliefs[votes.row, votes.label], len(prior))
         before, accuracy = accuracy, (right + _IMAGINED * prior) / (counts + _IMAGINED)
@@ -122,9 +123,3 @@ def _expectation_maximisation(votes: Votes, settled: Ints, prior: Floats, size: 
         if np.abs(accuracy - before).max() < _CONVERGED:
             break
     return accuracy
-
-
-def _normalised(log_odds: Floats) -> Floats:
-    odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
-    chances: Floats = odds / odds.sum(axis=1, keepdims=True)
-    return chances

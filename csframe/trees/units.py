@@ -12,6 +12,7 @@ from csframe.core.jit import Floats
 from csframe.trees.flat import Matrix, Trees, before_rounding
 
 _SAMPLE = 20_000
+_FARTHEST_ORIGIN = 30  # spreads from the median; each doubling costs a bit of float32
 _LARGEST = 1e27
 _BLOCK_CELLS = 2**18
 
@@ -35,9 +36,8 @@ class Units:
         if isinstance(X, np.ndarray):
             for at, column in enumerate(X[:: 1 + len(X) // _SAMPLE].T):
                 values = np.unique(column[~np.isnan(column)]).astype(np.float64)
-                if len(values):  # between two values, since LightGBM always cuts at zero
-                    center[at] = values[(max(len(values) - 2, 0)) // 2 :][:2].mean()
-                    scale[at] = np.median(np.abs(values - center[at]))
+                if len(values):
+                    center[at], scale[at] = _origin_and_spread(values)
         else:
             np.fmax.at(scale, X.indices, np.abs(X.data))
         center[categorical], scale[categorical] = 0.0, 1.0
@@ -69,3 +69,14 @@ class Units:
         with np.errstate(over="ignore"):
             standard: Floats = (values - self.center[features]) / self.scale[features]
         return standard.clip(-_LARGEST, _LARGEST).astype(np.float32)
+
+
+def _origin_and_spread(values: Floats) -> tuple[float, float]:
+    """Of a feature's distinct values, sorted. No value is at the origin, where LightGBM cuts.
+
+    LightGBM is an eighth quicker if all lie above it, so only an outlier moves it to the median.
+    """
+    middle = values[max(len(values) - 2, 0) // 2 :][:2].mean()
+    spread = np.median(np.abs(values - middle))
+    below = values[0] - spread / 64
+    return below if middle - below < _FARTHEST_ORIGIN * spread else middle, spread

@@ -37,7 +37,7 @@ def for_steps(compiled: F, steps: int) -> F:
     decides a few rows and ends is better off without. One that goes on soon gets the kernel.
     """
     global _allowance
-    if steps > _allowance or getattr(compiled, "signatures", True):
+    if steps > _allowance or getattr(compiled, "overloads", True):
         return compiled
     _allowance -= steps
     return cast(F, _interpreted(compiled))

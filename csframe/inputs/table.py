@@ -34,8 +34,11 @@ class Table:
         self.names: list[Any] | None = None
         self._pandas: Any = None
         self._polars: Any = None
-        self._records = _as_records(X)
-        if self._records is not None:
+        self._records = None if isinstance(X, np.ndarray) else _as_records(X)
+        if isinstance(X, np.ndarray):  # first, since one row's time is mostly in such questions
+            self.array = _as_array(X)
+            self.n_rows = len(X)
+        elif self._records is not None:
             self.names = list({name: None for record in self._records for name in record})
             self.n_rows = len(self._records)
         elif _is_pandas(X):
@@ -149,7 +152,8 @@ class Table:
 
 def is_sparse(X: Any) -> bool:
     """Without importing SciPy, which whoever holds a sparse matrix has done already."""
-    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(X))
+    sparse = None if isinstance(X, np.ndarray) else sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(X))
 
 
 def _is_pandas(X: Any) -> bool:
@@ -181,7 +185,7 @@ def _is_column(value: Any) -> bool:
 def _as_polars(X: Any) -> Any:
     if isinstance(X, pl.DataFrame):
         return X
-    if isinstance(X, np.ndarray | list | tuple) or is_sparse(X):
+    if isinstance(X, list | tuple) or is_sparse(X):
         return None
     if isinstance(X, Mapping):
         if len(lengths := set(map(len, X.values()))) > 1:

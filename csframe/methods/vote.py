@@ -56,11 +56,11 @@ class Vote:
     def _ask_in_batches(self, models: list[Model], X: Matrix) -> Floats:
         scores = np.full((X.shape[0], len(models)), np.nan)
         defeats = np.zeros((self.n_actions, X.shape[0]))
-        played = np.zeros(defeats.shape, np.int64)
+        played, found = np.zeros(defeats.shape, np.int64), np.empty(X.shape[0], np.int64)
         for stage in range(len(STAGES)):
             bound, leader = standings(stage, defeats, played)
             for model, i, j, own in zip(models, *self.sides, scores.T, strict=True):
-                if len(rows := askers(stage, i, j, own, defeats, bound, leader)):
+                if len(rows := found[: askers(stage, i, j, own, defeats, bound, leader, found)]):
                     own[rows] = model.predict(X[rows])
                     book(rows, i, j, own, defeats, played)
         return scores

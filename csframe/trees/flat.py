@@ -130,12 +130,12 @@ class Trees:
         """The scores: (n,) if there is one for each row, or else (n, outputs)."""
         add_up = for_steps(walk.tree_scores, self._steps(X))
         blocks = [add_up(*block, self.values, self.outputs, self.bias) for block in self._walks(X)]
-        scores = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        scores = _stacked(blocks)
         return scores[:, 0] if len(self.bias) == 1 else scores
 
     def leaves(self, X: Matrix) -> Ints:
         """The row of `values` that each row of X reaches in each tree."""
-        return np.concatenate([walk.tree_leaves(*block) for block in self._walks(X)])
+        return _stacked([walk.tree_leaves(*block) for block in self._walks(X)])
 
     def _steps(self, X: Matrix) -> int:
         """About how many nodes are looked at, to take the rows of X down the trees."""
@@ -207,7 +207,11 @@ def lazy_scores(trees: Trees, X: Matrix, first: Ints, second: Ints) -> Floats:
     """Taking each output for a pair: the scores that the vote needs, and NaN for the rest."""
     pairs = trees.values, trees._starts, trees.bias, first, second
     ask = for_steps(walk.lazy_tree_scores, trees._steps(X))
-    return np.concatenate([ask(*block, *pairs) for block in trees._walks(X)])
+    return _stacked([ask(*block, *pairs) for block in trees._walks(X)])
+
+
+def _stacked(blocks: list[Floats]) -> Floats:
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 def before_rounding(thresholds: Floats) -> Floats:

@@ -193,10 +193,20 @@ def standings(stage: int, defeats: Floats, played: Ints) -> tuple[Floats, Ints]:
 
 @kernel
 def askers(
-    stage: int, i: int, j: int, scores: Floats, defeats: Floats, bound: Floats, leader: Ints
-) -> Ints:
-    """The rows that ask the pair (i, j) in this stage; its `scores` are NaN where it is unasked."""
-    rows, count, who = np.empty(len(scores), np.int64), 0, STAGES[stage]
+    stage: int,
+    i: int,
+    j: int,
+    scores: Floats,
+    defeats: Floats,
+    bound: Floats,
+    leader: Ints,
+    rows: Ints,
+) -> int:
+    """Put in `rows` those that ask the pair (i, j) in this stage, and count them.
+
+    The pair's `scores` are NaN where it is unasked.
+    """
+    count, who = 0, STAGES[stage]
     for n in range(len(scores)):
         i_contends, j_contends = defeats[i, n] <= bound[n], defeats[j, n] <= bound[n]
         if who == _BOTH:
@@ -208,7 +218,7 @@ def askers(
         if wanted and math.isnan(scores[n]):
             rows[count] = n
             count += 1
-    return rows[:count]
+    return count
 
 
 @kernel
@@ -241,13 +251,16 @@ def lazy_tree_scores(
     """
     scores = np.full((len(X), len(bias)), np.nan)
     defeats = np.zeros((second[-1] + 1, len(X)))
-    played = np.zeros(defeats.shape, np.int64)
+    played, found = np.zeros(defeats.shape, np.int64), np.empty(len(X), np.int64)
     small = len(nodes) <= _MOST_SWEPT * len(roots)
     for stage in range(len(STAGES)):
         bound, leader = standings(stage, defeats, played)
         for pair in range(len(bias)):
             i, j, own = first[pair], second[pair], scores[:, pair]
-            asking = askers(stage, i, j, own, defeats, bound, leader)
+            count = askers(stage, i, j, own, defeats, bound, leader, found)
+            if count == 0:
+                continue
+            asking = found[:count]
             for start in range(0, len(asking), _LANES):
                 rows, trees = asking[start : start + _LANES], roots[starts[pair] : starts[pair + 1]]
                 reached = _walk(X, rows, nodes, thresholds, sets, trees, small)

@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, lru_cache
 from multiprocessing import get_context
 from pathlib import Path
@@ -76,6 +76,13 @@ def turn(name, data):
     return taken / calls
 
 
+def can_run(name, data):
+    """An error stays in its process, since the judge may not know another tree's classes."""
+    with suppress(Exception):
+        return turn(name, data) > 0
+    return False
+
+
 @contextmanager
 def runners(trees):
     spawn = get_context("spawn")
@@ -86,7 +93,7 @@ def runners(trees):
 def race(base, ours, name, data, rounds):
     """Our best time, and our time over the baseline's: NaN if the baseline cannot run this."""
     first = ours.submit(turn, name, data).result()
-    if base.submit(turn, name, data).exception():
+    if not base.submit(can_run, name, data).result():
         return first, math.nan
     times = {base: [], ours: []}
     for number in range(rounds):

@@ -172,7 +172,7 @@ class FittedModel:
             own = inputs if rows.stop - rows.start == len(inputs) else inputs[rows]
             return model._decide(own, None if matrices is None else matrices[rows], tilt)
 
-        decisions = joined(over_blocks(block, len(inputs), self._width, n_jobs))
+        decisions = joined(over_blocks(block, len(inputs), model._width, n_jobs))
         if capacity is None:
             return decisions
         return within(decisions, Capacity.read(capacity, self.actions), self.surcharges)
@@ -192,7 +192,7 @@ class FittedModel:
         """(n, K), under `priors`, or else those that it was built with."""
         model, X = self._able("give them", "probabilities"), inputs.X
         raw = in_blocks(
-            lambda at: model.decider.predict_proba(X[at]), len(inputs), self._width, n_jobs
+            lambda at: model.decider.predict_proba(X[at]), len(inputs), model._width, n_jobs
         )
         return shares.tilted(raw, model._tilt if priors is None else model.tilt_for(priors))
 
@@ -217,7 +217,9 @@ class FittedModel:
 
     @property
     def _width(self) -> int:
-        return len(self.actions) * max(len(self.classes), len(self.actions) // 2)
+        """The cells that a row may take: a score for each pair, or else a cost matrix."""
+        count = len(self.actions)
+        return count**2 // 2 if self.gives == "scores" else count * len(self.classes)
 
     def _able(self, purpose: str, *gives: str) -> "FittedModel":
         if self.gives in gives:

@@ -4,6 +4,7 @@ import difflib
 import math
 import re
 from collections.abc import Iterable
+from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Any
 
@@ -33,6 +34,15 @@ def unknown(what: str, name: object, choices: Iterable[object], heading: str = "
     close = difflib.get_close_matches(str(name).casefold(), spelt, n=1, cutoff=0.5)
     hint = f"; did you mean {spelt[close[0]]!r}?" if close else "."
     return f"unknown {what} {name!r}{hint} {heading}: {listing(choices) or 'none'}"
+
+
+def require_extra(what: str, extra: str, *modules: str) -> None:
+    """Refuse `what` unless the extra's `modules` are installed."""
+    if not all(map(find_spec, modules)):
+        raise InputError(
+            f'{what} needs the extra `{extra}`: run pip install ".[{extra}]" at the top of your'
+            " clone of csframe"
+        )
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:

@@ -1,13 +1,12 @@
 """`csframe label serve`, and the demo of it."""
 
 import tempfile
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from csframe.checks.errors import InputError
+from csframe.checks.errors import require_extra
 from csframe.cli import options as o
 from csframe.cli.console import say
 
@@ -52,5 +51,4 @@ def demo() -> None:
 
 
 def _require_web() -> None:
-    if not all(map(find_spec, ("flask", "waitress"))):
-        raise InputError('the labeling page needs the extra `web`: pip install ".[web]"')
+    require_extra("the labeling page", "web", "flask", "waitress")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from csframe.checks.errors import InputError, unknown
+from csframe.checks.errors import InputError, require_extra, unknown
 
 
 def given(**settings: Any) -> dict[str, Any]:
@@ -105,11 +105,9 @@ def cluster(scheduler: str | None) -> Iterator[None]:
     if scheduler is None:
         yield
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError('--scheduler needs Dask: pip install ".[dask]"') from None
+    require_extra("--scheduler", "dask", "distributed")
     import joblib
+    from distributed import Client
 
     try:
         client = Client(scheduler)

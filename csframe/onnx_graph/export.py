@@ -1,10 +1,9 @@
 """`export`."""
 
 import os
-from importlib.util import find_spec
 from typing import Any
 
-from csframe.checks.errors import InputError
+from csframe.checks.errors import InputError, require_extra
 from csframe.models.fitted import FittedModel
 from csframe.storage.atomic import check_writable, replacing
 
@@ -19,8 +18,7 @@ def export(model: Any, path: str | os.PathLike[str]) -> None:
     and compared with the model before it is written. What cannot be exported, such as a text column
     or your own estimator, is refused by name. It needs the extra `onnx`.
     """
-    if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise InputError('export needs the extra `onnx`: pip install ".[onnx]"')
+    require_extra("export", "onnx", "onnx", "onnxruntime")
     from csframe.onnx_graph.check import check
     from csframe.onnx_graph.decision import translate
 

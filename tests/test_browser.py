@@ -188,16 +188,17 @@ def test_the_readmes_tickets_from_raw_text_to_a_model(cli, browser):
     init, serve, export, predict = re.findall(r"^csframe ([^#\n]*)", commands, re.M)
     truth = {number: team for number, _, _, team in sample.tickets(500)}
     cli(init)
-    assert "none of the 0 labels is 'billing'" in cli(export).err
+    assert "gives every row the same decision" in cli(export).err
     with (
         served(f"{serve} --port 0") as (_, address),
         tab(browser, address.partition("/?")[0]) as page,
     ):
         page.goto(address)
+        expect(page.locator("#blind-spots")).to_contain_text("No row is labeled yet")
         page.get_by_role("link", name="Label rows yourself").click()
         for _ in range(30):
             press(page, str(sorted(sample.COSTS).index(truth[row_on(page)]) + 1))
-    assert "none of" not in cli(export).err
+    assert cli(export).err == "Saved tickets.model, fitted on 30 labels.\n"
     cli(predict)
     routed = pd.read_csv("routed.csv")
     assert (routed["prediction"] == routed["id"].map(truth)).mean() > 0.7

@@ -42,6 +42,16 @@ def test_set_add_and_export_the_model(cli):
     assert len(read(cli("predict model data.csv").out)) == 120
 
 
+def test_a_project_its_labels_and_its_model_are_not_mistaken_for_each_other(cli):
+    start(cli)
+    assert "label export project --model" in cli("predict project data.csv", status=2).err
+    said = cli("label export project -o loans.model").err
+    assert said == "Wrote 6 labeled rows to loans.model. For the model, use --model.\n"
+    Path("costs.csv").write_text("actual,good,bad,odd\ngood,0,1,1\nbad,5,0,1\nodd,2,3,0\n")
+    cli("label set project --costs costs.csv")
+    assert "No row is labeled 'odd' yet" in cli("label export project --model model").err
+
+
 def test_a_correction_is_paid_for_as_in_the_library(cli):
     start(cli)
     row = ask(cli, "-n 1")

@@ -178,6 +178,12 @@ class Buyer:
         labels[consensus.rows] = self.campaign.classes.astype(object)[consensus.y]
         return labels
 
+    def by_class(self) -> dict[Any, int]:
+        """How many rows have each class for their label."""
+        classes = self.campaign.classes.tolist()
+        counts = np.bincount(self.campaign.consensus.y, minlength=len(classes))
+        return dict(zip(classes, counts.tolist(), strict=True))
+
     def labelers(self) -> dict[str, dict[str, Any]]:
         consensus = self.campaign.consensus
         counts = np.bincount(consensus.votes.labeler).tolist()
@@ -196,7 +202,6 @@ class Buyer:
         campaign, ledger, budget = self.campaign, self.ledger, self.settings.budget
         labeler = self._cheapest()
         following, progress = self.query(1, labeler), audit.progress(campaign)
-        counts = np.bincount(campaign.consensus.y, minlength=len(campaign.classes))
         return self.learn() | {
             "rows": len(campaign.pool),
             "pending": len(ledger.pending()),
@@ -206,7 +211,7 @@ class Buyer:
             "left": None if budget is None else budget - ledger.spent - ledger.reserved,
             "horizon": following.horizon,
             "stop_reason": following.stop_reason,
-            "by_class": dict(zip(campaign.classes.tolist(), counts.tolist(), strict=True)),
+            "by_class": self.by_class(),
             "cost": None if progress["needed"] else asdict(self.estimate()),
             "audit": progress,
             "forecast": query.forecast(campaign, self.settings, labeler),

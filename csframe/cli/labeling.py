@@ -322,7 +322,7 @@ def export(
       csframe label export loans.db -o labels.csv
       csframe label export loans.db --model loans.model
     """
-    from csframe.projects import sheets
+    from csframe.projects import sheets, words
     from csframe.projects.planner import Planner
 
     with _opened(project) as opened:
@@ -330,10 +330,16 @@ def export(
             paths.check_output(path, project)
             sheets.refuse_untold(opened, path)
         planner = Planner(opened)
+        by_class = planner.buyer().by_class()
         if model is not None:
             planner.export_model(model)
-            say(f"Saved {model}.")
+            say(f"Saved {model}, fitted on {sum(by_class.values()):,} labels.")
+            if doubt := words.blind_spots(by_class):
+                say(f"warning: {doubt}")
         if answers:
             planner.export_answers(output)
         elif model is None or output is not None:
             planner.export_labels(output)
+    if output is not None:
+        table = "the answers" if answers else f"{sum(by_class.values()):,} labeled rows"
+        say(f"Wrote {table} to {output}." + " For the model, use --model." * (model is None))

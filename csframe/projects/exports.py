@@ -1,12 +1,10 @@
 """What comes out of a project: its labels, every answer, and its model."""
 
-import warnings
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from csframe.checks.errors import listing
 from csframe.files.modelfile import save_model
 from csframe.files.output import write_rows
 from csframe.projects.project import Project
@@ -40,11 +38,3 @@ def model(project: Project, buyer: "Buyer", path: Path) -> None:
     from csframe.active.learner import learner_of
 
     save_model(learner_of(buyer), path, project.settings["target"])
-    consensus = buyer.campaign.consensus
-    seen = {*buyer.campaign.classes[consensus.y].tolist()}
-    if lacking := [name for name in project.classes if name not in seen]:
-        warnings.warn(
-            f"none of the {len(consensus.y):,} labels is {listing(lacking)}, so the model cannot"
-            " recognise such a row; label more rows first",
-            stacklevel=1,
-        )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from csframe.checks.errors import listing
 from csframe.reports.words import figure, money, percent, span
 
 _REMEDIES = {
@@ -65,6 +66,16 @@ def audit_needs(audit: dict[str, int]) -> str:
     if audit["answered"]:
         return f"The audit has {audit['answered']:,} labels, and needs {audit['needed']:,} more."
     return f"It takes an audit: at least {audit['needed']:,} labels on rows drawn at random."
+
+
+def blind_spots(by_class: dict[str, int]) -> str:
+    """What a model of these labels cannot do; empty if every class has some."""
+    lacking = [name for name, count in by_class.items() if count == 0]
+    if len(lacking) == len(by_class):
+        return "No row is labeled yet, so the model gives every row the same decision."
+    if lacking:
+        return f"No row is labeled {listing(lacking)} yet, so the model cannot recognise one."
+    return ""
 
 
 def duration(seconds: float | None) -> str:

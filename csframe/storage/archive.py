@@ -10,7 +10,7 @@ from typing import Any
 
 from csframe.checks import limits
 from csframe.checks.errors import InputError, listing
-from csframe.storage.atomic import replacing
+from csframe.storage.atomic import is_project, replacing
 from csframe.storage.codec import Reader, Unavailable, Writer, is_estimator
 
 FORMAT_VERSION = 2
@@ -71,6 +71,11 @@ def read_fitted(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
 def _read(
     path: str | os.PathLike[str], trusted: Any, revive: Callable[[dict[str, Any], Reader], Any]
 ) -> tuple[Any, dict[str, Any]]:
+    if is_project(Path(path)):
+        raise InputError(
+            f"{path} is a labeling project, not a model; save its model with"
+            f" `csframe label export {path} --model FILE`"
+        )
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:

@@ -21,7 +21,7 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
         raise InputError(f"cannot write {path}: its folder does not exist")
     if not os.access(target if target.exists() else target.parent, os.W_OK):
         raise InputError(f"cannot write {path}: permission denied")
-    if _is_project(target):
+    if is_project(target):
         raise InputError(
             f"{path} exists already, and is a labeling project; choose another name, so as to lose"
             " no labels"
@@ -51,7 +51,7 @@ def replacing(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iterat
         temporary.unlink(missing_ok=True)
 
 
-def _is_project(path: Path) -> bool:
+def is_project(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:

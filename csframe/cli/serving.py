@@ -38,6 +38,7 @@ def serve(
             say("warning: the network can reach it, and nothing is encrypted; put it behind TLS")
 
     app.serve(project, host, port, announce)
+    say("Stopped. Every answer is saved in the project.")
 
 
 def demo() -> None:

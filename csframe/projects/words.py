@@ -41,9 +41,9 @@ def advice(status: dict[str, Any]) -> str:
     if status["stop_reason"] or not forecast or not forecast["labels"]:
         return verdict
     return (
-        f"{verdict} Roughly {money(float(forecast['labels']))} more look worth buying, for"
-        f" {money(forecast['price'])}; by the model's own forecast they should save about"
-        f" {money(forecast['saving'])}."
+        f"{verdict} Roughly {money(float(forecast['labels']))} more look worth buying. They"
+        f" would cost {money(forecast['price'])}, and by the model's own forecast save about"
+        f" {money(forecast['saving'])} in mistakes."
     )
 
 
@@ -101,7 +101,10 @@ def curves(history: Sequence[dict[str, Any]]) -> list[Curve]:
         )
     risks = [step["risk"] for step in history]
     if risks and (scale := max(risks) - (floor := min(0, *risks))) > 0:
-        note = "The model's own view of its progress, against its worst. It is no measure of cost."
+        note = (
+            "How unsure the model is, where 100% is the most so far. It swings on few labels, and"
+            " is no measure of cost."
+        )
         doubt = [100 * (risk - floor) / scale for risk in risks]
         found.append(
             Curve("The model's doubt", note, [s["spent"] for s in history], doubt, unit="%")

@@ -4,6 +4,7 @@ import io
 import tempfile
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from flask import Blueprint, abort, redirect, render_template, request, send_file, url_for
 
@@ -12,7 +13,7 @@ from csframe.projects import links, terms
 from csframe.projects.project import Project, labeler_name
 from csframe.projects.store import Unusable
 from csframe.web import curve
-from csframe.web.access import OWNER
+from csframe.web.access import OWNER, is_loopback
 from csframe.web.figures import Figures
 from csframe.web.labeler import Row
 from csframe.web.worker import Worker
@@ -119,6 +120,7 @@ def _books(project: Project, tokens: dict[str, str]) -> dict[str, Any]:
         "reserved": ledger.reserved,
         "drawn": len(ledger.draws()),
         "invited": invited,
+        "local": is_loopback(urlsplit(request.host_url).hostname or ""),
         "links": {name: url_for("labeler.page", token=token) for name, token in valid.items()},
         "disputed": len(disputed),
         "disputes": [

@@ -1,5 +1,6 @@
 import json
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from support import METHODS, M, blobs, loans, quick, seeded
 
 import csframe
 from csframe import metrics
+from csframe.metrics import Interval
+from csframe.reports import questions
 
 COSTS = {"good": {"bad": 1}, "bad": {"good": 4}}
 REVIEW = {
@@ -109,6 +112,13 @@ def test_cost_against_capacity_is_what_predict_gives_under_each(limit):
     worth = [point.slot_worth for point in curve.points]
     assert worth == sorted(worth, reverse=True)
     assert worth[0] > worth[-1] == 0
+
+
+def test_a_model_of_few_rows_that_costs_more_than_it_expects_is_not_excused(result):
+    gap, measured = Interval(0.7, -0.1, 1.4), Interval(0.7, 0.4, 1.0)
+    answer = questions.drift(replace(result.drift, gap=gap, measured=measured), []).answer
+    assert answer.startswith("No: ")
+    assert "so few training rows" in answer
 
 
 def test_calibration_and_drift_tell_the_same_world_from_another(model, result):

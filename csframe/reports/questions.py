@@ -191,9 +191,18 @@ def drift(found: "Drift | None", plots: list[Plot]) -> Section:
             " learned from. If the classes' shares have moved, give it the new ones as priors; if"
             " not, fit it on newer rows."
         )
-    elif gap.high < 0:
+    elif found.measured.low > 0:
+        answer = (
+            f"No: {both}. A model of so few training rows can be that far out, even if these rows"
+            " are like them."
+        )
+    elif found.measured.high < 0:
         answer = f"It cost less: {both}."
     lines = [(one.label, percent(one.expected), percent(one.real)) for one in found.classes]
     grids = [Grid(("class", "expected share", "real share"), lines[:5])] * bool(lines)
-    note = f"The 95% interval of the real cost less the expected is {span(gap.low, gap.high)}."
+    measured = span(found.measured.low, found.measured.high)
+    note = (
+        f"The 95% interval of the real cost less the expected is {measured}. Allowing for chance in"
+        f" the training rows too, it is {span(gap.low, gap.high)}."
+    )
     return Section(title, answer, plots, grids, note)

@@ -31,12 +31,15 @@ class ClassShare:
 
 @dataclass(frozen=True)
 class Drift:
-    """`gap` is the real cost of a decision less the `expected` one. `classes` has the most
-    surprising first.
+    """`gap` is the real cost of a decision less the `expected` one.
+
+    Its interval allows for chance in the training rows too, and that of `measured` only for chance
+    in these. `classes` has the most surprising first.
     """
 
     expected: float
     gap: Interval
+    measured: Interval
     stretches: list[Stretch]
     classes: list[ClassShare]
 
@@ -62,4 +65,4 @@ def drift(rows: DecidedRows, expected: Floats, shares: Floats | None, n_trained:
         classes = sorted(map(ClassShare, *columns), key=lambda one: -abs(one.real - one.expected))
     gap, wider = rows.interval(paid - expected), (1 + rows.n_rows / n_trained) ** 0.5
     low, high = (gap.estimate + wider * (end - gap.estimate) for end in (gap.low, gap.high))
-    return Drift(rows.mean(expected), Interval(gap.estimate, low, high), stretches, classes)
+    return Drift(rows.mean(expected), Interval(gap.estimate, low, high), gap, stretches, classes)

@@ -27,7 +27,11 @@ def page(result: "Evaluation", source: str = "these rows") -> Page:
         _saving(result, plot("cost", "The cost of a decision with the model and without")),
         costs.where_it_falls("Where does the cost fall?", rows, result.plot_confusion),
         questions.columns(result.importance),
-        questions.thresholds(result.thresholds, plot("thresholds", "Rows by probability")),
+        questions.thresholds(
+            result.thresholds,
+            result.model.get("surcharges", {}),
+            plot("thresholds", "Rows by probability"),
+        ),
         questions.sensitivity(result.sensitivity),
         questions.capacity(result.capacity_curves, plot("capacity", "Cost against capacity")),
         questions.calibration(result.calibration, plot("calibration", "A reliability diagram")),

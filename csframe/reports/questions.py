@@ -1,7 +1,7 @@
 """Each of `evaluate`'s diagnostics in words. One that the model cannot answer says why."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from csframe.reports.costs import MOST_LINES
 from csframe.reports.page import Grid, Plot, Section
@@ -40,7 +40,9 @@ def columns(found: Sequence["Importance"] | None) -> Section:
     )
 
 
-def thresholds(found: "Thresholds | None", plots: list[Plot]) -> Section | None:
+def thresholds(
+    found: "Thresholds | None", surcharges: dict[Any, float], plots: list[Plot]
+) -> Section | None:
     if found is None:
         return None
     bands, varying = found.bands["typical"], len(found.bands) > 1
@@ -48,6 +50,12 @@ def thresholds(found: "Thresholds | None", plots: list[Plot]) -> Section | None:
         f"{'For a row of typical stakes, the' if varying else 'The'} cheapest decision by the"
         f" probability of {quoted(found.label)} is {series(map(_band, bands))}."
     )
+    for action, amount in surcharges.items():
+        if amount > 0:
+            answer += (
+                f" To keep to its capacity, {quoted(action)} is chosen only where it saves over"
+                f" {money(amount)}."
+            )
     if not found.histogram:
         answer += " That is at the mean costs; this model finds the boundary without probabilities."
     title, plots = "Where is the threshold?", plots * bool(found.histogram)
@@ -101,11 +109,12 @@ def sensitivity(found: Sequence["Misjudged"]) -> Section | None:
     return Section(
         "What if a cost was misjudged?",
         answer,
-        grids=[Grid((*header, *("changed if told", "saving if told") * told), lines, bar=3)],
+        grids=[Grid((*header, *("decisions it would change", "saving then") * told), lines, bar=3)],
         note="The cost and saving are those of today's decisions, with one cell of the table"
         " changed. "
         + (
-            "Told the right cost, the model changes some decisions, with no new training."
+            "The last two columns are for a model that is told the right cost, with no new"
+            " training."
             if told
             else "This model would have to be fitted again to use the right cost."
         ),
@@ -135,7 +144,7 @@ def capacity(curves: Sequence["CapacityCurve"] | None, plots: list[Plot]) -> Sec
         title,
         " ".join(map(_room, curves)),
         plots,
-        [Grid(("room", "cost", "next slot"), lines)],
+        [Grid(("capacity", "cost", "one more slot saves"), lines)],
         f"The table is for {quoted(first.action)}. "
         * (len(curves) > 1)
         + "The cost is the real one, with these rows given the cheapest decisions that fit. What"

@@ -154,6 +154,11 @@ def predict(
             report(f"Predicting: {(count := count + len(frame)):,} rows")
     if output is not None:
         say(f"Wrote {count:,} decisions to {output}.")
+    for action, used, share in prediction.overruns():
+        say(
+            f"note: {used:,} of {count:,} rows got {action!r}. Row by row, the model keeps to"
+            f" {share:.3g} only on average; for a firm limit add --capacity {action}={share:.3g}"
+        )
 
 
 @contextmanager

@@ -58,7 +58,8 @@ Prior = Annotated[
     list[str] | None, _pairs("--prior", "CLASS=SHARE", "A class's share where the model is used.")
 ]
 Capacity = Annotated[
-    list[str] | None, _pairs("--capacity", "ACTION=SHARE", "The most rows that an action may get.")
+    list[str] | None,
+    _pairs("--capacity", "ACTION=SHARE", "The share of rows that an action may get."),
 ]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Cores to use. [default: all]")]
 TimeLimit = Annotated[

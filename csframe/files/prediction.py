@@ -1,8 +1,9 @@
 """A model's decisions on a file, as the columns that `csframe predict` writes."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -33,6 +34,7 @@ class Prediction:
     capacity: Mapping[Any, float] | None = None
     probabilities: bool = False
     explain: bool = False
+    _counts: Counter[Any] = field(default_factory=Counter, init=False)
 
     def frames(self, file: DataFile) -> Iterator[pl.DataFrame]:
         """A chunk at a time; but all at once under a capacity, which is the whole file's."""
@@ -48,6 +50,13 @@ class Prediction:
             named = side_by_side([*results, *copies]).get_columns()  # a copy gives way in a clash
             yield pl.DataFrame([*named[len(results) :], *named[: len(results)]])
 
+    def overruns(self) -> Iterator[tuple[Any, int, float]]:
+        """After `frames`: each action over the share that it was fitted for, with its rows."""
+        for action, share in (self._fitted.capacity or {}).items():
+            over = self._counts[action] > share * self._counts.total() + 1e-9
+            if over and action not in (self.capacity or ()):
+                yield action, self._counts[action], share
+
     @cached_property
     def _fitted(self) -> FittedModel:
         fitted, matrix = self.model.fitted, self.model.matrix
@@ -61,6 +70,8 @@ class Prediction:
     def _columns(self, table: Table, inputs: Inputs) -> Iterator[pl.Series]:
         fitted = self._fitted
         decided = fitted.run(inputs, capacity=self.capacity)
+        counts = np.bincount(decided.actions, minlength=len(fitted.actions)).tolist()
+        self._counts.update(dict(zip(fitted.actions.tolist(), counts, strict=True)))
         yield pl.Series("prediction", fitted.actions.tolist()).gather(decided.actions)
         if decided.expected_cost is not None:
             paid = decided.expected_cost[np.arange(len(table)), decided.actions]

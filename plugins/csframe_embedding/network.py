@@ -23,7 +23,8 @@ class Network:
             import fastembed  # noqa: F401
         except ImportError:
             raise InputError(
-                "the encoder 'embedding' needs its extra: pip install \".[embedding]\""
+                "the encoder 'embedding' needs its extra: run pip install \".[embedding]\" at the"
+                " top of your clone of csframe"
             ) from None
         folder, self.revision = files.fetch(model, revision)
         self.digest = files.digest(folder)

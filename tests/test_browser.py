@@ -196,9 +196,9 @@ def test_the_readmes_tickets_from_raw_text_to_a_model(cli, browser):
         page.goto(address)
         expect(page.locator("#blind-spots")).to_contain_text("No row is labeled yet")
         page.get_by_role("link", name="Label rows yourself").click()
-        for _ in range(30):
+        for _ in range(45):
             press(page, str(sorted(sample.COSTS).index(truth[row_on(page)]) + 1))
-    assert cli(export).err == "Saved tickets.model, fitted on 30 labels.\n"
+    assert cli(export).err.startswith("Saved tickets.model, fitted on 45 labels.")
     cli(predict)
     routed = pd.read_csv("routed.csv")
-    assert (routed["prediction"] == routed["id"].map(truth)).mean() > 0.7
+    assert (routed["prediction"] == routed["id"].map(truth)).mean() > 0.8

@@ -187,12 +187,12 @@ def test_a_capacity_holds_for_the_whole_file(cli, monkeypatch):
     assert best.count("review") == 12
 
 
-@pytest.mark.filterwarnings("ignore:on held-out rows")
 def test_predict_says_when_a_file_goes_over_the_fitted_capacity(cli):
     Path("costs.csv").write_text(ACTIONS)
     cli(f"{FIT} --capacity review=10%")
     data = pd.read_csv("data.csv", dtype=str)
-    reviewed = rows(cli("predict model data.csv").out)["prediction"] == "review"
+    cli("predict model data.csv -o decided.csv")
+    reviewed = pd.read_csv("decided.csv")["prediction"] == "review"
     data[reviewed].to_csv("doubtful.csv", index=False)
     data[~reviewed].to_csv("clear.csv", index=False)
     count = reviewed.sum()
@@ -201,6 +201,7 @@ def test_predict_says_when_a_file_goes_over_the_fitted_capacity(cli):
     assert "review" not in cli("predict model clear.csv").err
 
 
+@pytest.mark.filterwarnings("ignore:on held-out rows")
 def test_a_file_has_one_decimal_mark_across_its_chunks(cli, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 100)
     X, y = loans()

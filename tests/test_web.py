@@ -31,7 +31,6 @@ from labeling_support import (
 )
 
 import csframe
-from csframe.cli import serving
 from csframe.projects import desk
 from csframe.projects.plan import Plan
 from csframe.projects.planner import Planner
@@ -306,7 +305,7 @@ def test_serve_says_what_is_missing(cli, monkeypatch):
     assert "no project" in cli("label serve project --port 0", status=2).err
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port 0" in cli(f"label serve x --port {taken.getsockname()[1]}", status=2).err
-    monkeypatch.setattr(serving, "find_spec", lambda _: None)
+    monkeypatch.setattr("csframe.checks.errors.find_spec", lambda _: None)
     assert 'pip install ".[web]"' in cli("label serve project", status=2).err
 
 

@@ -348,13 +348,24 @@ def test_no_output_replaces_a_labeling_project(cli, command):
     assert Path("project").read_bytes() == before
 
 
-def test_predicting_loads_no_library_that_only_fitting_needs(cli):
-    cli(FIT.replace("logistic", "lightgbm --set n_estimators=5"))
+@pytest.mark.parametrize(
+    "backend", ["lightgbm --set n_estimators=5", "extra-trees", "svm", "logistic"]
+)
+def test_predicting_loads_no_library_that_only_fitting_needs(cli, backend):
+    cli(FIT.replace("logistic", backend))
     command = [sys.executable, "-X", "importtime", "-m", "csframe", "predict", "model", "data.csv"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "polars" in loaded
-    assert not loaded & {"sklearn", "pandas", "lightgbm", "joblib", "rich", "openpyxl"}
+    assert not loaded & {
+        "sklearn",
+        "pandas",
+        "lightgbm",
+        "joblib",
+        "rich",
+        "openpyxl",
+        "scipy.sparse",
+    }
 
 
 @pytest.mark.parametrize(

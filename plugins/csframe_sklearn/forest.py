@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from csframe.protocols import Model, State, Task, Trees, Units, check_settings
 from csframe_sklearn import graphs
@@ -35,7 +34,7 @@ class ExtraTrees:
         forest = kind(**{"random_state": task.seed, "n_jobs": task.threads} | self.settings)
         units = Units.of(task.data)
         X = units.apply(task.X)
-        if sparse.issparse(X) and np.isnan(X.data).any():
+        if not isinstance(X, np.ndarray) and np.isnan(X.data).any():
             X = densified(X, "extra-trees, with missing values,")
         total = forest.n_estimators
         # It grows the same trees in any steps, so under a deadline it takes short ones.

@@ -1,4 +1,7 @@
-"""What this plugin's backends have in common."""
+"""What this plugin's backends have in common.
+
+Like them, it imports SciPy and scikit-learn only where needed, so that predicting starts quickly.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,8 +9,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from threadpoolctl import ThreadpoolController
 
 from csframe import InputError
 from csframe.protocols import Task
@@ -18,6 +19,7 @@ _MOST_DENSE_CELLS = 500_000_000
 @cache
 def _pools() -> Any:
     import sklearn.ensemble  # noqa: F401  (loads the OpenMP library that is to be limited)
+    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="openmp")
 
@@ -35,7 +37,7 @@ def fitting(task: Task, what: str) -> Iterator[None]:
 
 
 def densified(X: Any, what: str) -> Any:
-    if not sparse.issparse(X):
+    if not hasattr(X, "toarray"):
         return X
     if X.shape[0] * X.shape[1] > _MOST_DENSE_CELLS:
         raise InputError(

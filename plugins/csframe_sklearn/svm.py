@@ -10,8 +10,6 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.special import logsumexp
 
 from csframe import InputError
 from csframe.core import squared_distances
@@ -117,19 +115,25 @@ class Machine:
         return margins[:, 0] if self.n_classes == 2 else self._couple(margins)
 
     def graph(self, X: Any) -> Any:
-        weights = self._weights().toarray()
+        weights = dense(self._weights())
         margins = graphs.margins(self.design, dense(self.vectors), weights, X) + self.intercepts
         two = self.n_classes == 2
         return margins if two else graphs.coupled(_STEEPNESS * margins, self.n_classes)
 
     def _weights(self) -> Any:
         shape = (len(self.intercepts), self.vectors.shape[0])
+        if shape[0] == 1:  # one machine uses every vector
+            return np.bincount(self.places, self.duals, shape[1]).reshape(shape)
+        from scipy import sparse
+
         weights = sparse.csr_matrix((self.duals, self.places, self.starts), shape)
         weights.check_format()
         return weights
 
     def _couple(self, margins: Any) -> Any:
         """Log-probabilities from the pairs: 1/p_i is the sum over j of the odds of j against i."""
+        from scipy.special import logsumexp
+
         odds = np.zeros((len(margins), self.n_classes, self.n_classes))
         first, second = np.triu_indices(self.n_classes, 1)
         odds[:, first, second], odds[:, second, first] = margins, -margins
@@ -159,7 +163,9 @@ def _gram(task: Task, design: Design, X: Any, at: Any) -> Any:
 def _kernel(A: Any, B: Any) -> Any:
     if A.shape[1] != B.shape[1]:
         raise ValueError(f"the machine reads {A.shape[1]} features, and X has {B.shape[1]}")
-    if sparse.issparse(A) != sparse.issparse(B):
+    if isinstance(A, np.ndarray) != isinstance(B, np.ndarray):
+        from scipy import sparse
+
         A, B = sparse.csr_matrix(A), sparse.csr_matrix(B)
     kernel = squared_distances(A, B)
     np.maximum(kernel, 1e-9, out=kernel)  # the root would magnify rounding errors about zero

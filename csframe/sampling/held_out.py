@@ -9,6 +9,7 @@ from csframe.core.jit import Floats, Ints
 from csframe.sampling import folds
 
 _MOST_TEST_ROWS = 30_000  # more would change no choice
+_MOST_STAND_INS = 20  # for a row in a fold; with one, its luck would set the calibration
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class HeldOut:
 
     The two differ for a class that no fold holds out, as when it has one row. Left out, it would
     seem never to occur. So its rows count as rows that the model knows nothing about: each takes
-    the features of another, in every fold, at a part of its weight.
+    the features of several others, in every fold, at a part of its weight.
     """
 
     rows: Ints
@@ -46,7 +47,9 @@ def rounds(
     for number, (train, test) in enumerate(splits):
         test = folds.at_most(_MOST_TEST_ROWS, test[weights[test] > 0], y, number)
         if len(test):
-            others = np.random.default_rng([seed, number]).choice(test, len(untested))
-            part = weights[untested] * weights[test].sum() / weights.sum()
-            held = HeldOut(test, test, weights[test]) + HeldOut(untested, others, part)
+            repeats = int(np.clip(len(test) // max(1, len(untested)), 1, _MOST_STAND_INS))
+            rows = untested.repeat(repeats)
+            others = np.random.default_rng([seed, number]).choice(test, len(rows))
+            part = weights[rows] * weights[test].sum() / weights.sum() / repeats
+            held = HeldOut(test, test, weights[test]) + HeldOut(rows, others, part)
             yield folds.at_most(most_rows, train, y, number), held

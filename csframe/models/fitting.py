@@ -9,7 +9,7 @@ import numpy as np
 
 from csframe.backends.guard import GuardedBackend
 from csframe.checks.errors import InputError, listing
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Bools, Floats, Ints
 from csframe.decisions import priors as shares
 from csframe.decisions.capacity import Capacity
 from csframe.models.fitted import FittedModel
@@ -28,6 +28,7 @@ from csframe.search.standings import Judge, lead
 _SEARCH_SHARE = 0.7  # of a time limit
 _CLEARLY = 1.0  # standard errors, by which a model should beat a constant
 _SLACK = 0.2  # of a capacity's share, by which a surcharge may miss it
+_MANY_KINDS = 500  # distinct expected costs, among which ties no longer matter
 _MOST_CHECKED = 20_000  # training rows
 
 
@@ -150,7 +151,8 @@ def _surcharges(
 ) -> Floats:
     """Those of the held-out rows, unless the final model would break a share on its own rows.
 
-    It can where many rows are equal, since no surcharge can give an action to only some of them.
+    It can where it is unlike the folds' models, or where many rows are equal, since no surcharge
+    can give an action to only some of those.
     """
     priced = training.priced
     rows = folds.at_most(_MOST_CHECKED, np.arange(len(priced.y)), priced.y, training.problem.seed)
@@ -158,17 +160,21 @@ def _surcharges(
     costs = priced.matrices[rows] if own and priced.matrices is not None else None
     expected = -model.uncapped().scores(training.inputs[rows], costs=costs)
     weights = shares.weights_under(model.priors, priced.y, priced.weights, priced.classes)[rows]
-    if held_out is not None and len(np.unique(expected, axis=0)) > len(rows) / 2:
-        return held_out
 
     def used(surcharges: Floats) -> Floats:
         return shares.shares_of((expected + surcharges).argmin(axis=1), weights, len(model.actions))
 
+    def short(surcharges: Floats) -> Bools:
+        return (surcharges > 0) & (used(surcharges) < (1 - _SLACK) * capacity.share)
+
     surcharges = capacity.surcharges(expected, weights)
     if held_out is not None and (used(held_out) <= (1 + _SLACK / 2) * capacity.share).all():
+        # A model is surer of its own rows than of new ones, so only ties can show a shortfall.
+        varied = len(np.unique(expected, axis=0)) > min(len(rows) / 2, _MANY_KINDS)
+        if varied or not short(held_out).any():
+            return held_out
         surcharges = np.minimum(held_out, surcharges)
-    short = (surcharges > 0) & (used(surcharges) < (1 - _SLACK) * capacity.share)
-    for action in np.flatnonzero(short):
+    for action in np.flatnonzero(short(surcharges)):
         warnings.warn(
             f"many rows look alike to the model, so row by row {model.actions.tolist()[action]!r}"
             f" goes to {used(surcharges)[action]:.1%} of them, not {capacity.share[action]:.1%};"

@@ -113,7 +113,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         spread = not whole and groups is None and isinstance(self.cv, Integral | None)
         reading = {name: getattr(self, name) for name in ("columns", "encoder", "encoder_params")}
         training = TrainingSet.of(X, priced, raw=raw, seed=seed, spread=spread, **reading)
-        suitable = default_backends(training.problem.data, len(priced.classes), sharded=bool(whole))
+        problem, priced = training.problem, training.priced  # frees the first copy of the costs
+        suitable = default_backends(problem.data, len(priced.classes), sharded=bool(whole))
         plan = fitting.Plan(
             method=method,
             backends=[named] if named else self._backends(suitable),
@@ -127,7 +128,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             time_limit=limit,
             train_on_all=whole and whole.trainer(training, origins),
         )
-        cv = self._folds(len(training.problem.y)) if self.cv is None else self.cv
+        cv = self._folds(len(problem.y)) if self.cv is None else self.cv
         model = fitting.fit(training, plan, *training.splits(cv, X, groups))
         if self.actions is not None:
             model.notes["action_order"] = np.asarray(self.actions, object).tolist()

@@ -1,7 +1,7 @@
 """The door: the user's rows, labels and costs become a `Problem`, once."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -33,7 +33,11 @@ _MOST_REPEATS = 20_000
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """`origins` gives, for each row of the `problem`, the position of the user's that it is."""
+    """`origins` gives, for each row of the `problem`, the position of the user's that it is.
+
+    The `problem` holds the rows' costs in half the memory, so `priced` has its own only where it
+    has matrices too.
+    """
 
     priced: PricedRows
     schema: Schema
@@ -73,9 +77,10 @@ class TrainingSet:
             inputs, outcomes = inputs[origins], {k: v[origins] for k, v in outcomes.items()}
             priced = priced.take(origins, priced.weights[origins] / repeats[origins])
         data = Data(inputs.source) if raw else schema.data(inputs.features)
-        return cls(
-            priced, schema, source, inputs, outcomes, problem_of(data, priced, seed), origins
-        )
+        problem = problem_of(data, priced, seed)
+        if priced.matrices is None:
+            priced = replace(priced, costs=np.empty((0, problem.n_actions)))
+        return cls(priced, schema, source, inputs, outcomes, problem, origins)
 
     def splits(self, cv: Any, X: Any, groups: Any) -> tuple[list[folds.Fold], Ints | None]:
         """The folds, and a number for each row's group. By default, that is its copies."""

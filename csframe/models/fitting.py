@@ -167,13 +167,14 @@ def _surcharges(
     def short(surcharges: Floats) -> Bools:
         return (surcharges > 0) & (used(surcharges) < (1 - _SLACK) * capacity.share)
 
-    surcharges = capacity.surcharges(expected, weights)
     if held_out is not None and (used(held_out) <= (1 + _SLACK / 2) * capacity.share).all():
         # A model is surer of its own rows than of new ones, so only ties can show a shortfall.
         varied = len(np.unique(expected, axis=0)) > min(len(rows) / 2, _MANY_KINDS)
         if varied or not short(held_out).any():
             return held_out
-        surcharges = np.minimum(held_out, surcharges)
+        surcharges = np.minimum(held_out, capacity.surcharges(expected, weights))
+    else:
+        surcharges = capacity.surcharges(expected, weights)
     for action in np.flatnonzero(short(surcharges)):
         warnings.warn(
             f"many rows look alike to the model, so row by row {model.actions.tolist()[action]!r}"

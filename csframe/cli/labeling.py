@@ -330,7 +330,7 @@ def export(
             paths.check_output(path, project)
             sheets.refuse_untold(opened, path)
         planner = Planner(opened)
-        by_class = planner.buyer().by_class()
+        by_class = {} if answers and model is None else planner.buyer().by_class()
         if model is not None:
             planner.export_model(model)
             say(f"Saved {model}, fitted on {sum(by_class.values()):,} labels.")

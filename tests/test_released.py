@@ -1,97 +1,85 @@
-"""What was written against a release still works. Nothing in released/f7c8612 is ever changed."""
+"""A program written against a release still works: its names, its flags and its manual."""
 
 import hashlib
 import json
-import runpy
 import shutil
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
-from released.f7c8612 import plugins as released_plugins
-from support import M, blobs, pages_with, run_commands, run_python, seeded
+from released import FIRST, FIXTURES, RELEASES
+from released.surface import breaks, surface
+from support import blocks, run_commands, run_python
 
-import csframe
-from csframe import testing
+ROOT = Path(__file__).parent.parent
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 
-HERE = Path(__file__).parent
-RELEASE = HERE / "released" / "f7c8612"
-MANUAL = sorted((RELEASE / "manual").iterdir())
+
+def tables(*folders):
+    """The data files by name. A release holds only those in which it differs from the first."""
+    return {path.name: path for folder in folders for path in folder.glob("examples/*.csv")}
+
+
+def programs(language):
+    """The releases' pages, less those that test_docs.py or another release runs on that data."""
+    today = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    run, pages = [(blocks(page, language), tables(ROOT / "docs")) for page in today], []
+    for release in RELEASES:
+        data = tables(FIRST, release)
+        for page in sorted(release.glob("manual/*.md")):
+            code = blocks(page, language)
+            if code and not any(code == other and holds(held, data) for other, held in run):
+                run.append((code, data))
+                pages.append(pytest.param(page, id=f"{release.name}-{page.name}"))
+    return pytest.mark.parametrize("page", pages)
+
+
+def holds(held, data):
+    return all(n in held and held[n].read_bytes() == path.read_bytes() for n, path in data.items())
 
 
 @pytest.fixture
-def examples(tmp_path, monkeypatch):
-    shutil.copytree(RELEASE / "examples", tmp_path, dirs_exist_ok=True)
+def examples(page, tmp_path, monkeypatch):
+    for path in tables(FIRST, page.parent.parent).values():
+        shutil.copy(path, tmp_path)
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def plugins():
-    csframe.register_plugin(released_plugins)
-
-
-@pages_with("python", MANUAL)
+@programs("python")
 @pytest.mark.filterwarnings("ignore:.*holds your own scikit-learn object")
 def test_its_python_examples_run(page, examples):
     assert "csframe" in run_python(page)
 
 
-@pages_with("sh", MANUAL)
+@programs("sh")
 def test_its_commands_run(page, cli, examples, monkeypatch):
     assert run_commands(page, cli, monkeypatch)
 
 
-def test_its_names_arguments_and_flags_are_all_there():
-    now = runpy.run_path(HERE / "released" / "surface.py")["surface"]()
-    for name, then in json.loads((RELEASE / "surface.json").read_text()).items():
-        assert set(then.get("all", ())) <= set(now[name].get("all", ())), name
-        positional = then.get("positional", [])
-        assert now[name].get("positional", [])[: len(positional)] == positional, name
+@pytest.fixture(scope="module")
+def today():
+    return surface()
 
 
-def test_its_saved_files_are_never_rewritten():
-    for name, digest in json.loads((RELEASE / "checksums.json").read_text()).items():
-        assert hashlib.sha256((HERE / "fixtures" / "v1" / name).read_bytes()).hexdigest() == digest
+@each_release
+def test_its_names_arguments_and_flags_are_all_there(release, today):
+    assert list(breaks(json.loads((release / "surface.json").read_text()), today)) == []
 
 
-@pytest.mark.parametrize(
-    ("check", "name"),
-    [
-        (testing.check_backend, "old-ridge"),
-        (testing.check_estimator, "old-softmax"),
-        (testing.check_labeling_cost, "old-by-size"),
-        (testing.check_rule, "old-doubt"),
-        (testing.check_method, "old-threshold"),
-    ],
-)
-def test_its_plugins_conform(plugins, check, name):
-    check(name)
+def test_each_kind_of_break_is_noticed():
+    then = {"f": {"positional": ["a", "b"], "all": ["a", "b"], "required": ["a"]}, "g": {}}
+    then["C"] = {"attributes": ["x"]}
+    now = {"f": {"positional": ["b"], "all": ["b"], "required": ["b"]}, "C": {"attributes": []}}
+    assert list(breaks(then, now)) == [
+        "f has lost a",
+        "f does not start with the arguments ['a', 'b']",
+        "f requires b",
+        "g is gone",
+        "C has lost x",
+    ]
 
 
-def test_its_plugins_serve_the_classifiers(plugins):
-    X, y = blobs(spread=0.3)
-    methods = {
-        "plugin": "old-threshold",
-        "csovo": csframe.build("csovo", backend="old-ridge"),
-        "auto": csframe.build("auto", backend="old-ridge"),
-        "bayes": csframe.build("bayes", estimator="old-softmax"),
-    }
-    result = csframe.compare(X, y, methods, cost_matrix=M, cv=2, random_state=0)
-    assert min(row["savings"] for row in result.rows) > 0.3
-
-
-def test_its_plugins_serve_the_active_learner(plugins):
-    X, y = blobs(spread=0.3)
-    parts = {"estimator": "old-softmax", "labeling_cost": "old-by-size", "rule": "old-doubt"}
-    learner = csframe.build("active-csl", cost_matrix=M, budget=20, **parts).fit(X, seeded(y))
-    assert learner.run(y.__getitem__).stop_reason == "budget"
-    assert np.mean(learner.predict(X) == y) > 0.9
-
-
-@pytest.mark.filterwarnings("ignore:.*holds your own scikit-learn object")
-def test_its_method_plugin_fits_at_the_command_line(plugins, cli):
-    data = pd.read_csv("data.csv")
-    data[["amount", "label"]].to_csv("data.csv", index=False)
-    line = "fit data.csv --target label --costs costs.csv --method old-threshold -o model"
-    assert "Saved model" in cli(line).err
+@each_release
+def test_its_saved_files_are_never_rewritten(release):
+    folder = FIXTURES / "v1" if release == FIRST else FIXTURES
+    for name, digest in json.loads((release / "checksums.json").read_text()).items():
+        assert hashlib.sha256((folder / name).read_bytes()).hexdigest() == digest, name

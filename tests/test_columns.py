@@ -58,7 +58,7 @@ either_source = pytest.mark.parametrize("source", [frame, file])
         (["A$1", "NZ$ 2.50", "-HK$3", "US$4", "£5"], [1, 2.5, -3, 4, 5]),
         (["kr 1,50", "2,25 kr.", "1 200,00 zł", "25,-", "SEK -3"], [1.5, 2.25, 1200, 25, -3]),
         (["$ -", " $ (1,200.50)", "$-5.00", "-$5.00", "- €"], [0, -1200.5, -5, -5, 0]),
-        (["12%", "5-", "\u22123", "1'000", "1,00,000", "1e3"], [0.12, -5, -3, 1000, 1e5, 1000]),
+        (["12%", "5-", "\u22123", "1'000", "1,00,000", "2e3"], [0.12, -5, -3, 1000, 1e5, 2000]),
         (["TRUE", "false", True], [1, 0, 1]),
         ([Decimal("1.10"), None], [1.1, NAN]),
         ([1.125, 2.375, "2,5"], [1.125, 2.375, 2.5]),
@@ -142,6 +142,7 @@ def test_the_order_of_day_and_month_is_remembered_or_refused():
 
 
 MOMENTS = pd.Series(pd.to_datetime(["2024-01-13 06:30:00.25", None, "1969-07-01 00:00:00.00"]))
+IN_UTC = MOMENTS.dt.tz_localize("UTC")
 LENGTHS = pd.Series(pd.to_timedelta(["1 days 02:03:04.5", None, "-1h", "90s"]))
 
 
@@ -150,8 +151,9 @@ LENGTHS = pd.Series(pd.to_timedelta(["1 days 02:03:04.5", None, "-1h", "90s"]))
     [
         (MOMENTS, MOMENTS.astype(str)),
         (MOMENTS, MOMENTS.astype(object)),
-        (MOMENTS, MOMENTS.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
-        (MOMENTS, pl.from_pandas(MOMENTS).dt.replace_time_zone("UTC").dt.convert_time_zone("CET")),
+        (IN_UTC, IN_UTC.dt.tz_convert("Asia/Tokyo")),
+        (IN_UTC, IN_UTC.dt.tz_convert("Asia/Tokyo").astype(str)),
+        (IN_UTC, pl.from_pandas(IN_UTC).dt.convert_time_zone("CET")),
         (MOMENTS.dt.to_period("M"), ["2024-01-01", None, "1969-07-01"]),
         (LENGTHS, LENGTHS.astype(str)),
         (LENGTHS, ["1 day, 2:03:04.500000", "", "-1 day, 23:00:00", "0:01:30"]),

@@ -1,6 +1,7 @@
 """Categories, of any number of values."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +17,9 @@ from csframe.columns.column import Block, Column
 from csframe.columns.number import is_number
 from csframe.columns.spelling import MISSING, clean, loose, spelt
 from csframe.core.jit import Bools, Floats
+
+_NUMERAL = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+_VERSION = re.compile(r"[0-9]+(?:\.[0-9]+){2}")
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Category(Column):
         if exact.null_count() > spellings.null_count():
             rows = np.flatnonzero(np.isnan(codes) & spellings.is_not_null().to_numpy())
             others = spellings.gather(rows)
-            meant = {text: self._code(text) for text in others.unique().to_list()}
+            meant = self._meant(cells, others.unique().to_list())
             known = {text: code for text, code in meant.items() if code is not None}
             known |= self._placed(cells, [text for text in meant if text not in known])
             codes[rows] = floats(
@@ -73,12 +77,29 @@ class Category(Column):
         spelling = spelt(cell)
         return math.nan if spelling is None else self._codes.get(spelling)
 
+    @cached_property
+    def zeros_matter(self) -> bool:
+        """Whether the levels show that a zero changes a value, as in 1.1 and 1.10, or 7 and 007."""
+        numerals = {level.removesuffix(".0") for level in filter(_NUMERAL.fullmatch, self.levels)}
+        merged = len(set(map(loose, numerals))) < len(numerals)
+        return merged or any(map(_VERSION.fullmatch, self.levels))
+
+    def _meant(self, cells: Cells, others: list[str]) -> dict[str, float | None]:
+        """The `_code` of each of the column's spellings that is not itself a level."""
+        return {text: self._code(text) for text in others}
+
     def _code(self, text: str) -> float | None:
         """That of the level that `text` is or can only mean; NaN for a gap; None if it is new."""
         for spelling in (text, clean(text)):
             if spelling in self._codes:
                 return self._codes[spelling]
-        return math.nan if clean(text) in MISSING else self._loose_codes.get(loose(text))
+        if (text := clean(text)) in MISSING:
+            return math.nan
+        code = self._loose_codes.get(loose(text))
+        if code is not None and _NUMERAL.fullmatch(text) and self.zeros_matter:
+            # A spreadsheet drops a code's zeros, but adds none.
+            return code if len(text.removesuffix(".0")) <= len(self.levels[int(code)]) else None
+        return code
 
     def _placed(self, cells: Cells, new: list[str]) -> dict[str, float]:
         """The codes of those new values that need not count as missing."""

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from csframe.checks.errors import InputError
+from csframe.checks.errors import InputError, listing
 from csframe.columns.spelling import EDGES, MISSING, NO_QUANTITY, spelt
 from csframe.core.jit import Bools, Floats
 from csframe.inputs.series import from_strings
@@ -21,6 +21,7 @@ Quantity = Literal["number", "date", "duration"]
 
 _EPOCH = datetime(1970, 1, 1)
 _DIGIT = r"\d|^(?i:true|false)$"
+_SHOWN_LENGTH = 80
 _GLANCE = 200  # distinct values, enough to tell that a column is not of some kind
 
 
@@ -116,10 +117,23 @@ class Cells:
             return np.full(len(self), np.nan)
         return floats(self.text.replace_strict(self.distinct, parse(self.distinct), default=None))
 
-    def unread(self, values: Floats) -> Bools:
-        """Which cells hold something, though `values` has a gap there."""
+    def unread(self, values: Floats, lenient: bool = False) -> Bools:
+        """Which cells hold something, though `values` has a gap there.
+
+        If `lenient`, text is not marked, but gets a warning that it counts as missing.
+        """
         gaps: Bools = np.isnan(values)
-        return gaps & (self.typed | self.text.is_not_null().to_numpy()) if gaps.any() else gaps
+        if not gaps.any():
+            return gaps
+        written: Bools = gaps & self.text.is_not_null().to_numpy()
+        if lenient and written.any():
+            examples = self.text.filter(written).unique(maintain_order=True).head(3)
+            self.warn(
+                "unread",
+                "has text that cannot be read like the values that the model was fitted on, such"
+                f" as {listing(examples.str.head(_SHOWN_LENGTH))}; it counts as missing",
+            )
+        return gaps & self.typed if lenient else written | (gaps & self.typed)
 
     def all_are(
         self,
@@ -164,7 +178,8 @@ class Cells:
         """An error about the first of the marked cells, which `problem` goes on to describe."""
         row, cell = self.first(marked)
         shown = repr(cell if isinstance(cell, str | Real) else spelt(cell))
-        return self.table.fault(row, self.key, f"{shown[:80]}{'...' * (len(shown) > 80)} {problem}")
+        shown = shown[:_SHOWN_LENGTH] + "..." * (len(shown) > _SHOWN_LENGTH)
+        return self.table.fault(row, self.key, f"{shown} {problem}")
 
     def remedy(self, kind: str) -> str:
         """How to say what kind the column is, in Python or at the command line."""

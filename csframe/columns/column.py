@@ -1,6 +1,6 @@
 """What every kind of column has in common."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from csframe.columns.cells import Cells
@@ -46,3 +46,14 @@ class Column:
     def extended(self, cells: Cells) -> Self:
         """With what more rows teach, as long as the features so far keep their meaning."""
         return self
+
+
+@dataclass(frozen=True)
+class Parsed(Column):
+    """A kind of column whose cells may be text that has to be parsed.
+
+    It is `lenient` if its kind was inferred from a frame's strings. The user then never promised
+    that every string would parse, so one that does not counts as missing, with a warning.
+    """
+
+    lenient: bool = field(default=False, kw_only=True)

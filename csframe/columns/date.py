@@ -1,14 +1,16 @@
 """Dates and times, stored or written. One with a time zone is taken in UTC."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from csframe.checks.errors import InputError
 from csframe.columns.cells import Cells, floats
-from csframe.columns.column import Block, Column
+from csframe.columns.column import Block, Parsed
 from csframe.core.jit import Floats
 
 PARTS = {"hour": 24, "weekday": 7, "month": 12, "day": 0}
@@ -27,7 +29,7 @@ _NAME = "|".join(name for name in _MONTHS if name.isalpha())
 _YEAR, _DAY = r"(?<year>\d{4}|\d\d)", r"(?<day>\d\d?)(?:st|nd|rd|th)?"
 _CLOCK = (
     r"(?:(?:t|,? +(?:at )?)(?<hour>\d\d?):(?<minute>\d\d?)(?::(?<second>\d\d?(?:[.,]\d+)?))?"
-    r" ?(?<half>[ap]\.?m\.?)?)? ?(?:z|utc|gmt)?(?:(?<zone>[-+]\d\d):?(?<zone_minute>\d\d)?)?"
+    r"\s?(?<half>[ap]\.?\s?m\.?)?)? ?(?:z|utc|gmt)?(?:(?<zone>[-+]\d\d):?(?<zone_minute>\d\d)?)?"
 )
 _PLAIN_DAYS = (
     rf"(?<year>\d{{4}})[-/.](?<month>\d\d?|{_NAME})[-/.](?<day>\d\d?)",
@@ -52,15 +54,26 @@ _TERSE_DAYS = (
 )
 _THREE_FIELDS = r"\d\D+\w+\D+\d|^\D+\d+\D+\d\d"
 _WITH_A_CLOCK = r"^(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\w+[-/.]\d{4})[T ]\d\d?:\d\d.{0,24}$"
+_ZONE = r"(?i)(?:z|utc|gmt)$|[-+]\d\d:\d\d$|(?:utc|gmt|\d:\d[^-+]*)[-+]\d\d(?:\d\d)?$"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_ZONE_CHANGED = {
+    True: "has times without a time zone, though the training rows had one. They are taken to be"
+    " in UTC; if they are local times, give them their zone",
+    False: "has times with a time zone, though the training rows had none. They are converted to"
+    " UTC; if the training rows were in local time, leave the zone out",
+}
 
 
 @dataclass(frozen=True)
-class Date(Column):
-    """Seconds since 1970, then those of `PARTS` that varied. `order` is how it was written."""
+class Date(Parsed):
+    """Seconds since 1970, then those of `PARTS` that varied. `order` is how it was written.
+
+    `zoned` says whether the training rows had a time zone, and is None if that is not known.
+    """
 
     parts: list[str]
     order: str | None = None
+    zoned: bool | None = None
 
     kind = "date"
 
@@ -73,7 +86,14 @@ class Date(Column):
         seconds = dates(cells)
         known = _parts(seconds[~np.isnan(seconds)])
         varied = [part for part in PARTS if len(np.unique(known[part])) > 1]
-        return cls(varied, cells.table.conventions.date_orders.get(cells.key))
+        if len(zoned := _zoned(cells, seconds)) > 1:
+            cells.warn(
+                "zone",
+                "has times with a time zone and times without one, which are taken to be in UTC;"
+                " if they are not, give them their zone",
+            )
+        order = cells.table.conventions.date_orders.get(cells.key)
+        return cls(varied, order, zoned.pop() if len(zoned) == 1 else None)
 
     @property
     def blocks(self) -> list[Block]:
@@ -81,7 +101,9 @@ class Date(Column):
         return [Block("number"), *parts]
 
     def read(self, cells: Cells) -> list[Floats]:
-        seconds = dates(cells, self.order)
+        seconds = dates(cells, self.order, self.lenient)
+        if self.zoned is not None and (not self.zoned) in _zoned(cells, seconds):
+            cells.warn("zone", _ZONE_CHANGED[self.zoned])
         gaps, parts = np.isnan(seconds), _parts(np.nan_to_num(seconds))
         return [seconds, *(np.where(gaps, np.nan, parts[part]) for part in self.parts)]
 
@@ -93,15 +115,33 @@ def is_date(text: pl.Series) -> pl.Series:
     return _parse(text, either).is_not_null()
 
 
-def dates(cells: Cells, usual: str | None = None) -> Floats:
+def dates(cells: Cells, usual: str | None = None, lenient: bool = False) -> Floats:
     """Seconds since 1970. `usual` is the order to expect where day and month could be either."""
     values = cells.stored("date")
     if cells.may_hold_text:
-        days = (*_PLAIN_DAYS, *_ORDERED_DAYS[_order(cells, usual)], *_TERSE_DAYS)
+        try:
+            days = (*_PLAIN_DAYS, *_ORDERED_DAYS[_order(cells, usual)], *_TERSE_DAYS)
+        except InputError:
+            if not lenient:
+                raise
+            days = (*_PLAIN_DAYS, *_TERSE_DAYS)
         values = np.fmax(values, cells.parsed(partial(_parse, days=days)))
-    if (unread := cells.unread(values)).any():
+    if (unread := cells.unread(values, lenient)).any():
         raise cells.fault(unread, "is not a date, or not like the others; write it like 2024-01-31")
     return values
+
+
+def _zoned(cells: Cells, seconds: Floats) -> set[bool]:
+    """Holds True if a cell that was read into `seconds` has a zone, and False if one has none."""
+    read, dtype = ~np.isnan(seconds), cells.series.dtype
+    if not cells.may_hold_text:
+        return {getattr(dtype, "time_zone", None) is not None} if read.any() else set()
+    text = cells.distinct if read.all() else cells.text.filter(read).drop_nulls()
+    found = set(text.str.contains(_ZONE).unique())
+    if dtype == pl.Object:
+        stored = cells.series.filter(cells.typed).to_list()
+        found |= {isinstance(cell, datetime) and cell.tzinfo is not None for cell in stored}
+    return found
 
 
 def _order(cells: Cells, usual: str | None) -> str:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from csframe.checks import limits
 from csframe.checks.errors import InputError, unknown
 from csframe.columns.category import Category
 from csframe.columns.cells import Cells
-from csframe.columns.column import Column
+from csframe.columns.column import Column, Parsed
 from csframe.columns.date import Date
 from csframe.columns.duration import Duration
 from csframe.columns.number import Number, is_number
@@ -60,36 +61,83 @@ def inferred(cells: Cells, encoder: tuple[str, Any, int]) -> Column | None:
     if cells.count == 0:
         cells.warn("empty", "has no values, so nothing is learned from it")
         return Number() if cells.series.dtype.is_numeric() else None
+    doubt = None
     try:
-        kind = next((kind for kind in KINDS if kind.suits(cells)), Category)
+        kind = _kind(cells)
         column = None if kind is Text else kind.fit(cells)
-    except InputError as doubt:
+    except InputError as error:
+        # A file in doubt is refused. A frame is fitted with a warning, since programs rely on that.
         if cells.table.origin is not None:
             raise
-        column = _despite(cells, doubt)
+        doubt, column = error, _despite_doubt(cells)
     if column is None:
         return Text.fit(cells, *encoder)
-    if not _looks_like_id(cells, column):
-        return column
-    if isinstance(column, Category) and len(column.levels) > limits.CATEGORIES:
-        remedy = cells.remedy("category")
-        cells.warn("id", f"looks like an id, so it is left out; to keep it, {remedy}")
-        return None
-    cells.warn("id", f"looks like an id, which teaches nothing; if so, {cells.remedy(IGNORE)}")
-    return column
+    if isinstance(column, Parsed) and cells.table.origin is None and cells.may_hold_text:
+        column = replace(column, lenient=cells.strings.count() > 0)
+    is_id = _looks_like_id(cells, column)
+    left_out = is_id and isinstance(column, Category) and len(column.levels) > limits.CATEGORIES
+    if doubt is not None:
+        _warn_of_doubt(cells, doubt, column, left_out)
+    elif is_id:
+        _warn_of_id(cells, column, left_out)
+    return None if left_out else column
 
 
-def _despite(cells: Cells, doubt: InputError) -> Column:
-    """A file in doubt is refused. A frame is fitted with a warning, since programs rely on that."""
+def _kind(cells: Cells) -> type[Column]:
+    """The first kind that suits. One that nearly does raises, unless a later one is certain."""
+    doubt = None
+    for kind in KINDS:
+        try:
+            if kind is Text and doubt is not None:
+                break
+            if kind.suits(cells):
+                return Text if kind is Category and _are_sentences(cells) else kind
+        except InputError as error:
+            doubt = doubt or error
+    if doubt is not None:
+        raise doubt
+    return Category
+
+
+def _are_sentences(cells: Cells) -> bool:
+    """Whether a column of a categorical type holds text, whose values recur too seldom to learn."""
+    n_values = cells.series.n_unique()
+    return n_values >= _FEWEST_FOR_AN_ID and 2 * n_values > cells.count and Text.suits(cells)
+
+
+def _warn_of_id(cells: Cells, column: Column, left_out: bool) -> None:
+    """As a category, values that never recur teach nothing. As text, their parts can."""
+    rescue = f"If its words or parts mean something, {cells.remedy(Text.kind)}"
+    if left_out:
+        cells.warn("id", f"looks like an id, so it is left out. {rescue}")
+    else:
+        advice = f"looks like an id, which teaches nothing; if so, {cells.remedy(IGNORE)}"
+        cells.warn("id", f"{advice}. {rescue}" if isinstance(column, Category) else advice)
+
+
+def _warn_of_doubt(cells: Cells, doubt: InputError, column: Column, left_out: bool) -> None:
+    problem = str(doubt)
+    if isinstance(column, Number):
+        outcome = "Such cells count as missing"
+    elif left_out:
+        problem = problem.replace(cells.remedy(Category.kind), cells.remedy(Text.kind))
+        outcome = "The column is left out, since its values hardly recur"
+    else:
+        outcome = "The column is taken for a category"
+    warnings.warn(f"{problem}. {outcome}", UserWarning, stacklevel=2)
+
+
+def _despite_doubt(cells: Cells) -> Column:
+    """Numbers if only a few spellings are something else, which are then gaps; or a category."""
     odd = cells.distinct.filter(~is_number(cells.distinct))
     few_words = 0 < len(odd) <= _MOST_WORDS_FOR_A_GAP < len(cells) - len(odd)
+    recurring = len(cells.distinct) <= min(limits.CATEGORIES, cells.count / 2)
+    if recurring and odd.str.contains(r"\d").sum() > 1:  # as gaps, <1 and 15+ would be one value
+        return Category.fit(cells)
     try:
-        column: Column = Number.fit(cells, odd.to_list() if few_words else None)
-        outcome = "Such cells count as missing"
+        return Number.fit(cells, odd.to_list() if few_words else None)
     except InputError:
-        column, outcome = Category.fit(cells), "The column is taken for a category"
-    warnings.warn(f"{doubt}. {outcome}", UserWarning, stacklevel=2)
-    return column
+        return Category.fit(cells)
 
 
 def _looks_like_id(cells: Cells, column: Column) -> bool:

@@ -8,9 +8,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from csframe.checks import limits
 from csframe.checks.errors import InputError
+from csframe.columns import codes
 from csframe.columns.cells import Cells, floats
-from csframe.columns.column import Column
+from csframe.columns.column import Parsed
 from csframe.core.jit import Bools, Floats
 
 _CODES = "USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|HKD|SGD|KRW"
@@ -20,13 +22,13 @@ _NUMBER = {
     rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?$|^[-+]?(?i:inf|infinity)$"
     for mark, other in ((".", ","), (",", r"\."))
 }
-_WITH_UNIT = r"^[-+]?[0-9][0-9.,]* ?[^0-9+.,]{1,6}$"
+_FEWEST_MEASUREMENTS = 20
 _GLANCE = 1_000
 _STORED = (float, int, np.floating, np.integer, np.bool_)
 
 
 @dataclass(frozen=True)
-class Number(Column):
+class Number(Parsed):
     """`decimal` is the mark of the text that it was fitted on, and `gaps` its words for a gap."""
 
     decimal: str | None = None
@@ -36,11 +38,20 @@ class Number(Column):
 
     @classmethod
     def suits(cls, cells: Cells) -> bool:
-        if cells.may_hold_text and _are_codes(cells):
+        if cells.distinct.is_empty():
+            return cells.all_are("number", is_number)
+        if _are_codes(cells):
             return False
-        return cells.all_are(
-            "number", is_number, lambda t: is_number(t) | t.str.contains(_WITH_UNIT)
-        )
+        try:
+            numeric = cells.all_are("number", is_number, lambda t: is_number(t) | codes.has_unit(t))
+        except InputError:
+            written = cells.values.drop_nulls().unique()
+            others = cells.distinct.filter(~is_number(cells.distinct))
+            numerals = written.filter(is_number(written))
+            if codes.are_codes_not_typos(numerals, others) or _would_merge(cells):
+                return False
+            raise
+        return numeric and not _would_merge(cells)
 
     @classmethod
     def fit(cls, cells: Cells, gaps: list[str] | None = None) -> Self:
@@ -48,7 +59,7 @@ class Number(Column):
         return cls(settled_mark(cells), gaps or [])
 
     def read(self, cells: Cells) -> list[Floats]:
-        return [numbers(cells, self.decimal, self.gaps)]
+        return [numbers(cells, self.decimal, self.gaps, self.lenient)]
 
     def quick(self, cell: Any) -> float | None:
         if isinstance(cell, _STORED) and not isinstance(cell, np.timedelta64):
@@ -58,10 +69,13 @@ class Number(Column):
 
 def is_number(text: pl.Series) -> pl.Series:
     """Which strings are numbers, under one decimal mark or the other."""
-    return _parse(text, ".").is_not_null() | _parse(text, ",").is_not_null()
+    by_point = _parse(text, ".").is_not_null()
+    return by_point if by_point.all() else by_point | _parse(text, ",").is_not_null()
 
 
-def numbers(cells: Cells, usual: str | None = None, gaps: list[str] | None = None) -> Floats:
+def numbers(
+    cells: Cells, usual: str | None = None, gaps: list[str] | None = None, lenient: bool = False
+) -> Floats:
     """The column as floats. `usual` is the decimal mark to expect where the cells leave doubt."""
     if (values := _plain(cells)) is not None:
         return values
@@ -69,11 +83,13 @@ def numbers(cells: Cells, usual: str | None = None, gaps: list[str] | None = Non
     if cells.may_hold_text:
         mark = _decimal_mark(cells, usual)
         parsed = cells.parsed(partial(_parse, mark=mark))
+        if lenient and usual not in (None, mark) and cells.unread(parsed).any():
+            mark = usual or mark  # cells that fit no one mark are no reason to leave the usual one
+            parsed = cells.parsed(partial(_parse, mark=mark))
         values = np.where(np.isfinite(parsed), parsed, values)
-    unread = cells.unread(values)
-    if gaps:
-        unread &= ~cells.text.is_in(gaps).fill_null(False).to_numpy()
-    if unread.any():
+    known_gaps = cells.text.is_in(gaps).fill_null(False).to_numpy() if gaps else None
+    excused = values if known_gaps is None else np.where(known_gaps, 0, values)
+    if (unread := cells.unread(excused, lenient)).any():
         raise _refusal(cells, unread, mark)
     return values
 
@@ -86,15 +102,47 @@ def settled_mark(cells: Cells) -> str | None:
 
 def _are_codes(cells: Cells) -> bool:
     """Such as 007; or digits of one length that recur, where they could have been stored."""
-    if cells.distinct.str.contains("^0[0-9]+$").any():
+    text = cells.distinct
+    if codes.are_digit_codes(text):
         return True
-    return bool(
+    if 2 * len(text) > len(cells) or cells.typed.any():
+        return False
+    return codes.are_long_digits(text) or (
         not cells.spells_gaps
-        and 0 < 2 * len(cells.distinct) <= len(cells)
-        and not cells.typed.any()
-        and cells.values.str.contains("^[0-9]{4,}$").all()
-        and cells.distinct.str.len_bytes().n_unique() == 1
+        and codes.are_of_one_length(text)
+        and codes.are_of_one_length(cells.values.drop_nulls())
     )
+
+
+def _would_merge(cells: Cells) -> bool:
+    """Whether parsing would make one number of strings that are better kept apart as categories.
+
+    A source with types of its own could have stored a number, so there every spelling counts
+    but those of money. Measurements stay numbers, since a category could not learn so many values.
+    """
+    text, mark = cells.distinct, settled_mark(cells)
+    values = _parse(text, mark or ".")
+    if mark is None and values.has_nulls():
+        values = min(values, _parse(text, ","), key=pl.Series.null_count)
+    if values.has_nulls():
+        text, values = text.filter(values.is_not_null()), values.drop_nulls()
+    if values.n_unique() == len(values):
+        return False
+    clash = codes.clashing(text, values)
+    varied = len(text) > _FEWEST_MEASUREMENTS and 2 * len(text) > cells.count
+    if not varied and len(text) <= limits.CATEGORIES:
+        all_money = text.filter(values.is_duplicated()).str.contains(_MONEY).all()
+        return len(clash) > 0 or not (cells.spells_gaps or all_money)
+    if clash.is_empty():
+        return False
+    if codes.are_long_digits(clash):
+        return True
+    cells.warn(
+        "merged",
+        f"has both {clash[0]!r} and {clash[1]!r}, which are read as one number; if they differ,"
+        f" {cells.remedy('category')}",
+    )
+    return False
 
 
 def _plain(cells: Cells) -> Floats | None:

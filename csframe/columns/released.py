@@ -1,8 +1,11 @@
 """Schemas of format 1, in which a column was a category or else one float."""
 
+import math
+import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +17,7 @@ from csframe.columns.date import Date, dates
 from csframe.columns.duration import Duration, durations
 from csframe.columns.number import Number
 from csframe.columns.schema import Schema
+from csframe.columns.spelling import MISSING, clean, folded
 from csframe.core.jit import Floats
 
 
@@ -26,7 +30,7 @@ class Quantity(Number):
             if Date.suits(cells):
                 return [dates(cells)]
             if Duration.suits(cells):
-                return [durations(cells)]
+                return [durations(cells, "hour")]
         return super().read(cells)
 
 
@@ -40,13 +44,43 @@ class Seconds(Date):
         return super().read(cells)
 
 
+@dataclass(frozen=True)
+class ExactCategory(Category):
+    """A category that matches a frame's strings exactly, so that CAR is not car.
+
+    In a file it forgives letter case and the form of a whole number, if it has under 250 levels.
+    """
+
+    def extended(self, cells: Cells) -> Self:
+        met = cells.spellings.drop_nulls().unique().sort().to_list()
+        meant = self._meant(cells, [text for text in met if text not in self._codes])
+        return replace(self, levels=self.levels + [text for text in meant if meant[text] is None])
+
+    def _meant(self, cells: Cells, others: list[str]) -> dict[str, float | None]:
+        if cells.table.origin is None:
+            return dict.fromkeys(others)
+        keys = list(map(_file_key, self.levels)) if len(self.levels) < limits.CATEGORIES else []
+        counts = Counter(keys)
+        codes = {key: float(code) for code, key in enumerate(keys) if counts[key] == 1}
+        return {
+            text: math.nan if clean(text) in MISSING else codes.get(_file_key(text))
+            for text in others
+        }
+
+
+def _file_key(text: str) -> str:
+    text = folded(text.removeprefix("'"))
+    whole = re.fullmatch(r"\+?0*(-?[0-9]+)(?:[.,]0*)?", text)
+    return whole[1] if whole else text
+
+
 def schema(
     n_columns: int, names: list[Any] | None, withheld: list[int], categories: dict[int, list[str]]
 ) -> Schema:
     """From the fields of the record "encoder"."""
     listed = range(n_columns if names is not None or n_columns <= limits.COLUMNS else 0)
     columns: dict[int, Column] = {at: Quantity() for at in listed if at not in withheld}
-    columns |= {at: Category(levels) for at, levels in categories.items()}
+    columns |= {at: ExactCategory(levels) for at, levels in categories.items()}
     return Schema(n_columns, names, withheld, columns)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from csframe.backends.models import PluginModel
 from csframe.checks import limits
@@ -21,6 +22,8 @@ _SUMMARY_ROWS = 10_000
 # Scripts that put no space between words have about one word in two or four characters.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}"
 _WORDS = (r"\S*\p{L}\S*", r"\b\p{L}[\p{L}\p{M}]+\b")  # with a letter, and of letters alone
+_WHOLE_WORD = r"(?:^|\s)\p{L}{3,}[\s*#:,]|\s\p{L}{3,}$"
+_FEWEST_DESCRIPTIONS = 20
 _GLANCE = 1_000
 
 
@@ -89,7 +92,7 @@ class Text(Column):
         return bool(
             words >= 5
             or (words >= 3 and len(distinct) > 30)
-            or (varied and min(words, plain) > 1.75)
+            or (varied and (min(words, plain) > 1.75 or _are_descriptions(some)))
         )
 
     @classmethod
@@ -115,11 +118,25 @@ class Text(Column):
         return features
 
 
+def _are_descriptions(distinct: pl.Series) -> bool:
+    """Whether the values are words that recur beside numbers that do not, as in BAKERY 287809."""
+    words = distinct.str.extract(f"({_WHOLE_WORD})").drop_nulls().str.replace_all(r"\P{L}", "")
+    return (
+        len(distinct) >= _FEWEST_DESCRIPTIONS
+        and 2 * len(words) > len(distinct)
+        and 1 < words.n_unique() <= len(words) / 2
+    )
+
+
 def _texts(cells: Cells) -> list[str]:
     texts = cells.values.replace(MISSING, "").fill_null("")
     if (long := texts.str.len_chars() > limits.CELL_LENGTH).any():
-        problem = f"is longer than the limit of {limits.CELL_LENGTH:,} characters; shorten it"
-        raise cells.fault(long.to_numpy(), problem)
+        cells.warn(
+            "long",
+            f"has a text of over {limits.CELL_LENGTH:,} characters in row {long.arg_max()}; the"
+            " rest of such a text is not read",
+        )
+        texts = texts.str.head(limits.CELL_LENGTH)
     return texts.to_list()
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from csframe.columns.cells import Cells, floats
-from csframe.columns.column import Block, Column
+from csframe.columns.column import Block, Parsed
 from csframe.core.jit import Floats
 from csframe.inputs.series import is_sequence
 
@@ -16,7 +16,7 @@ _WRITTEN = rf"^[\[(]\s*{_ITEM}(?:[\s,]+{_ITEM})*[\s,]*[\])]$"
 
 
 @dataclass(frozen=True)
-class Vector(Column):
+class Vector(Parsed):
     length: int
 
     kind = "vector"
@@ -47,7 +47,7 @@ class Vector(Column):
     def read(self, cells: Cells) -> list[Floats]:
         lists = _lists(cells)
         whole = (lists.list.len() == self.length).fill_null(False).to_numpy()
-        if (unread := cells.unread(np.where(whole, 0, np.nan))).any():
+        if (unread := cells.unread(np.where(whole, 0, np.nan), self.lenient)).any():
             raise cells.fault(unread, f"is not a vector of {self.length:,} numbers")
         vectors = np.full((len(cells), self.length), np.nan)
         if whole.any():

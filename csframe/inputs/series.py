@@ -78,7 +78,7 @@ def from_pandas(column: Any) -> pl.Series:
     if dtype.name.startswith("period"):
         column = column.dt.to_timestamp()
     elif getattr(dtype, "tz", None) is not None:
-        column = column.dt.tz_convert(None)
+        return from_array(column.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
     if isinstance(column.dtype, np.dtype):
         return from_array(column.to_numpy())
     if dtype.kind == "f":

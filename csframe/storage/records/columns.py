@@ -5,6 +5,7 @@ RECORDS = {
     "category-column": "csframe.columns.category:Category",
     "date-column": "csframe.columns.date:Date",
     "duration-column": "csframe.columns.duration:Duration",
+    "exact-category-column": "csframe.columns.released:ExactCategory",
     "number-column": "csframe.columns.number:Number",
     "ordered-column": "csframe.columns.ordered:Ordered",
     "quantity-column": "csframe.columns.released:Quantity",

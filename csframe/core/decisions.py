@@ -6,10 +6,11 @@ for each of K classes, and a column for each of A actions.
 
 import numpy as np
 
-from csframe.core.jit import Floats, Ints, kernel
+from csframe.core.jit import Bools, Floats, Ints, kernel
 
-# Costs this close, as a share of their range, are tied: a change of unit must not part them.
-TIE = 1e-10
+# Two expected costs are tied if they differ by less than this share of the terms that were summed
+# to get them. That covers rounding, so a change of unit cannot part them.
+TIE = 1e-13
 
 
 @kernel
@@ -26,21 +27,46 @@ def expected_cost(probabilities: Floats, matrices: Floats) -> Floats:
 
 
 @kernel
-def cheapest(expected: Floats, probabilities: Floats) -> Ints:
-    """The action of least expected cost. Where A is K, a tie goes to the likeliest class."""
-    by_class = expected.shape[1] == probabilities.shape[1]
+def cheapest(expected: Floats, probabilities: Floats, matrices: Floats | None = None) -> Ints:
+    """The action of least expected cost. Where A is K, a tie goes to the likeliest class.
+
+    Whether two actions are tied depends on their own costs alone. Given the `matrices`, a tie is
+    also found where profits and losses have cancelled.
+    """
+    n_actions, n_classes = expected.shape[1], probabilities.shape[1]
     decisions = np.empty(len(expected), np.int64)
     for n in range(len(expected)):
-        lowest = expected[n].min()
-        limit = lowest + TIE * (expected[n].max() - lowest) + 1e-14 * abs(lowest)
-        best = -1
-        for k in range(expected.shape[1]):
-            if expected[n, k] <= limit and (
-                best < 0 or (by_class and probabilities[n, k] > probabilities[n, best])
-            ):
+        lowest = 0
+        for k in range(1, n_actions):
+            if expected[n, k] < expected[n, lowest]:
+                lowest = k
+        best = lowest
+        for k in range(n_actions):
+            preferred = k < best
+            if n_actions == n_classes and probabilities[n, k] != probabilities[n, best]:
+                preferred = probabilities[n, k] > probabilities[n, best]
+            if not preferred:
+                continue
+            size = abs(expected[n, lowest])
+            if matrices is not None:
+                at = n if len(matrices) > 1 else 0
+                for actual in range(n_classes):
+                    both = abs(matrices[at, actual, k]) + abs(matrices[at, actual, lowest])
+                    size += probabilities[n, actual] * both
+            if expected[n, k] - expected[n, lowest] <= TIE * size:
                 best = k
         decisions[n] = best
     return decisions
+
+
+def undominated(matrices: Floats) -> Bools:
+    """False for each action that another beats somewhere, and matches or beats everywhere else."""
+    cells = matrices.reshape(-1, matrices.shape[-1])
+    kept, totals = np.ones(cells.shape[1], bool), cells.sum(axis=0)
+    for action in range(len(kept)):
+        rivals = cells[:, totals < totals[action]]
+        kept[action] = not (rivals <= cells[:, [action]]).all(axis=0).any()
+    return kept
 
 
 def margin_ratio(expected_regret: Floats) -> Floats:

@@ -2,8 +2,10 @@
 
 import html
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
+from types import MappingProxyType
 from typing import Any, Literal
 
 import numpy as np
@@ -43,6 +45,8 @@ class CostMatrix:
     1000.0
     """
 
+    _listed: Mapping[str, list[Any]] = MappingProxyType({})  # for one that an older release pickled
+
     def __init__(
         self,
         costs: Any,
@@ -55,16 +59,30 @@ class CostMatrix:
         if rows not in (None, "actual", "predicted"):
             raise InputError(f"rows must be 'actual' or 'predicted', not {rows!r}")
         known = [known] if isinstance(known, str) else list(known)
+        actions = None if actions is None else [plain(action) for action in actions]
+        listed = None
         if isinstance(costs, CostMatrix):
-            own = arguments_of(costs)
+            own, listed = arguments_of(costs), costs._listed
             costs, known = own["costs"], known or own["known"]
-            actions = own["actions"] if actions is None else actions
+            # Its columns have their names already, and another order of those renames none.
+            if actions is None or (own["actions"] and Counter(actions) == Counter(own["actions"])):
+                actions = own["actions"]
         written = _read(costs)
         if rows == "predicted" or (rows is None and written.transposed):
             written = written.turned()
         classes, headings, offered = _axes(written, labels, actions)
         self.labels = None if classes is None else tuple(sorted_classes(classes).tolist())
         self.actions = None if offered is None else tuple(sorted_actions(offered).tolist())
+
+        orders = {
+            "labels": (written.rows is None and classes, self.labels),
+            "actions": (written.columns is None and headings, self.actions),
+        }
+        if actions is not None:
+            orders["actions"] = actions, self.actions
+        self._listed = dict(listed or {}) | {
+            axis: order for axis, (order, kept) in orders.items() if order and tuple(order) != kept
+        }
 
         size = len(written.cells)
         self._constant = np.zeros((size, len(offered or written.cells)))
@@ -223,6 +241,11 @@ def arguments_of(matrix: CostMatrix) -> dict[str, Any]:
     """The plain keywords from which `CostMatrix` makes this one again."""
     actions = None if matrix.actions == matrix.labels else list(matrix.actions or ())
     return {"costs": matrix._cells(), "actions": actions, "known": list(matrix.known)}
+
+
+def listed_order(matrix: Any) -> dict[str, list[Any]]:
+    """The "labels" and "actions" that a `CostMatrix` was given as lists, if not in sorted order."""
+    return dict(matrix._listed) if isinstance(matrix, CostMatrix) else {}
 
 
 def arrays_of(matrix: CostMatrix) -> tuple[Floats, dict[str, Floats]]:

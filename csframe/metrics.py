@@ -54,7 +54,8 @@ def savings(
     With `capacity`, that baseline keeps to it too, and gives a limited action to rows at random.
     """
     rows, [made] = scored(y_true, [y_pred], cost_matrix, costs, X, labels, actions, sample_weight)
-    caps = None if capacity is None else Capacity.read(capacity, rows.actions).shares(len(made))
+    n_rows = int((rows.weights > 0).sum())
+    caps = None if capacity is None else Capacity.read(capacity, rows.actions).shares(n_rows)
     blind = rows.costs @ baseline(rows.costs, rows.weights, caps)
     return rows.mean(blind) - rows.mean(rows.paid(made))
 
@@ -76,7 +77,7 @@ def cost_interval(
     """The mean cost with a bootstrap interval (BCOST).
 
     Under a plain matrix it resamples the confusion matrix, lightly smoothed so that a dear mistake
-    that did not happen to occur still counts. With per-row costs or weights it resamples rows.
+    that did not happen to occur still counts. With per-row costs it resamples rows.
     """
     rows, [made] = scored(y_true, [y_pred], cost_matrix, costs, X, labels, actions, sample_weight)
     return Bootstrap(confidence, n_resamples, random_state).cost(rows, made)

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from csframe.decisions import transport
+from csframe.decisions.capacity import Capacity, allocate
 from csframe.decisions.transport import assign
 
 
@@ -45,3 +46,25 @@ def test_settling_rows_by_a_sample_loses_nothing(seed, monkeypatch):
     actions = assign(costs, slots)[0]
     assert (np.bincount(actions, minlength=5) <= slots).all()
     assert costs[np.arange(4000), actions].sum() == pytest.approx(exact, abs=1e-8)
+
+
+@pytest.mark.parametrize("few_rows", [40_000, 50])
+@pytest.mark.parametrize("seed", range(15))
+def test_weighted_rows_keep_to_the_shares_at_nearly_the_linear_programs_cost(
+    seed, few_rows, monkeypatch
+):
+    monkeypatch.setattr(transport, "_FEW_ROWS", few_rows)
+    rng = np.random.default_rng(seed)
+    costs = (rng.normal(size=(400, 4)) + np.array([-1, -1, -1, 0])).round([0, 1, 9][seed % 3])
+    weights, shares = rng.lognormal(size=400), np.append(rng.uniform(0, 0.3, 3), 1)
+    capacity = Capacity.read(dict(enumerate(shares.tolist())), np.arange(4))
+    actions, prices = allocate(costs, capacity, weights)
+    room = shares * weights.sum()
+    assert (np.bincount(actions, weights, 4) <= room * (1 + 1e-6)).all()
+
+    each_row = sparse.kron(sparse.eye(400), np.ones((1, 4)))
+    each_action = sparse.kron(np.ones((1, 400)), sparse.eye(4))
+    least = linprog(costs.ravel(), each_action, room, each_row, weights).fun
+    assert weights @ (costs + prices).min(axis=1) - prices @ room == pytest.approx(least)
+    one_row = (weights * np.ptp(costs, axis=1)).max()  # the program may split rows, and we may not
+    assert weights @ costs[np.arange(400), actions] <= least + one_row

@@ -15,7 +15,10 @@ from csframe.backends.guard import DEFAULT_BACKEND, GuardedBackend
 from csframe.checks.errors import InputError
 from csframe.core.jit import Floats
 from csframe.costs import forms
+from csframe.costs.matrix import listed_order
+from csframe.costs.order import warn_of_order
 from csframe.costs.priced import PricedRows
+from csframe.costs.scaling import warn_if_scaled
 from csframe.costs.table import CostTable
 from csframe.models import fitting
 from csframe.models.fitted import FittedModel
@@ -36,6 +39,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     - `backend_params`: the backend's settings, under its scikit-learn names.
     - `cost_matrix`: a `CostMatrix` or anything that it takes. The 0/1 cost by default.
     - `actions`: names for the columns of a bare array of costs, where they are not the classes.
+      Per-row costs are in this order too.
     - `priors`: the classes' shares where the model will be used, if not those in training.
     - `capacity`: the largest share of rows for an action, such as `{"review": 0.05}`. It needs a
       method with expected costs, and becomes a surcharge, which `surcharges_` shows.
@@ -83,9 +87,10 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Learn from X and y, and warn if held-out rows find that no cheaper than a constant.
 
-        `costs` replaces `cost_matrix` with costs for each row: (n, A), the cost of each of
-        `actions_`, or (n, K, A), a matrix for each row. Rows that share one of `groups` stay on
-        one side of every split. X may be a Dask frame, and y then a Dask series.
+        `costs` replaces `cost_matrix` with costs for each row: (n, A), the cost of each action,
+        or (n, K, A), a matrix for each row. The actions are in the order of `actions`, or else
+        sorted. Rows that share one of `groups` stay on one side of every split. X may be a Dask
+        frame, and y then a Dask series.
         """
         started, limit = time.time(), self._time_limit()
         if self.tune not in (True, False):
@@ -105,6 +110,12 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             whole = Partitions.of(X, y, sample_weight, matrix, seed)
             X, priced, origins = whole.sample()
             whole = None if whole.few else whole
+
+        warn_if_scaled(priced.table, as_table(X))
+        listed = listed_order(self.cost_matrix)
+        if self.actions is not None:
+            listed.pop("actions", None)
+        warn_of_order(listed, None, self.priors)
 
         named = self._named_backend(priced)
         raw = named is not None and named.reads_source(X)
@@ -132,6 +143,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model = fitting.fit(training, plan, *training.splits(cv, X, groups))
         if self.actions is not None:
             model.notes["action_order"] = np.asarray(self.actions, object).tolist()
+        if listed:
+            model.notes["listed_order"] = listed
         self._state = model
         return self
 
@@ -258,9 +271,9 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return [GuardedBackend.of(DEFAULT_BACKEND if DEFAULT_BACKEND in suitable else suitable[0])]
 
     def _predict(self, X: Any, costs: Any = None, **terms: Any) -> NDArray[Any]:
-        model, costs = self._fitted_model.under(costs)
+        model, costs = self._fitted_model.under(costs, terms.get("priors"))
         if is_dask(X):
-            if costs is not None or terms.pop("capacity") is not None:
+            if costs is not None or terms.pop("capacity"):
                 raise InputError(
                     "per-row costs and a batch's capacity need all the rows at once; collect the"
                     " Dask frame, or give build the capacity as a share"
@@ -272,8 +285,9 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _scored(self, X: Any, y: Any, made: Any, costs: Any, weights: Any = None) -> Any:
         model, table = self._fitted_model, self._fitted_model.costs
         if forms.is_matrix(costs, len(model.classes), len(as_table(X))):
-            table, costs = CostTable.of(forms.as_matrix(costs), model.classes), None
+            table, costs = CostTable.of(model.matrix_of(costs), model.classes), None
         if costs is not None:
+            model.check_order(costs)
             return scored(y, [made], None, costs, X, model.classes, model.action_order, weights)
         if table is None:
             raise InputError(

@@ -28,7 +28,7 @@ class ByExpectedCost(CostClassifier):
 
         A model with probabilities takes new `priors`, and new `costs`: a cost matrix, or (n, K, A)
         for each row. `capacity` maps actions to a count (an int) or a share (a float) of these
-        rows, and gives the cheapest decisions within it.
+        rows, and gives the cheapest decisions within it and the model's own shares for the rest.
         """
         return self._predict(X, costs, priors=priors, capacity=capacity)
 
@@ -36,13 +36,14 @@ class ByExpectedCost(CostClassifier):
     def predict_proba(self, X: Any, *, priors: Any = None) -> Floats:
         """The probability of each of `classes_`. The likeliest class need not be the cheapest."""
         model = self._fitted_model
+        model.check_order(None, priors)
         inputs = model.features_of(X, type(self).__name__)
         return model.probabilities(inputs, priors=priors, n_jobs=self.n_jobs)
 
     @_gives("costs", "probabilities")  # type: ignore[untyped-decorator]
     def expected_cost(self, X: Any, costs: Any = None, *, priors: Any = None) -> Floats:
         """(n, A): what each action is expected to cost, without any surcharge."""
-        model, costs = self._fitted_model.under(costs)
+        model, costs = self._fitted_model.under(costs, priors)
         inputs = model.inputs(X, type(self).__name__)
         return -model.uncapped().scores(inputs, costs=costs, priors=priors, n_jobs=self.n_jobs)
 

@@ -1,4 +1,4 @@
-"""Limits on how many rows may get an action, and the surcharges that keep to them."""
+"""Limits on how many rows may get an action, and the cheapest decisions within them."""
 
 import math
 from collections.abc import Mapping
@@ -12,8 +12,12 @@ from numpy.typing import NDArray
 from csframe.checks.errors import InputError, listing, unknown
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.transport import assign
+from csframe.decisions.weights import NEGLIGIBLE, are_equal
 
-_DRAWN = 50_000  # rows that stand for weighted ones
+_SLOTS_PER_ROW = 2**32  # for a row of mean weight, since the solver counts in integers
+_ROUNDING = 1e-9  # of a share, or of a number of rows
+_TIED = 1e-12  # of a cost, within which a row is at the margin of a limit
+_PRICE_MARGIN = 1e-8  # of a shadow price, by which a surcharge exceeds it
 
 
 @dataclass(frozen=True)
@@ -49,44 +53,93 @@ class Capacity:
                     " for one batch: give it to predict, or give a share here, such as 0.05"
                 )
             (count if whole and limit else share)[names.index(action)] = limit
-        if share.sum() < 1 - 1e-9:
+        if share.sum() < 1 - _ROUNDING:
             raise InputError(
                 f"the capacity cannot be met: every row needs an action, and the shares of"
                 f" {listing(names)} add up to only {share.sum():.4g}; raise one or leave it out"
             )
         return cls(actions, share, count)
 
-    def slots(self, n_rows: int) -> Ints:
-        """The most rows of a batch that each action may get."""
-        by_share = np.floor(np.minimum(self.share, 1) * n_rows + 1e-9)
-        slots: Ints = np.minimum(by_share, self.count).astype(np.int64)
-        if slots.sum() < n_rows:
+    def rows(self, n_rows: int) -> Floats:
+        """The most rows of a batch that each action may get. A share may give part of a row."""
+        rows: Floats = np.minimum(np.minimum(self.share, 1) * n_rows, self.count)
+        if rows.sum() < n_rows * (1 - _ROUNDING):
             raise InputError(
                 f"the capacity cannot be met: each of the {n_rows:,} rows needs an action, and"
-                f" {listing(self.actions.tolist())} have room for only {slots.sum():,}; raise a"
-                " limit or leave one out"
+                f" {listing(self.actions.tolist())} have room for only {int(rows.sum()):,}; raise"
+                " a limit or leave one out"
             )
-        return slots
+        return rows
 
-    def shares(self, n_rows: int) -> Floats:
+    def shares(self, n_rows: float) -> Floats:
         """The limits as shares of a batch."""
         shares: Floats = np.minimum(self.share, self.count / n_rows)
         return shares
 
-    def meet(self, expected: Floats) -> Ints:
-        """The actions of least total `expected` cost, (n, A), within the limits."""
-        return assign(expected, self.slots(len(expected)))[0]
-
     def surcharges(self, expected: Floats, weights: Floats) -> Floats:
         """What to add to each action's cost, so that rows like these keep to the shares.
 
-        Rows that are tied at a limit all fall outside it, so that they cannot break it.
+        It is just above the shadow price, so that rows that are tied at a limit all fall outside
+        it and cannot break it.
         """
-        if np.ptp(weights) > 0:
-            marks = (np.arange(_DRAWN) + 0.5) * weights.sum() / _DRAWN
-            expected = expected[np.searchsorted(np.cumsum(weights), marks)]
-        slots = np.ceil(np.minimum(self.shares(len(weights)), 1) * len(expected) - 1e-9)
-        actions, surcharges = assign(expected, slots.astype(np.int64))
-        full = (np.bincount(actions, minlength=len(slots)) == slots) & (slots < len(expected))
-        nudged: Floats = surcharges + 1e-8 * np.ptp(expected) * full
-        return nudged
+        expected, weights = expected[weights > 0].astype(float), weights[weights > 0]
+        limits = np.minimum(self.shares(len(weights)) * (1 + NEGLIGIBLE), 1)
+        prices = _by_weight(expected, limits, weights)[1]
+        charged, sizes = expected + prices, np.abs(expected) + prices
+        wanted = charged - _TIED * sizes <= charged.min(axis=1, keepdims=True)
+        full = (prices > 0) | ((weights @ wanted > limits * weights.sum()) & (limits < 1))
+        marginal = wanted & (wanted.sum(axis=1, keepdims=True) > 1)
+        beyond_ties = 10 * _TIED * sizes.max(axis=0, where=marginal, initial=0.0)
+        margin = _PRICE_MARGIN * prices + beyond_ties + np.finfo(float).tiny
+        surcharges: Floats = prices + margin * full
+        return surcharges
+
+
+def allocate(
+    expected: Floats,
+    capacity: Capacity,
+    weights: Floats | None = None,
+    preferred: Ints | None = None,
+) -> tuple[Ints, Floats]:
+    """The actions of least total `expected` cost, (n, A), within `capacity`; and each action's
+    shadow price, which is what room for one more row would save.
+
+    A share is one of the rows' total weight. Beside a count, all the limits are in rows. A row of
+    weight 0 takes up no room. `preferred` are the cheapest actions without a limit, if they are
+    known: where they fit they are kept, so that a limit that does not bind changes no tie.
+    """
+    if weights is not None and not weights.all():
+        kept = weights > 0
+        own = None if preferred is None else preferred[kept]
+        chosen, prices = allocate(expected[kept], capacity, weights[kept], own)
+        closed = capacity.shares(len(chosen)) == 0
+        actions = (expected + np.where(closed, np.inf, prices)).argmin(axis=1)
+        actions[kept] = chosen
+        return actions, prices
+
+    rows = capacity.rows(len(expected))
+    if weights is not None and (are_equal(weights) or np.isfinite(capacity.count).any()):
+        weights = None
+    if preferred is not None:
+        in_rows = None if weights is None else weights / weights.mean()
+        if (np.bincount(preferred, in_rows, len(rows)) <= rows + _ROUNDING).all():
+            return preferred, np.zeros(len(rows))
+    if weights is None:
+        return _by_rows(expected, rows)
+    return _by_weight(expected, rows / len(expected), weights)
+
+
+def _by_rows(expected: Floats, rows: Floats) -> tuple[Ints, Floats]:
+    """The limits are rounded down. If that leaves rows over, the most useful are rounded up."""
+    slots = np.floor(rows + _ROUNDING).astype(np.int64)
+    if (lacking := len(expected) - slots.sum()) > 0:
+        actions, prices = assign(expected, slots + (rows > slots + _ROUNDING))
+        over = np.flatnonzero(np.bincount(actions, minlength=len(slots)) > slots)
+        slots[over[np.argsort(-prices[over], kind="stable")[:lacking]]] += 1
+    return assign(expected, slots)
+
+
+def _by_weight(expected: Floats, shares: Floats, weights: Floats) -> tuple[Ints, Floats]:
+    sizes = np.rint(weights / weights.mean() * _SLOTS_PER_ROW).clip(1).astype(np.int64)
+    slots = np.ceil(shares * (1 + 2 * _ROUNDING) * sizes.sum()).astype(np.int64)
+    return assign(expected, slots, sizes, int(NEGLIGIBLE * _SLOTS_PER_ROW))

@@ -7,7 +7,6 @@ import numpy as np
 
 from csframe.core.decisions import cheapest, expected_cost
 from csframe.core.jit import Floats, Ints, for_steps
-from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import tilted
 from csframe.trees.flat import Matrix, dense
 
@@ -17,12 +16,14 @@ class Decisions:
     """`actions` holds positions among the actions. The rest is None where a model lacks it.
 
     `expected_cost`, (n, A), is without any surcharge. `matrices` are the costs that it weighed.
+    `shadow_prices` are there if the actions were fitted into the capacity of a batch.
     """
 
     actions: Ints
     expected_cost: Floats | None = None
     probabilities: Floats | None = None
     matrices: Floats | None = None
+    shadow_prices: Floats | None = None
 
 
 def by_probabilities(
@@ -34,9 +35,10 @@ def by_probabilities(
     """The Bayes rule on (1, K, A) or (n, K, A) costs. `tilt` moves the classes' shares first."""
     probabilities = tilted(dense(probabilities), tilt)
     steps = probabilities.size * matrices.shape[2] + 10
-    expected = for_steps(expected_cost, steps)(probabilities, dense(matrices))
+    costs = dense(matrices)
+    expected = for_steps(expected_cost, steps)(probabilities, costs)
     charged = expected if surcharges is None else expected + surcharges
-    actions = for_steps(cheapest, steps)(charged, probabilities)
+    actions = for_steps(cheapest, steps)(charged, probabilities, costs)
     return Decisions(actions, expected, probabilities, matrices)
 
 
@@ -55,9 +57,19 @@ def by_model(
     if not hasattr(model, "decide"):
         return decisions
     # To weigh a class more is to make each of its costs that much larger.
-    charged = matrices if surcharges is None else matrices + surcharges
+    charged = matrices if surcharges is None else _charged(matrices, surcharges)
     own = np.asarray(model.decide(X, charged if tilt is None else charged * tilt[:, None]))
     return replace(decisions, actions=own)
+
+
+def _charged(matrices: Floats, surcharges: Floats) -> Floats:
+    """The costs with their surcharges, all finite: a closed action costs more than any other."""
+    closed = np.isinf(surcharges)
+    charged: Floats = matrices + np.where(closed, 0.0, surcharges)
+    if closed.any():
+        largest = np.abs(charged[:, :, ~closed]).max(axis=(1, 2), keepdims=True)
+        charged[:, :, closed] = np.where(largest > 0, 2 * largest, 1.0)
+    return charged
 
 
 def joined(blocks: list[Decisions]) -> Decisions:
@@ -71,13 +83,3 @@ def joined(blocks: list[Decisions]) -> Decisions:
     if (shared := blocks[0].matrices) is not None and len(shared) == 1:
         parts["matrices"] = shared
     return Decisions(**parts)  # type: ignore[arg-type]
-
-
-def within(decisions: Decisions, capacity: Capacity, surcharges: Floats | None = None) -> Decisions:
-    """The cheapest decisions within `capacity`. An action left free keeps its surcharge."""
-    expected = decisions.expected_cost
-    assert expected is not None
-    free = np.isinf(capacity.share) & np.isinf(capacity.count)
-    if surcharges is not None and surcharges[free].any():
-        expected = expected + surcharges * free
-    return replace(decisions, actions=capacity.meet(expected))

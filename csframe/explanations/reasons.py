@@ -44,12 +44,12 @@ def explain(
 
     Under a `capacity`, a row that found no room for its cheapest action has a negative margin.
     """
-    model, costs = model.under(costs)
+    model, costs = model.under(costs, priors)
     inputs, costs = model.inputs(X), None if costs is None else np.asarray(costs)
     made = model.run(inputs, costs=costs, priors=priors, capacity=capacity, n_jobs=n_jobs).actions
-    terms = {"priors": priors}
-    if capacity is not None:  # an empty one asks for expected costs, and limits nothing
-        model, terms["capacity"] = model.uncapped(), {}
+    model, terms = model.deciding(costs, priors, capacity), {"priors": priors}
+    if model.charges is not None and np.isfinite(model.charges).sum() < 2:
+        model = model.uncapped()  # the runner-up is closed, so there is no room for it
     scores = model.scores(inputs, costs=costs, n_jobs=n_jobs, **terms)
     rows = np.arange(len(inputs))
     own = scores[rows, made]

@@ -54,7 +54,7 @@ class Prediction:
         """After `frames`: each action over the share that it was fitted for, with its rows."""
         for action, share in (self._fitted.capacity or {}).items():
             over = self._counts[action] > share * self._counts.total() + 1e-9
-            if over and action not in (self.capacity or ()):
+            if over and not self.capacity:
                 yield action, self._counts[action], share
 
     @cached_property

@@ -1,5 +1,6 @@
 """All that a fit leaves behind, and the way from new rows to decisions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,10 +12,12 @@ from csframe.checks.errors import InputError
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
+from csframe.costs.matrix import CostMatrix
+from csframe.costs.order import warn_of_order
 from csframe.costs.table import CostTable
 from csframe.decisions import priors as shares
-from csframe.decisions.capacity import Capacity
-from csframe.decisions.step import Decisions, by_model, joined, within
+from csframe.decisions.capacity import Capacity, allocate
+from csframe.decisions.step import Decisions, by_model, joined
 from csframe.inputs.table import Table
 from csframe.models.inputs import Inputs, Source, as_table
 from csframe.models.outcomes import Outcome, estimates
@@ -80,7 +83,30 @@ class FittedModel:
     @property
     def action_order(self) -> list[Any]:
         """The actions as the user listed them, which is the order of bare per-row costs."""
-        return list(self.notes.get("action_order") or self.actions.tolist())
+        listed, actions = self.notes.get("action_order"), self.actions.tolist()
+        return list(listed) if listed and set(listed) == set(actions) else list(actions)
+
+    @cached_property
+    def charges(self) -> Floats | None:
+        """What is added to each action's expected cost when a row is decided alone.
+
+        That is its surcharge, or infinity if its capacity is 0, which no finite price would keep.
+        """
+        if not self.capacity:
+            return self.surcharges
+        limits = self.limits()
+        closed = [limits.get(action) == 0 for action in self.actions.tolist()]
+        if not any(closed):
+            return self.surcharges
+        return np.where(closed, np.inf, 0.0 if self.surcharges is None else self.surcharges)
+
+    def limits(self, capacity: Any = None) -> dict[Any, float]:
+        """A batch's `capacity`, and the model's own share for each action that it leaves out."""
+        if capacity is not None:
+            Capacity.read(capacity, self.actions)
+        actions = self.actions.tolist()
+        own = {name: share for name, share in (self.capacity or {}).items() if name in actions}
+        return own | dict(capacity or {})
 
     @property
     def chosen(self) -> dict[str, Any]:
@@ -105,10 +131,24 @@ class FittedModel:
         if len(shape) != 2 or any(a is not None and a.shape != wanted for a, wanted in parts):
             raise ValueError("its parts disagree on the number of classes")
 
+    def matrix_of(self, cost_matrix: Any) -> CostMatrix | None:
+        """A new cost matrix. A bare one has the columns that `build` was given as `actions`.
+
+        But a square one is for the classes, even if those `actions` were others.
+        """
+        named = isinstance(cost_matrix, CostMatrix | Mapping) or hasattr(cost_matrix, "columns")
+        if named or (cells := np.array(cost_matrix, object)).ndim != 2:
+            return forms.as_matrix(cost_matrix)
+        self.check_order(cells[None])
+        order = self.notes.get("action_order") or []
+        square, of_classes = len(cells) == cells.shape[1], set(order) == set(self.classes.tolist())
+        fits = len(order) == cells.shape[1] and (of_classes or not square)
+        return CostMatrix(cost_matrix, actions=order if fits else None)
+
     def with_costs(self, cost_matrix: Any) -> "FittedModel":
         """The same probabilities under other costs, which may have other actions."""
         model = self._able("take new costs", "probabilities")
-        table = CostTable.of(forms.as_matrix(cost_matrix), self.classes)
+        table = CostTable.of(self.matrix_of(cost_matrix), self.classes)
         if lacking := set(table.unknowns) - {(one.column, one.actual) for one in self.outcomes}:
             raise InputError(
                 f"the Bayes rule needs its costs when it decides, and {min(lacking)[0]!r} is an"
@@ -117,11 +157,42 @@ class FittedModel:
             )
         return replace(model, actions=table.actions, costs=table, surcharges=None)
 
-    def under(self, costs: Any) -> tuple["FittedModel", Any]:
+    def under(self, costs: Any, priors: Any = None) -> tuple["FittedModel", Any]:
         """The model under a new cost matrix, and None; or as it is, and the per-row costs."""
         if costs is None or forms.is_per_row(costs):
+            self.check_order(costs, priors)
             return self, costs
+        self.check_order(None, priors)
         return self.with_costs(costs), None
+
+    def check_order(self, costs: Any, priors: Any = None) -> None:
+        """Warn of bare per-row costs or priors that may follow the cost matrix's listed order."""
+        if listed := self.notes.get("listed_order"):
+            warn_of_order(listed, costs, priors)
+
+    def deciding(self, costs: Any, priors: Any, capacity: Any) -> "FittedModel":
+        """The model that decides under these terms of `run`: this one, or its reserve.
+
+        If the rows are one batch that must fit into a capacity, it is without its surcharges.
+        """
+        model, new = self, costs is not None or priors is not None
+        if new:
+            purpose = f"take new {'priors' if costs is None else 'costs'}"
+            model = self._able(purpose, "probabilities")
+        elif capacity:
+            model = self._able("keep to a capacity", "costs", "probabilities")
+        if capacity:
+            return model.uncapped()
+        if not self.capacity or not (new or self.surcharges is None):
+            return model
+        if not any(self.limits().values()):
+            return model
+        if capacity is None:
+            raise InputError(
+                "this model keeps to its capacity by a surcharge, which holds only for the costs"
+                " and priors that it was fitted on; with others, pass capacity= too"
+            )
+        return model.uncapped()
 
     def uncapped(self) -> "FittedModel":
         """The same without its capacity."""
@@ -147,22 +218,16 @@ class FittedModel:
         costs: Any = None,
         priors: Any = None,
         capacity: Any = None,
+        weights: Floats | None = None,
         n_jobs: Any = None,
     ) -> Decisions:
-        """`costs` is a matrix for each row. A `capacity` is met exactly, over all these rows."""
-        model = self
-        if costs is not None or priors is not None:
-            model = self._able(
-                f"take new {'priors' if costs is None else 'costs'}", "probabilities"
-            )
-        elif capacity is not None:
-            model = self._able("keep to a capacity", "costs", "probabilities")
-        stale = self.surcharges is None or costs is not None or priors is not None
-        if self.capacity and stale and capacity is None:
-            raise InputError(
-                "this model keeps to its capacity by a surcharge, which holds only for the costs"
-                " and priors that it was fitted on; with others, pass capacity= too"
-            )
+        """Decide the rows. `costs` is a matrix for each of them, in `action_order`.
+
+        A `capacity` is met exactly over all these rows, along with the model's own shares for the
+        other actions. The shares are those of the rows' `weights`, if they have any.
+        """
+        limits = None if capacity is None else self.limits(capacity)
+        model = self.deciding(costs, priors, capacity)
         matrices = None
         if costs is not None:
             matrices = forms.per_row(costs, self.classes, len(inputs), self.action_order)
@@ -173,9 +238,13 @@ class FittedModel:
             return model._decide(own, None if matrices is None else matrices[rows], tilt)
 
         decisions = joined(over_blocks(block, len(inputs), model._width, n_jobs))
-        if capacity is None:
+        if not limits or model.capacity:
             return decisions
-        return within(decisions, Capacity.read(capacity, self.actions), self.surcharges)
+        assert decisions.expected_cost is not None
+        preferred = None if hasattr(model.decider, "decide") else decisions.actions
+        room = Capacity.read(limits, self.actions)
+        actions, prices = allocate(decisions.expected_cost, room, weights, preferred)
+        return replace(decisions, actions=actions, shadow_prices=prices)
 
     def scores(self, inputs: Inputs, *, n_jobs: Any = None, **terms: Any) -> Floats:
         """(n, A), highest for the action that a row would get alone. `terms` are those of `run`."""
@@ -186,7 +255,7 @@ class FittedModel:
             )
         expected = self.run(inputs, n_jobs=n_jobs, **terms).expected_cost
         assert expected is not None
-        return -expected if self.surcharges is None else -expected - self.surcharges
+        return -expected if self.charges is None else -expected - self.charges
 
     def probabilities(self, inputs: Inputs, *, priors: Any = None, n_jobs: Any = None) -> Floats:
         """(n, K), under `priors`, or else those that it was built with."""
@@ -237,10 +306,10 @@ class FittedModel:
     def _decide(self, inputs: Inputs, matrices: Floats | None, tilt: Floats | None) -> Decisions:
         if self.gives == "probabilities":
             matrices = self._matrices(inputs) if matrices is None else matrices
-            return by_model(self.decider, inputs.X, matrices, tilt, self.surcharges)
+            return by_model(self.decider, inputs.X, matrices, tilt, self.charges)
         if self.gives == "costs":
             expected = self.decider.predict(inputs.X)
-            charged = expected if self.surcharges is None else expected + self.surcharges
+            charged = expected if self.charges is None else expected + self.charges
             return Decisions(charged.argmin(axis=1), expected)
         if hasattr(self.decider, "decide"):
             return Decisions(np.asarray(self.decider.decide(inputs.X)))

@@ -21,12 +21,13 @@ def translate(fitted: FittedModel) -> onnx.ModelProto:
     graph, size = Graph(), len(fitted.actions)
     X = columns.features(fitted.schema, graph)
     given, extras = output(fitted.decider, X), {}
-    surcharges = np.zeros(size) if fitted.surcharges is None else fitted.surcharges
+    surcharges = np.zeros(size) if fitted.charges is None else fitted.charges
     if fitted.has_probabilities:
         chances = _tilted(fitted, given)
-        expected = _expected_cost(fitted, chances, X)
+        expected, sizes = _expected_cost(fitted, chances, X)
         extras["probabilities"] = chances, float, fitted.classes.shape
-        action = _cheapest(expected + surcharges, chances if size == len(fitted.classes) else None)
+        by_class = chances if size == len(fitted.classes) else None
+        action = _cheapest(expected + surcharges, sizes, by_class)
     else:
         expected = given
         action = _highest(-(given + surcharges) if fitted.has_expected_cost else given)
@@ -73,24 +74,30 @@ def _tilted(fitted: FittedModel, probabilities: Tensor) -> Tensor:
     return odds / odds.reduce("Sum")
 
 
-def _expected_cost(fitted: FittedModel, chances: Tensor, X: Tensor) -> Tensor:
+def _expected_cost(fitted: FittedModel, chances: Tensor, X: Tensor) -> tuple[Tensor, Tensor]:
+    """Each action's expected cost, and the same sum of its terms' absolute values."""
     if (costs := fitted.costs) is None:
         assert fitted.typical is not None
-        return chances.op("MatMul", fitted.typical[0])
-    expected = chances @ costs.constant
+        matrix = fitted.typical[0]
+        return chances.op("MatMul", matrix), chances.op("MatMul", np.abs(matrix))
+    expected, sizes = chances @ costs.constant, chances @ np.abs(costs.constant)
     for name in costs.known:
-        expected += columns.number(fitted.schema, X.graph, name) * (chances @ costs.terms[name])
+        amount = columns.number(fitted.schema, X.graph, name)
+        expected += amount * (chances @ costs.terms[name])
+        sizes += amount.op("Abs") * (chances @ np.abs(costs.terms[name]))
     for outcome in fitted.outcomes:
         if (outcome.column, outcome.actual) in costs.unknowns:
             term = costs.terms[outcome.column][outcome.actual]
-            expected += output(outcome, X) * chances.columns([outcome.actual]) * term
-    return expected
+            part = output(outcome, X) * chances.columns([outcome.actual]) * term
+            expected, sizes = expected + part, sizes + part.op("Abs")
+    return expected, sizes
 
 
-def _cheapest(expected: Tensor, chances: Tensor | None) -> Tensor:
+def _cheapest(expected: Tensor, sizes: Tensor, chances: Tensor | None) -> Tensor:
     """As `core.decisions.cheapest`: a tie goes to the likeliest class, or the first action."""
     lowest = expected.reduce("Min")
-    limit = lowest + (expected.reduce("Max") - lowest) * TIE + lowest.op("Abs") * 1e-14
+    size_of_lowest = (expected <= lowest).where(sizes, 0).reduce("Max") + lowest.op("Abs")
+    limit = lowest + (sizes + size_of_lowest) * TIE
     return _highest((expected <= limit).where(1 if chances is None else chances, -1))
 
 

@@ -13,7 +13,8 @@ from sklearn.model_selection import TimeSeriesSplit
 from csframe.checks.errors import InputError, unknown
 from csframe.columns.schema import Schema
 from csframe.costs import forms
-from csframe.costs.matrix import CostMatrix
+from csframe.costs.matrix import CostMatrix, listed_order
+from csframe.costs.order import warn_of_order
 from csframe.costs.priced import PricedRows
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import weights_under
@@ -41,12 +42,15 @@ class Comparison(Result):
     "tied" or "worse"), and the `seconds` that all its folds took.
     """
 
-    def __init__(self, decided: dict[str, DecidedRows], seconds: dict[str, float]) -> None:
+    def __init__(
+        self, decided: dict[str, DecidedRows], seconds: dict[str, float], *, grouped: bool = False
+    ) -> None:
         ranking = sorted(decided, key=lambda name: decided[name].cost.estimate)
         self.best: str = ranking[0]
         self.decided = decided
         self.rows = [self._row(name) | {"seconds": seconds[name]} for name in ranking]
         self.warnings = [text for name in ranking for text in decided[name].overruns(name)]
+        self.warnings += decided[self.best].few_groups() if grouped else []
 
     def plot(self) -> "Figure":
         """Each method's mean cost and interval."""
@@ -126,6 +130,7 @@ def compare(
     if rows.table is not None:  # labelled, so that a fold that lacks a class keeps it
         matrix = CostMatrix(rows.table.constant if matrix is None else matrix, rows.classes)
     limits = None if capacity is None else Capacity.read(capacity, rows.actions, counts=False)
+    warn_of_order(listed_order(cost_matrix), None, priors)
     weights = weights_under(priors, rows.y, rows.weights, rows.classes)
     data = _features(X, rows, columns)
     copies = None if data is None else copies_in(data)
@@ -162,7 +167,7 @@ def compare(
         decided[name] = DecidedRows(
             **vars(tested), decisions=decisions, n_rows=n_rows, capacity=limits, groups=units
         )
-    result = Comparison(decided, seconds)
+    result = Comparison(decided, seconds, grouped=groups is not None)
     for message in result.warnings:
         warnings.warn(message, MisleadingResult, stacklevel=2)
     return result

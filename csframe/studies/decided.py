@@ -12,13 +12,13 @@ from csframe.core.jit import Floats, Ints
 from csframe.costs.priced import PricedRows
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import shares_of
-from csframe.decisions.transport import assign
 from csframe.inputs.labels import encode
 from csframe.reports.words import percent
 from csframe.scoring.baseline import baseline
 from csframe.scoring.bootstrap import Bootstrap, Interval
 
 _SLACK = 1.2
+_FEWEST_GROUPS = 5  # for an interval to be given without a warning
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +52,11 @@ class DecidedRows(PricedRows):
         return self.mean(self.costs @ self.blind) - self.mean(self.paid(self.decisions))
 
     @property
+    def n_weighted(self) -> float:
+        """`n_rows` without those of weight 0, which take up none of a capacity."""
+        return self.n_rows * np.count_nonzero(self.weights) / len(self.weights)
+
+    @property
     def class_shares(self) -> Floats:
         return shares_of(self.y, self.weights, len(self.classes))
 
@@ -80,20 +85,30 @@ class DecidedRows(PricedRows):
         return Bootstrap().mean(values, self.weights, self.groups)
 
     def baseline(self, costs: Floats, capacity: Capacity | None) -> Floats:
-        caps = None if capacity is None else capacity.shares(self.n_rows)
+        caps = None if capacity is None else capacity.shares(self.n_weighted)
         return baseline(costs, self.weights, caps)
 
     def overruns(self, who: str) -> Iterator[str]:
         """Say which limits the decisions broke by more than a surcharge does by chance."""
         if self.capacity is None:
             return
-        shares = self.action_shares, self.capacity.shares(self.n_rows)
+        shares = self.action_shares, self.capacity.shares(self.n_weighted)
         for action, used, limit in zip(self.actions.tolist(), *shares, strict=True):
-            if used > _SLACK * limit + 2 * (limit / self.n_rows) ** 0.5:
+            if used > _SLACK * limit + 2 * (limit / self.n_weighted) ** 0.5:
                 yield (
                     f"{who} gave {action!r} to {percent(used)} of the rows, though there is room"
                     f" for only {percent(limit)}; its cost is lower than the capacity allows"
                 )
+
+    def few_groups(self) -> Iterator[str]:
+        """Say so if the groups are too few to show how much they differ."""
+        if self.groups is None:
+            return
+        if (count := len(np.unique(self.groups[self.weights > 0]))) < _FEWEST_GROUPS:
+            yield (
+                f"the rows fall into only {count} group{'s' * (count > 1)}, too few to show how the"
+                " cost varies from group to group, so the intervals are rough; add groups"
+            )
 
     def content(self) -> dict[str, Any]:
         actions = self.actions.tolist()
@@ -112,17 +127,6 @@ class DecidedRows(PricedRows):
             "confusion": self.counts,
             "cost_by_cell": self.money,
         }
-
-
-def within(capacity: Capacity, expected: Floats, weights: Floats) -> tuple[Ints, Floats]:
-    """The cheapest actions that fit, and what one more slot of each would be worth.
-
-    A share is one of the rows' total weight, and a count is one of rows.
-    """
-    if np.ptp(weights) == 0 or np.isfinite(capacity.count).any():
-        return assign(expected, capacity.slots(len(expected)))
-    surcharges = capacity.surcharges(expected, weights)
-    return (expected + surcharges).argmin(axis=1), surcharges
 
 
 def positions(who: str, predicted: Any, rows: PricedRows) -> Ints:

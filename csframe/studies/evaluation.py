@@ -13,6 +13,7 @@ from csframe.checks.errors import InputError, unknown
 from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.costs.priced import PricedRows
+from csframe.costs.scaling import REMEDY, altered_columns
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import weights_under
 from csframe.decisions.step import Decisions
@@ -51,6 +52,7 @@ class _Run:
     inputs: Inputs | None = None
     seen: float = 0.0
     n_jobs: int | None = None
+    altered: Sequence[str] = ()
 
 
 class Evaluation(Result):
@@ -171,6 +173,12 @@ class Evaluation(Result):
                 " that it learned from, or it may be too sure of itself"
             )
         yield from self.decided.overruns("the model")
+        yield from self.decided.few_groups()
+        for name in self._run.altered:
+            yield (
+                f"the Pipeline's steps change the cost column {name!r}, so these costs are not in"
+                f" money. {REMEDY}"
+            )
 
     def _content(self) -> dict[str, Any]:
         names = "model warnings importance thresholds sensitivity capacity_curves calibration drift"
@@ -200,20 +208,26 @@ def evaluate(
     The costs are the model's own, unless `cost_matrix` or per-row `costs` replace them, as they
     must for another library's classifier. A model with probabilities then decides by the new ones.
     The same goes for `priors`, to which the rows are weighted too. A `capacity` is met exactly on
-    these rows, and the baseline keeps to it, or to the model's own. Intervals resample `groups`.
+    these rows, and the baseline keeps to it, or to the model's own. Where the rows have
+    weights, a share is one of their total weight. Intervals resample `groups`.
     """
-    labels, matrix = as_labels(y), forms.as_matrix(cost_matrix, costs, actions)
+    labels = as_labels(y)
     same_length(X=as_table(X).n_rows, y=len(labels))
     if len(labels) == 0:
         raise InputError("there are no rows to evaluate")
     if groups is not None:
         same_length(y=len(labels), groups=len(groups))
     fitted, read = _last_step(model, X)
+    if fitted is not None and actions is None:
+        cost_matrix = fitted.matrix_of(cost_matrix)
+    matrix = forms.as_matrix(cost_matrix, costs, actions)
     own = matrix is None and costs is None
     if own and (fitted is None or fitted.costs is None):
         raise InputError("this model holds no cost matrix; pass cost_matrix= or per-row costs=")
-    if fitted is not None and costs is not None and actions is None:
-        actions = fitted.action_order
+    if fitted is not None:
+        fitted.check_order(costs if actions is None else None, priors)
+        if costs is not None and actions is None:
+            actions = fitted.action_order
     rows = PricedRows.of(
         labels,
         cost_matrix=fitted.costs if fitted and own else matrix,
@@ -229,6 +243,8 @@ def evaluate(
         run = _Run(made, np.zeros(len(rows.actions)), {"method": type(model).__name__})
     else:
         run = _decide(Policy.of(fitted, rows, matrix, priors, capacity), read, rows, n_jobs)
+        if read is not X and run.policy is not None:
+            run = replace(run, altered=altered_columns(run.policy.model.costs, X, read))
     limits = run.policy.capacity if run.policy else capacity
     decided = DecidedRows(
         **vars(rows),

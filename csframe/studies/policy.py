@@ -13,12 +13,14 @@ from csframe.decisions.capacity import Capacity
 from csframe.decisions.step import Decisions
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs
-from csframe.studies.decided import within
 
 
 @dataclass(frozen=True)
 class Policy:
-    """`matrices` has one for each row. With `batch`, `capacity` is met exactly, not by surcharge.
+    """The terms under which `evaluate` calls the model's `run`.
+
+    `matrices` has one for each row, in the model's `action_order`. With `batch`, `capacity` is met
+    exactly, not by surcharge.
 
     A model that is `as_fitted` is judged by the very costs and shares that it was fitted for. With
     `costs_known`, what it expects is at least in the costs by which it is judged.
@@ -38,10 +40,10 @@ class Policy:
     ) -> "Policy":
         """A model without probabilities cannot take new costs or priors, and decides as ever."""
         own_costs = _same(rows.table, model.costs)
-        as_fitted = own_costs and priors is None and capacity is None
+        as_fitted = own_costs and priors is None and not capacity
         flexible = model.weighs_costs
         matrices = rows.matrices if flexible and model.typical is None else None
-        if flexible and not own_costs and rows.table is not None:
+        if new_table := flexible and not own_costs and rows.table is not None:
             model = model.with_costs(matrix)
         if model.actions.tolist() != rows.actions.tolist():
             raise InputError(
@@ -49,32 +51,30 @@ class Policy:
                 f" decides among {listing(model.actions.tolist())}; fit it again on these costs"
             )
         known = model.costs is None or matrices is not None or _same(rows.table, model.costs)
-        limits = {**(model.capacity or {}), **(capacity or {})}
-        batch = bool(capacity or (limits and flexible and not as_fitted))
-        return cls(model, matrices, priors if flexible else None, limits, batch, as_fitted, known)
+        if matrices is not None:
+            matrices = matrices[:, :, [*map(model.actions.tolist().index, model.action_order)]]
+        limits, priors = model.limits(capacity), priors if flexible else None
+        stale = new_table or matrices is not None or priors is not None  # for the surcharges
+        batch = bool(capacity or (limits and stale))
+        return cls(model, matrices, priors, limits, batch, as_fitted, known)
 
     def run(self, inputs: Inputs, weights: Floats, n_jobs: Any) -> tuple[Decisions, Floats]:
         """The decisions, and the surcharges in force."""
-        model = self.model
-        terms = {"costs": self.matrices, "priors": self.priors, "n_jobs": n_jobs}
-        if not self.batch:
-            charged = np.zeros(len(model.actions)) if model.surcharges is None else model.surcharges
-            return model.run(inputs, **terms), charged
-        made = model.run(inputs, capacity={}, **terms)
-        assert made.expected_cost is not None
-        limits = Capacity.read(self.capacity, model.actions)
-        actions, surcharges = within(limits, made.expected_cost, weights)
-        return replace(made, actions=actions), surcharges
+        model, capacity = self.model, self.capacity if self.batch else None
+        terms = {"costs": self.matrices, "priors": self.priors, "capacity": capacity}
+        made = model.run(inputs, weights=weights, n_jobs=n_jobs, **terms)
+        charged = made.shadow_prices if self.batch else model.surcharges
+        return made, np.zeros(len(model.actions)) if charged is None else charged
 
-    def on(self, rows: Ints, n_rows: int) -> "Policy":
+    def on(self, rows: Ints, n_rows: float) -> "Policy":
         """The same for some of `n_rows` rows, with a count turned into a share."""
-        shares = Capacity.read(self.capacity, self.model.actions).shares(n_rows).tolist()
-        limits = zip(self.model.actions.tolist(), shares, strict=True)
-        return replace(
-            self,
-            matrices=None if self.matrices is None else self.matrices[rows],
-            capacity={action: share for action, share in limits if share < 1},
-        )
+        capacity = self.capacity
+        if len(rows) < n_rows:
+            shares = Capacity.read(capacity, self.model.actions).shares(n_rows).clip(max=1)
+            limits = dict(zip(self.model.actions.tolist(), shares.tolist(), strict=True))
+            capacity = {action: limits[action] for action in capacity}
+        matrices = None if self.matrices is None else self.matrices[rows]
+        return replace(self, matrices=matrices, capacity=capacity)
 
     def facts(self) -> dict[str, Any]:
         """What the model is, for whoever reads its report."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from csframe.checks.errors import InputError
 from csframe.core.jit import Floats
-from csframe.decisions.capacity import Capacity
-from csframe.studies.decided import DecidedRows, within
+from csframe.decisions.capacity import Capacity, allocate
+from csframe.studies.decided import DecidedRows
 
 _STEPS = (0.0001, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _MOST_STEPS = 7
@@ -39,7 +39,7 @@ class CapacityCurve:
 
 def capacity_curves(rows: DecidedRows, expected: Floats, capacity: Capacity) -> list[CapacityCurve]:
     """For the actions that have a limit, or else those most used but for the commonest."""
-    chosen = np.flatnonzero(np.isfinite(capacity.shares(rows.n_rows)))
+    chosen = np.flatnonzero(np.isfinite(capacity.shares(rows.n_weighted)))
     if not len(chosen):
         used = rows.action_shares
         chosen = np.argsort(-used, kind="stable")[1 : np.count_nonzero(used)]
@@ -53,10 +53,10 @@ def _curve(rows: DecidedRows, expected: Floats, capacity: Capacity, action: int)
 
     def allowing(share: float) -> tuple[Any, Floats]:
         limits = replace(others, share=np.where(own, share, capacity.share))
-        return within(limits, expected, rows.weights)
+        return allocate(expected, limits, rows.weights)
 
     wanted = round(rows.mean(allowing(np.inf)[0] == action), _DIGITS)
-    limit = float(capacity.shares(rows.n_rows)[action])
+    limit = float(capacity.shares(rows.n_weighted)[action])
     today = round(min(limit, wanted), _DIGITS)
     step = next(step for step in _STEPS if wanted <= _MOST_STEPS * step)
     shares = [*np.arange(0, wanted, step), today / 2, today, min(2 * today, wanted), wanted]

@@ -35,7 +35,7 @@ def importance(
         return None
     affordable = _MOST_DECISIONS // len(columns)
     judged = np.sort(rng.permutation(np.flatnonzero(rows.weights))[:affordable])
-    weights, policy = rows.weights[judged], policy.on(judged, rows.n_rows)
+    weights, policy = rows.weights[judged], policy.on(judged, rows.n_weighted)
     shuffles = min(_MOST_SHUFFLES, affordable // len(judged))
     donors = rng.choice(judged, (shuffles, len(judged)), p=weights / weights.sum())
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from csframe.decisions.capacity import Capacity
+from csframe.decisions.capacity import Capacity, allocate
 from csframe.decisions.step import Decisions
-from csframe.studies.decided import DecidedRows, within
+from csframe.studies.decided import DecidedRows
 
 _FACTORS = (1 / 3, 3.0)
 _MOST_CELLS = 6
@@ -35,7 +35,7 @@ def sensitivity(rows: DecidedRows, made: Decisions, capacity: Capacity) -> list[
     """For the cells where the most is paid, with the model or without it."""
     cases, every = [], np.arange(len(rows.y))
     chances, matrices, expected = made.probabilities, made.matrices, made.expected_cost
-    before = None if expected is None else within(capacity, expected, rows.weights)[0]
+    before = None if expected is None else allocate(expected, capacity, rows.weights)[0]
     for (k, a), factor in product(_dearest_cells(rows), _FACTORS):
         costs = rows.costs.copy()
         costs[rows.y == k, a] *= factor
@@ -45,7 +45,7 @@ def sensitivity(rows: DecidedRows, made: Decisions, capacity: Capacity) -> list[
         if chances is not None and matrices is not None and expected is not None:
             told = expected.copy()
             told[:, a] += (factor - 1) * chances[:, k] * matrices[:, k, a]
-            after = within(capacity, told, rows.weights)[0]
+            after = allocate(told, capacity, rows.weights)[0]
             gain = rows.mean(costs[every, before] - costs[every, after])
             case = replace(case, changed=rows.mean(after != before), savings_if_told=saved + gain)
         cases.append(case)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from csframe.core.decisions import undominated
 from csframe.core.jit import Floats
 from csframe.decisions.step import Decisions
 from csframe.studies.decided import DecidedRows
@@ -45,11 +46,17 @@ def thresholds(rows: DecidedRows, made: Decisions, surcharges: Floats) -> Thresh
         means = [np.average(rows.costs, 0, rows.weights * (rows.y == k)) for k in (0, 1)]
         matrices = np.array([means])
     rarer, actions = int(rows.class_shares.argmin()), rows.actions.tolist()
-    by_stakes = np.argsort(np.ptp(matrices, axis=2).sum(axis=1), kind="stable")
+    if len(matrices) > 1:
+        matrices = matrices[rows.weights > 0]
+    usable = np.ones(len(actions), bool) if rows.capacity is None else rows.capacity.share > 0
+    matrices, surcharges = matrices[:, :, usable], surcharges[usable]
+    offered = rows.actions[usable].tolist()
+    spreads = np.ptp(matrices[:, :, undominated(matrices + surcharges)], axis=2)
+    by_stakes = np.argsort(spreads.sum(axis=1), kind="stable")
     bands = {}
     for stakes, quantile in _STAKES.items():
         matrix = matrices[by_stakes[int(quantile * len(matrices))]] + surcharges
-        bands[stakes] = _bands(matrix[1 - rarer], matrix[rarer], actions)
+        bands[stakes] = _bands(matrix[1 - rarer], matrix[rarer], offered)
     if bands["low"] == bands["typical"] == bands["high"]:
         bands = {"typical": bands["typical"]}
 

@@ -1,12 +1,15 @@
 """The object behind `csframe.metrics.cost_scorer`."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from csframe.checks.errors import InputError
+from csframe.checks.errors import InputError, listing
+from csframe.costs import forms
+from csframe.inputs.labels import plain
 from csframe.scoring.keywords import scored
 
 
@@ -25,9 +28,29 @@ class CostScorer:
         if self.cost_matrix is None and hasattr(final, "_decide_given"):  # it knows its own costs
             if final is not estimator and len(estimator) > 1:
                 X = estimator[:-1].transform(X)
-            return float(final.score(X, y, costs, sample_weight))
+            return float(final.score(X, y, self._in_order_of(final, costs), sample_weight))
         labels = getattr(estimator, "classes_", None)
         return -self._score_func(y, estimator.predict(X), costs, sample_weight, X, labels)
+
+    def _in_order_of(self, classifier: Any, costs: Any) -> Any:
+        """Bare per-row costs, from the scorer's `labels` and `actions` to a classifier's order."""
+        unnamed = self.labels is None and self.actions is None
+        if unnamed or costs is None or hasattr(costs, "columns"):
+            return costs
+        model = classifier._fitted_model
+        classes = model.classes.tolist()
+        labels = classes if self.labels is None else [plain(label) for label in self.labels]
+        actions = labels if model.actions.tolist() == classes else model.action_order
+        actions = actions if self.actions is None else [plain(name) for name in self.actions]
+        for kind, own, models in (("labels", labels, classes), ("actions", actions, model.actions)):
+            if Counter(own) != Counter(map(plain, models)):
+                raise InputError(
+                    f"the scorer's {kind} are {listing(own)}, but the model's are"
+                    f" {listing([*map(plain, models)])}"
+                )
+        array = forms.per_row(costs, model.classes, len(costs), actions)
+        array = array[..., [*map(model.actions.tolist().index, model.action_order)]]
+        return array if array.ndim == 2 else array[:, [*map(labels.index, classes)]]
 
     def get_metadata_routing(self) -> Any:
         request = MetadataRequest(owner=type(self).__name__)

@@ -135,8 +135,9 @@ def _with_matrices(
     if (gaps := np.argwhere(~np.isfinite(training.inputs.amounts))).size:
         if wanted:
             raise InputError(
-                f"the cost column {costs.known[gaps[0, 1]]!r} is missing in row {gaps[0, 0]}, and"
-                " the Bayes rule needs it whatever the class; fill it in or leave the row out"
+                f"the cost column {costs.known[gaps[0, 1]]!r} is missing in row"
+                f" {training.origins[gaps[0, 0]]}, and the Bayes rule needs it whatever the class;"
+                " fill it in or leave the row out"
             )
         return problem, []
     data = training.schema.data(training.inputs.features)

@@ -1,5 +1,6 @@
 """The door: the user's rows, labels and costs become a `Problem`, once."""
 
+import re
 import warnings
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -22,18 +23,21 @@ from csframe.models.fitted import Training
 from csframe.models.inputs import Inputs, Source, as_table
 from csframe.protocols import Data
 from csframe.protocols.methods import Problem
-from csframe.sampling import folds
+from csframe.sampling import counts, folds
 from csframe.sampling.copies import copy_groups, fingerprints
+from csframe.sampling.weights import standardised, weighted_rows
 
 _SAMPLE = 64
 _MOST_FINGERPRINTS = 20_000
-_MOST_COUNTED = 2_000  # rows, for their weights to be taken for counts
-_MOST_REPEATS = 20_000
+_WIDEST_REGRET_RATIO = 1e24  # of the largest regret to a typical one, for float32 to hold both
 
 
 @dataclass(frozen=True)
 class TrainingSet:
     """`origins` gives, for each row of the `problem`, the position of the user's that it is.
+
+    Rows of weight 0 are left out before anything is learned, even the columns' kinds, and the rows
+    of a frequency table are repeated. `given_y` has the classes of all the user's rows.
 
     The `problem` holds the rows' costs in half the memory, so `priced` has its own only where it
     has matrices too.
@@ -46,6 +50,7 @@ class TrainingSet:
     outcomes: dict[str, Floats]
     problem: Problem
     origins: Ints
+    given_y: Ints
 
     @classmethod
     def of(
@@ -53,14 +58,26 @@ class TrainingSet:
     ) -> "TrainingSet":
         """With `raw` the backend reads X itself. `reading` is for the schema.
 
-        With `spread`, a few rows whose weights are counts may be repeated, for folds to share out.
+        With `spread`, the rows of a frequency table are repeated, for folds to share out.
         """
         table, costs = as_table(X) if raw else Table(X), priced.table
         same_length(X=table.n_rows, y=len(priced.y))
         withheld = costs.outcomes if costs else []
-        with warnings.catch_warnings(action="ignore") if raw else warnings.catch_warnings():
-            schema = Schema.fit(table, withheld, seed=seed, **reading)
-            features = schema.transform(table)
+        given_y, origins = priced.y, weighted_rows(priced.y, priced.weights)
+        some = len(origins) < len(given_y)
+        if some:
+            table, priced = (
+                Table(table.take(origins)),
+                priced.take(origins, priced.weights[origins]),
+            )
+        try:
+            with warnings.catch_warnings(action="ignore") if raw else warnings.catch_warnings():
+                schema = Schema.fit(table, withheld, seed=seed, **reading)
+                features = schema.transform(table)
+        except InputError as error:
+            if some and table.origin is None and re.search(r"\brow \d", str(error)):
+                raise InputError(f"{error} (rows of weight 0 are not counted)") from None
+            raise
         if len(priced.classes) < 2:
             raise InputError(
                 f"y has only 1 class, {listing(priced.classes.tolist())}; add rows of another, or"
@@ -68,26 +85,37 @@ class TrainingSet:
             )
         source = Source.of(X, withheld) if raw else None
         amounts = costs.amounts(table, gaps=True) if costs else np.empty((len(table), 0))
-        inputs = Inputs(features, amounts, None if source is None else source.rows(X))
+        native = None if source is None else source.rows(X)
+        inputs = Inputs(features, amounts, native[origins] if native and some else native)
         outcomes = {name: read.numbers(table, name) for name in withheld}
 
-        origins = np.arange(table.n_rows)
-        if spread and (repeats := _repeats(schema.data(features), priced.weights)) is not None:
-            origins = np.repeat(origins, repeats)
-            inputs, outcomes = inputs[origins], {k: v[origins] for k, v in outcomes.items()}
-            priced = priced.take(origins, priced.weights[origins] / repeats[origins])
+        data, weights = schema.data(features), priced.weights
+        repeats = counts.repeats(data.X, _categories(data), priced.y, weights) if spread else None
+        priced = replace(priced, weights=standardised(weights))
+        if repeats is not None:
+            rows = np.repeat(np.arange(len(repeats)), repeats)
+            inputs, outcomes = inputs[rows], {k: v[rows] for k, v in outcomes.items()}
+            priced, origins = priced.take(rows, (priced.weights / repeats)[rows]), origins[rows]
         data = Data(inputs.source) if raw else schema.data(inputs.features)
         problem = problem_of(data, priced, seed)
         if priced.matrices is None:
             priced = replace(priced, costs=np.empty((0, problem.n_actions)))
-        return cls(priced, schema, source, inputs, outcomes, problem, origins)
+        return cls(priced, schema, source, inputs, outcomes, problem, origins, given_y)
 
     def splits(self, cv: Any, X: Any, groups: Any) -> tuple[list[folds.Fold], Ints | None]:
         """The folds, and a number for each row's group. By default, that is its copies."""
+        y, n_given = self.priced.y, len(self.given_y)
+        if groups is not None and len(groups) != n_given:
+            raise InputError(f"groups has {len(groups):,} entries, and there are {n_given:,} rows")
         ours = isinstance(cv, Integral) and groups is None
         copies = copies_in(self.schema.data(self.inputs.features)) if ours else None
-        splits = folds.from_cv(cv, X, self.priced.y, groups, self.problem.seed, copies)
-        return splits, copies if groups is None else np.unique(groups, return_inverse=True)[1]
+        own = None if groups is None else np.asarray(groups)[self.origins]
+        if folds.splits_any_rows(cv):
+            splits = folds.from_cv(cv, self.inputs.features, y, own, self.problem.seed, copies)
+        else:
+            splits = folds.from_cv(cv, X, self.given_y, groups, self.problem.seed)
+            splits = folds.among(splits, self.origins, n_given)
+        return splits, copies if own is None else np.unique(own, return_inverse=True)[1]
 
     def summary(self) -> Training:
         priced, features = self.priced, self.inputs.features
@@ -96,7 +124,7 @@ class TrainingSet:
         sample = self.inputs[drawn]
         lowest = np.sort(fingerprints(features))[:_MOST_FINGERPRINTS].copy()
         shares = shares_of(priced.y, priced.weights, len(priced.classes))
-        return Training(int(self.origins[-1]) + 1, shares, sample, lowest)
+        return Training(1 + int(np.count_nonzero(np.diff(self.origins))), shares, sample, lowest)
 
 
 def price(X: Any, y: Any, cost_matrix: Any, costs: Any, actions: Any, weights: Any) -> PricedRows:
@@ -111,25 +139,26 @@ def price(X: Any, y: Any, cost_matrix: Any, costs: Any, actions: Any, weights: A
 
 def copies_in(data: Data, counts: Floats | None = None) -> Ints | None:
     """For each row, the position of the first of its copies; None if there are none."""
-    codes = [span.start for span in data.spans_of("codes")]
-    return copy_groups(data.X, [*data.categorical, *codes], counts)
+    return copy_groups(data.X, _categories(data), counts)
 
 
-def _repeats(data: Data, weights: Floats) -> Ints | None:
-    """How often to repeat each row, if the rows are a table of counts.
+def _categories(data: Data) -> list[int]:
+    return [*data.categorical, *(span.start for span in data.spans_of("codes"))]
 
-    Holding such a row out whole would hide all the cases of its kind.
-    """
-    if len(weights) > _MOST_COUNTED or weights.mean() < 2 or (weights % 1).any():
-        return None
-    repeats = np.ceil(weights * min(1.0, _MOST_REPEATS / weights.sum())).astype(np.int64)
-    origins = np.repeat(np.arange(len(weights)), repeats)
-    repeated = Data(data.X[origins], data.categorical, data.spans)
-    return repeats if copies_in(repeated) is None else None
+
+def _regrets(costs: Floats) -> Floats:
+    """The regrets, with any so large that it can only mean "never" lowered to fit in float32."""
+    excess = regrets(costs)
+    positive = excess > 0
+    if excess.max() / _WIDEST_REGRET_RATIO > excess.min(where=positive, initial=np.inf):
+        least = excess.min(axis=1, where=positive, initial=np.inf)
+        typical = np.quantile(least[np.isfinite(least)], 0.5, method="lower")
+        np.minimum(excess, float(typical) * _WIDEST_REGRET_RATIO, out=excess)
+    return excess
 
 
 def problem_of(data: Data, priced: PricedRows, seed: int) -> Problem:
-    excess = regrets(priced.costs)
+    excess = _regrets(priced.costs)
     unit = float(excess.max()) or 1.0
     excess /= unit
     plain = priced.table is not None and not priced.table.terms

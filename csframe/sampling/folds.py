@@ -36,6 +36,24 @@ def at_most(count: int, rows: Ints, y: Ints, seed: int) -> Ints:
     return kept
 
 
+def splits_any_rows(cv: Any) -> bool:
+    """Whether `cv` is a rule that fits any rows, as against splits that were made for certain ones.
+
+    A splitter of the user's own may hold positions, or read a column, so it counts as the latter.
+    """
+    fixed = type(cv).__name__ in ("PredefinedSplit", "_CVIterableWrapper")
+    return isinstance(cv, Integral) or (type(cv).__module__.startswith("sklearn.") and not fixed)
+
+
+def among(splits: list[Fold], kept: Ints, n_rows: int) -> list[Fold]:
+    """Splits of `n_rows` rows, as positions among the `kept` ones, less any with an empty side."""
+    place = np.full(n_rows, -1)
+    place[kept] = np.arange(len(kept))
+    moved = ((place[train], place[test]) for train, test in splits)
+    sides = ((train[train >= 0], test[test >= 0]) for train, test in moved)
+    return [(train, test) for train, test in sides if len(train) and len(test)]
+
+
 def from_cv(
     cv: Any, X: Any, y: Ints, groups: Any, seed: int, copies: Ints | None = None
 ) -> list[Fold]:

@@ -154,7 +154,7 @@ class Race:
         return True
 
     def _drop_the_hopeless(self) -> None:
-        leader = min(self.standings, key=lambda standing: standing.losses.sum())
+        leader = min(self.standings, key=lambda standing: standing.total)
         blended = self.standings[0].members if self._blend else []
         for standing in self.standings[self._blend :]:
             [entry] = standing.members

@@ -38,6 +38,11 @@ class Standing:
         method = self.members[0].method
         return "probabilities" if method.by_probabilities else method.gives
 
+    @property
+    def total(self) -> float:
+        """The sum of the losses to six digits, so that rounding errors do not break a tie."""
+        return float(f"{self.losses.sum():.5e}")
+
     def combine(self, models: list[Any], n_classes: int) -> Any:
         """One model, of the members' own."""
         if self.members[0].method.gives == "logits":
@@ -105,7 +110,7 @@ class Judge:
             kept = [entry for entry, keep in zip(pooled, useful, strict=True) if keep]
             return standing if useful.all() else self._standing(kept, records)
         # One method's scores are on one scale, so they can be averaged.
-        best, *rest = (s.members[0] for s in sorted(alone, key=lambda s: s.losses.sum()))
+        best, *rest = (s.members[0] for s in sorted(alone, key=lambda s: s.total))
         alike = [e for e in rest if e.method is best.method and not e.method.by_probabilities]
         return self._standing([best, *alike][:_MOST_AVERAGED], records)
 
@@ -136,4 +141,4 @@ def winner(standings: Sequence[Standing], margin: float) -> Standing:
     A few dear mistakes dominate a held-out cost, so a narrow win is mostly luck.
     """
     ahead = [one for one in standings if lead(one.losses, standings[0].losses) > margin]
-    return min(ahead, key=lambda one: float(one.losses.sum()), default=standings[0])
+    return min(ahead, key=lambda one: one.total, default=standings[0])

@@ -1,6 +1,6 @@
 """A model that the user has fitted already, in scikit-learn's `FrozenEstimator`, as a backend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,29 +8,67 @@ from numpy.typing import NDArray
 
 from csframe.backends.guard import GuardedBackend
 from csframe.backends.models import Widened
+from csframe.backends.platt import platt_scaling
 from csframe.checks.errors import InputError, listing
-from csframe.core.jit import Floats
+from csframe.core.jit import Floats, Ints
 from csframe.protocols import Model, Task
+from csframe.sampling.folds import at_most
+
+_MOST_SCALING_ROWS = 10_000
+_LEAST_PROBABILITY = 1e-6
+_LEAST_SPREAD = 0.05  # in log-odds; probabilities that vary less are rescaled
 
 
 @dataclass(frozen=True)
 class Frozen:
-    """The user's estimator, scoring its own classes."""
+    """The user's estimator, scoring its own classes.
+
+    With `offsets`, its scores are multiplied by `scale` and moved by those, to become log-odds.
+    With `by_margins`, they are its `decision_function` even if it has probabilities.
+    """
 
     estimator: Any
+    by_margins: bool = False
+    scale: float = 1.0
+    offsets: Floats | None = None
 
     def predict(self, rows: Any) -> Floats:
         X, names = rows.native, list(getattr(self.estimator, "feature_names_in_", ()))
         if names and set(names) <= set(getattr(X, "columns", ())):
             X = X[names]  # the costs may have columns of their own
+        if hasattr(self.estimator, "predict_proba") and not self.by_margins:
+            chances = np.asarray(self.estimator.predict_proba(X), float)
+            scores: Floats = np.log(chances + _LEAST_PROBABILITY)
+        else:
+            scores = np.asarray(self.estimator.decision_function(X), float)
+            scores = np.column_stack([-scores / 2, scores / 2]) if scores.ndim == 1 else scores
+        return scores if self.offsets is None else self.scale * scores + self.offsets
+
+    def scaled(self, rows: Any, y: Ints, weights: Floats) -> "Frozen":
+        """The model with scores that are about log-odds, whatever their unit and origin.
+
+        Probabilities are left as they are, unless they hardly vary or are mostly 0 and 1.
+        """
+        model, scores = self, self.predict(rows)
         if hasattr(self.estimator, "predict_proba"):
-            chances: Floats = np.asarray(self.estimator.predict_proba(X), float)
-            return np.log(chances + 1e-6)
-        return np.asarray(self.estimator.decision_function(X), float)
+            runners_up = np.sort(scores, axis=1)[:, -2]
+            saturated = np.median(runners_up) < np.log(2 * _LEAST_PROBABILITY)
+            if saturated and hasattr(self.estimator, "decision_function"):
+                model = replace(self, by_margins=True)
+                scores = model.predict(rows)
+            elif not 0 < scores.std(axis=0).max() < _LEAST_SPREAD:
+                return self
+        if not np.isfinite(scores).all():
+            raise InputError(
+                f"the frozen {type(self.estimator).__name__} gives scores that are missing or"
+                " infinite; check the rows of X, or fit it again"
+            )
+        scale, offsets = platt_scaling(scores, y, weights)
+        return replace(model, scale=scale, offsets=offsets)
 
 
 class FrozenBackend(GuardedBackend):
-    """Every task gets the same model."""
+    """Every task gets the user's model. Only the unit and origin of its scores are fitted."""
 
     frozen = True
 
@@ -56,13 +94,20 @@ class FrozenBackend(GuardedBackend):
             raise InputError(
                 f"the frozen {self.name} scores pairs; set decision_function_shape='ovr'"
             )
-        self._model = Widened(Frozen(estimator), np.array([*map(labels.index, own)]), len(labels))
+        self._model, self._present = Frozen(estimator), np.array([*map(labels.index, own)])
 
     def reads_source(self, X: Any) -> bool:
         return True
 
     def fit(self, task: Task) -> Model:
-        return self._model
+        column = np.full(task.n_classes, -1)
+        column[self._present] = np.arange(len(self._present))
+        model, y = self._model, column[task.y]
+        known = np.flatnonzero((y >= 0) & (task.weights > 0))
+        if len(known) and len(self._present) > 1:
+            at = at_most(_MOST_SCALING_ROWS, known, y, task.seed)
+            model = model.scaled(task.data.X[task.rows[at]], y[at], task.weights[at])
+        return Widened(model, self._present, task.n_classes)
 
 
 def is_frozen(backend: Any) -> bool:

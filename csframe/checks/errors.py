@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import Any
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LONGEST_NAME, _START_OF_NAME = 200, 30  # characters
 
 
 class InputError(ValueError):
@@ -24,7 +25,13 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     """The first few names, quoted."""
     names = list(names)
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
+    return ", ".join(map(_quoted, names[:most])) + more
+
+
+def _quoted(name: object) -> str:
+    """Cut short if it is long: a file that is misread can be one name from end to end."""
+    long = isinstance(name, str) and len(name) > _LONGEST_NAME
+    return f"{str(name)[:_START_OF_NAME]!r}..." if long else repr(name)
 
 
 def unknown(what: str, name: object, choices: Iterable[object], heading: str = "Known") -> str:
@@ -32,8 +39,8 @@ def unknown(what: str, name: object, choices: Iterable[object], heading: str = "
     choices = list(choices)
     spelt = {str(choice).casefold(): choice for choice in choices}
     close = difflib.get_close_matches(str(name).casefold(), spelt, n=1, cutoff=0.5)
-    hint = f"; did you mean {spelt[close[0]]!r}?" if close else "."
-    return f"unknown {what} {name!r}{hint} {heading}: {listing(choices) or 'none'}"
+    hint = f"; did you mean {_quoted(spelt[close[0]])}?" if close else "."
+    return f"unknown {what} {_quoted(name)}{hint} {heading}: {listing(choices) or 'none'}"
 
 
 def require_extra(what: str, extra: str, *modules: str) -> None:

@@ -13,6 +13,9 @@ from csframe.checks.errors import InputError
 from csframe.files.source import unpacked
 
 LEGACY = "cp1252"
+UNREADABLE = (
+    "it is not text in a known encoding; name its own with --encoding, such as cp1250 or latin-1"
+)
 
 _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 _SAMPLE_BYTES = 2**18
@@ -23,9 +26,10 @@ def encoding_of(path: Path) -> str | None:
 
     To guess freely among code pages goes wrong on a third of small tables.
     """
-    matches = from_bytes(
-        _sample(path), threshold=9, cp_isolation=[*_UNICODE, LEGACY], preemptive_behaviour=False
-    )
+    sample = _sample(path)
+    # Almost any bytes decode as UTF-16, but a table in it has a zero byte at each line's end.
+    allowed = [*_UNICODE, LEGACY] if b"\0" in sample else ["utf_8", LEGACY]
+    matches = from_bytes(sample, threshold=9, cp_isolation=allowed, preemptive_behaviour=False)
     return max(matches, key=_plausibility).encoding if matches else None
 
 

@@ -26,9 +26,13 @@ from csframe.files.source import Part, Source
 Row = tuple[int, list[str]]
 
 _BLOCK_CHARACTERS = 2**22
+_MOST_QUOTED_CELLS = 20_000  # that are emptied before the delimiter is chosen
 _DELIMITERS = "\t;,|"  # on a tie the earlier wins: a comma may only be a decimal mark
 _FENCE = re.compile(r"```\w*[\s,;]*")  # around a table that was pasted from a chat
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_QUOTED_CELL = re.compile(
+    rf'(?<![^{_DELIMITERS}\r\n ])"(?:[^"]++|"")*+"(?= *[{_DELIMITERS}\r\n]|\Z)'
+)
 
 
 def read(text: TextIO, name: str) -> Source:
@@ -38,7 +42,9 @@ def read(text: TextIO, name: str) -> Source:
     if head and (hint := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0])):  # a line for Excel
         delimiter, skipped = hint[1], 1
     else:
-        delimiter, skipped = max(_DELIMITERS, key=lambda one: _evenness(head, one)), 0
+        bare = _QUOTED_CELL.sub('""', block, count=_MOST_QUOTED_CELLS)  # their text has no say
+        sample = list(islice(io.StringIO(bare, newline=""), len(head)))
+        delimiter, skipped = max(_DELIMITERS, key=lambda one: _evenness(sample, one)), 0
 
     rows: list[list[str]] = []
     spans: list[tuple[int, int]] = []

@@ -18,7 +18,7 @@ from csframe.columns.spelling import clean, folded
 from csframe.files import decoding, delimited, jsonlines, layout, parquet
 from csframe.files.cells import typed
 from csframe.files.rows import Rows
-from csframe.files.source import Part, Source, format_of
+from csframe.files.source import Part, Source, format_of, stacked
 from csframe.inputs.origin import Origin
 
 
@@ -91,7 +91,7 @@ class DataFile:
         if len(chunks) == 1:
             return chunks[0]
         columns = zip(*(chunk.frame for chunk in chunks), strict=True)
-        frame = pl.DataFrame([_joined(parts) for parts in columns])
+        frame = pl.DataFrame([stacked(parts) for parts in columns])
         return Rows(frame, self._origin.at(pl.concat(chunk.lines for chunk in chunks)))
 
     def chunks(self, *, totals: bool = False) -> Iterator[Rows]:
@@ -136,7 +136,10 @@ class DataFile:
             return parquet.read(path)
         encoding = encoding or self._encoding(path, legacy)
         text = self._open_files.enter_context(decoding.decoded(path, encoding))
-        return jsonlines.read(text) if kind == "jsonl" else delimited.read(text, str(self.path))
+        source = jsonlines.read(text) if kind == "jsonl" else delimited.read(text, str(self.path))
+        if any("\0" in heading for heading in source.header):
+            raise InputError(decoding.UNREADABLE)
+        return source
 
     def _encoding(self, path: Path, legacy: str | None) -> str:
         detected = decoding.encoding_of(path)
@@ -145,7 +148,7 @@ class DataFile:
         if legacy is not None:
             return legacy
         if detected is None:
-            raise InputError("it is not text in a known encoding; name its own with --encoding")
+            raise InputError(decoding.UNREADABLE)
         warnings.warn(
             f"{self.path} is not UTF-8, so it is read as Windows-1252. If its letters come out"
             " wrong, name its encoding with --encoding, such as cp1251",
@@ -196,12 +199,6 @@ def _distinct(headings: list[str]) -> list[str]:
         name if counts[name] == 1 else f"{name} (column {at + 1})"
         for at, name in enumerate(headings)
     ]
-
-
-def _joined(parts: tuple[pl.Series, ...]) -> pl.Series:
-    if parts[0].dtype != pl.Object and len({part.dtype for part in parts}) == 1:
-        return pl.concat(parts, rechunk=True)
-    return typed([cell for part in parts for cell in part.to_list()]).alias(parts[0].name)
 
 
 def _refuse_long_cells(frame: pl.DataFrame, lines: pl.Series, names: list[str]) -> None:

@@ -5,7 +5,7 @@ import gzip
 import lzma
 import re
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import IO, Any
 import polars as pl
 
 from csframe.checks.errors import InputError
+from csframe.files.cells import typed
 
 Part = tuple[pl.DataFrame, pl.Series]
 """Some rows, whose columns are named "0", "1" and so on, and the line of each."""
@@ -47,6 +48,13 @@ class Source:
     delimiter: str | None = None
     stored: bool = False
     index: Collection[str] = ()
+
+
+def stacked(parts: Sequence[pl.Series]) -> pl.Series:
+    """The parts of a column as one. Where their types differ, each cell keeps its own."""
+    if parts[0].dtype != pl.Object and len({part.dtype for part in parts}) == 1:
+        return pl.concat(parts, rechunk=True)
+    return typed([cell for part in parts for cell in part.to_list()]).alias(parts[0].name)
 
 
 def format_of(path: Path) -> str:

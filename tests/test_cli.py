@@ -291,17 +291,18 @@ def test_standard_input_sheets_and_encodings(cli, monkeypatch):
 def test_fit_on_a_folder_of_parquet_through_a_scheduler(cli):
     distributed = pytest.importorskip("distributed")
     X, y = loans(600)
-    Path("parts").mkdir()
+    Path("loans [2024]").mkdir()
     for at in range(3):
-        X.assign(id=1, label=y)[at::3].to_parquet(f"parts/{at}.parquet")
+        X.assign(id=1, label=y)[at::3].to_parquet(f"loans [2024]/{at}.parquet")
+    fit = FIT.replace("data.csv", "'loans [2024]'")
     loopback = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(
         n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", **loopback
     ) as cluster:
-        fitted = cli(f"{FIT.replace('data.csv', 'parts')} --scheduler {cluster.scheduler_address}")
+        fitted = cli(f"{fit} --scheduler {cluster.scheduler_address}")
     assert "600 rows" in fitted.err
     on_the_cluster, new = csframe.load("model"), loans(3000, seed=1)
-    cli(FIT.replace("data.csv", "parts"))
+    cli(fit)
     assert on_the_cluster.score(*new) == pytest.approx(csframe.load("model").score(*new), rel=0.02)
 
 

@@ -77,7 +77,7 @@ def fit(
         ),
     )
     with values.cluster(scheduler):
-        if scheduler is not None and file.format == "parquet":
+        if scheduler is not None and file.format == "parquet" and file.path.exists():
             from csframe.files.partitions import read_partitions
 
             if time or group:
@@ -85,7 +85,7 @@ def fit(
                     "--time and --group need the rows in memory; leave out --scheduler"
                 )
             weight = weight and file.find(weight, "--weight")
-            X, y, weights = read_partitions(data, roles, matrix, weight)
+            X, y, weights = read_partitions(file, roles, matrix, weight)
             model.fit(X, y, **values.given(sample_weight=weights))
             taken: Any = getattr(model, "columns_", {}).items()
         else:

@@ -16,7 +16,14 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
     """Fail before the work if its result could not be written, or would destroy an input."""
     from csframe.storage.atomic import check_writable
 
-    if path is not None and check_writable(path) in [one.resolve() for one in inputs if one]:
+    if path is None:
+        return
+    target, files = check_writable(path), [one for one in inputs if one]
+    if target.exists():
+        from csframe.files.folders import data_files
+
+        files += [file for one in files if one.is_dir() for file in data_files(one)]
+    if target in [one.resolve() for one in files]:
         raise InputError(f"{path} is an input of this command; write to another file")
 
 

@@ -371,6 +371,32 @@ def test_the_table_is_found_among_what_surrounds_it(text, columns, count):
         assert (found.columns, len(found)) == (columns or rows[0], count)
 
 
+@pytest.mark.parametrize("mark", ",;\t|")
+@pytest.mark.parametrize("inner", ["\tat line", "a, b, c", "x; y;", "| a | b |", 'say "a";"b"'])
+def test_the_text_of_a_quoted_cell_does_not_choose_the_delimiter(mark, inner):
+    rows = [("1", "\n".join(["trace", *[inner] * 250, "end"]), "bug"), ("2", "fine", "other")]
+    text = io.StringIO()
+    csv.writer(text, delimiter=mark).writerows([("id", "text", "label"), *rows])
+    assert frame(text.getvalue()).rows() == rows
+
+
+@pytest.mark.parametrize("byte", [0x81, 0x8D, 0x8F, 0x90, 0x9D])
+@pytest.mark.parametrize("padding", range(4))
+def test_a_byte_that_windows_1252_lacks_asks_for_the_encoding(byte, padding):
+    content = (MANY + "1,café" + "s" * padding).encode("cp1252") + bytes([byte])
+    with pytest.raises(InputError, match=r"^file: [ -~]{,100}--encoding[ -~]{,40}$"):
+        dataset(content)
+    assert len(frame(content, encoding="latin-1")) == 31
+
+
+def test_a_message_never_prints_a_misread_file():
+    for content, encoding in [(MANY * 20, "utf-16-le"), (MANY.encode("utf-16-le"), "utf-8")]:
+        with pytest.raises(InputError) as caught:
+            DataFile(written(content), encoding=encoding).find("label", "--target")
+        assert len(str(caught.value)) < 200
+        assert "\\x00" not in str(caught.value)
+
+
 def test_a_fence_inside_a_cell_is_kept():
     cell = "it says\n```\nerror\n```\nand stops"
     assert frame(f'text,label\n"{cell}",bug\n').rows() == [(cell, "bug")]
@@ -483,6 +509,17 @@ def test_what_is_written_reads_back_the_same(ending):
     assert [back.texts(name).to_list() for name in back.frame.columns] == [
         list(map(str, column)) for column in zip(*rows, strict=True)
     ]
+
+
+def test_what_a_sheet_cannot_hold_is_written_as_text_that_reads_back():
+    texts = [f"a{chr(code)}b" for code in (*range(32), 0x7F, 0xFDD0, 0xFFFE, 0xFFFF, 0x1FFFE)]
+    texts += ["_x000D_", "a_x0020_b", "_x005F_x0041_", "_x0041\x01b"]
+    write_rows(
+        Path("out.xlsx"), ["a\ufffeb", "x", "day"], [(t, -1e999, date(1850, 1, 2)) for t in texts]
+    )
+    back = DataFile(Path("out.xlsx")).read().frame
+    assert back.columns[0] == "a\ufffeb"
+    assert back.rows() == [(text, "-inf", "1850-01-02") for text in texts]
 
 
 def test_no_text_is_written_as_a_formula():

@@ -45,6 +45,20 @@ def test_a_sheet_goes_out_and_comes_back_in_other_formats(cli, ending, load):
     assert status(cli, "pending") == (0,)
 
 
+def test_a_sheet_opens_whatever_its_text_or_else_nothing_is_pending(cli):
+    data = pd.read_csv("data.csv", dtype=str)
+    data.assign(note="a\ufffe\uffff\x01_x000D_b", long="a" * 40_000).to_csv("data.csv", index=False)
+    start(cli, "--id id --show note --show long")
+    assert "32,767 characters" in cli("label ask project -o sheet.xlsx", status=2).err
+    assert (status(cli, "pending"), Path("sheet.xlsx").exists()) == ((0,), False)
+
+    Path("project").unlink()
+    start(cli, "--id id --show note --drop long")
+    cli("label ask project -n 4 -o sheet.xlsx")
+    pd.read_excel("sheet.xlsx", dtype=str).assign(label="bad").to_excel("sheet.xlsx", index=False)
+    assert "4 new" in cli("label tell project sheet.xlsx").err
+
+
 def test_one_bad_line_changes_nothing_and_is_named(cli):
     sheet = filled(cli, start(cli)).assign(paid="")
     before = Path("project").read_bytes()

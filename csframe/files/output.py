@@ -1,11 +1,12 @@
 """Write CSV, xlsx or Parquet, in which text stays text."""
 
+import math
 import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ Write = Callable[[pl.DataFrame], None]
 
 _MISNAMED = {".xls", ".xlsm", ".ods", ".gz", ".bz2", ".xz", ".zip", ".jsonl", ".ndjson"}
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_LENGTH = 1_048_576, 16_384, 32_767
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f]")
+_FIRST_SHEET_YEAR = 1900
+# What XML forbids or would alter, and an underscore that Excel would read as starting an escape.
+_NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
 @contextmanager
@@ -94,7 +97,8 @@ def _parquet(path: Path) -> Iterator[Write]:
             pl.DataFrame(columns).write_parquet(parts[-1])
 
         yield write
-        pl.concat(map(pl.scan_parquet, parts), how="vertical_relaxed").sink_parquet(path)
+        scans = [pl.scan_parquet(part, glob=False) for part in parts]
+        pl.concat(scans, how="vertical_relaxed").sink_parquet(path)
 
 
 @contextmanager
@@ -129,9 +133,11 @@ def _sheet_cell(sheet: Any, value: Any) -> Any:
 
     rounded = isinstance(value, int) and abs(value) >= 10**15  # a spreadsheet keeps 15 digits
     zoned = isinstance(value, datetime) and value.tzinfo is not None
-    if not (rounded or zoned or isinstance(value, str | bytes | list | dict)):
+    early = isinstance(value, date) and value.year < _FIRST_SHEET_YEAR
+    infinite = isinstance(value, float) and math.isinf(value)
+    if not (rounded or zoned or early or infinite or isinstance(value, str | bytes | list | dict)):
         return None if value != value else value
-    text = _CONTROLS.sub(lambda found: f"_x{ord(found[0]):04X}_", shown(value))
+    text = _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", shown(value))
     if len(text) > _SHEET_CELL_LENGTH:
         raise InputError(
             f"a sheet's cell holds {_SHEET_CELL_LENGTH:,} characters, and {text[:30]!r}... has"

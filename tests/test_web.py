@@ -2,6 +2,7 @@
 
 import html
 import http.client
+import mimetypes
 import re
 import socket
 import threading
@@ -77,6 +78,13 @@ def truth(cli):
 def site(truth, monkeypatch):
     with application(monkeypatch) as app:
         yield Site(app)
+
+
+def test_scripts_and_styles_have_their_types_whatever_the_system_says(site, monkeypatch):
+    monkeypatch.setattr(mimetypes, "guess_type", lambda *_, **__: ("text/plain", None))
+    for name, kind in [("live.js", "text/javascript"), ("style.css", "text/css")]:
+        with site.client.get(f"/static/{name}?token={OWNER}") as response:
+            assert (response.status_code, response.mimetype) == (200, kind)
 
 
 def test_every_route_needs_a_token_and_a_labelers_opens_only_their_page(site):

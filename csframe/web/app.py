@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import waitress
-from flask import Flask, render_template
+from flask import Flask, Response, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from csframe.checks.errors import InputError
@@ -20,6 +20,7 @@ from csframe.web import access, labeler, owner
 from csframe.web.queue import Queue
 from csframe.web.worker import Worker
 
+_STATIC_TYPES = {".css": "text/css", ".js": "text/javascript"}
 _THREADS = 16
 _PATIENCE = 10  # seconds that a request waits for the command line; then the page sends it again
 
@@ -40,6 +41,7 @@ def application(path: Path, host: str, token: str) -> Iterator[Flask]:
         access.guard(app, project, host, token)
         app.register_blueprint(labeler.pages(project, queue))
         app.register_blueprint(owner.pages(project, measuring))
+        app.after_request(_with_static_type)
         app.register_error_handler(HTTPException, _refusal)
         app.register_error_handler(InputError, _refusal)
         yield app
@@ -74,6 +76,13 @@ def _listener(host: str, port: int) -> socket.socket:
             f"cannot listen on {host}, port {port}: {error.strerror}. Choose another --host or"
             " --port; --port 0 takes a free one"
         ) from None
+
+
+def _with_static_type(response: Response) -> Response:
+    """Flask asks the system for a file's type, and Windows' registry may call a script text."""
+    if request.endpoint == "static" and response.status_code < 400:
+        response.mimetype = _STATIC_TYPES.get(Path(request.path).suffix, response.mimetype)
+    return response
 
 
 def _refusal(error: Any) -> tuple[str, int]:

@@ -1,3 +1,5 @@
+import ctypes
+import sys
 from importlib.metadata import EntryPoint, entry_points
 from types import SimpleNamespace
 
@@ -176,3 +178,16 @@ def test_the_checks_catch_faulty_prices_and_rules(values, complaint):
         testing.check_rule(
             lambda: SimpleNamespace(appraise=lambda s: Appraisal(values(len(s.candidates))))
         )
+
+
+def test_lightgbm_without_openmp_says_what_to_install(monkeypatch):
+    def missing(name):
+        raise OSError("libgomp.so.1: cannot open shared object file")
+
+    for name in [
+        name for name in sys.modules if name.startswith(("lightgbm", "csframe_lightgbm."))
+    ]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setattr(ctypes.cdll, "LoadLibrary", missing)
+    with pytest.raises(InputError, match=r"apt-get install libgomp1.*brew install libomp"):
+        csframe.build("csovo", tune=False).fit([[0], [1]] * 10, [0, 1] * 10)

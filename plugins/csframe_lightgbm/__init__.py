@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from csframe import hookimpl
+from csframe import InputError, hookimpl
 
 
 @hookimpl
@@ -11,6 +11,13 @@ def register_backends(register: Any) -> None:
 
 
 def _lightgbm(**settings: Any) -> Any:
-    from csframe_lightgbm.backend import LightGBM
+    try:
+        from csframe_lightgbm.backend import LightGBM
+    except OSError as error:  # its wheels leave OpenMP to the system
+        raise InputError(
+            "LightGBM cannot be loaded, most likely for want of the OpenMP library. Install that"
+            " with `apt-get install libgomp1` (Debian, Ubuntu), `dnf install libgomp` (Fedora) or"
+            f" `brew install libomp` (macOS). The system said: {error}"
+        ) from None
 
     return LightGBM(settings)

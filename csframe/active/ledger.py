@@ -63,6 +63,10 @@ class Ledger:
         self._spent: defaultdict[Labeler, Decimal] = defaultdict(Decimal)
         self.extend(log)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the log is kept, since skops cannot load a dict with the key None."""
+        return Ledger, (self.entries,)
+
     def extend(self, entries: Iterable[Entry]) -> None:
         for fields in entries:
             entry, place = Entry(*fields), len(self.entries)

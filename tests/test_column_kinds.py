@@ -91,6 +91,9 @@ CODES = {
     "customer": ["%###-@@@@@"],
     "customer in small letters": ["%###-~~~~~", "%###~~~~~"],
     "ZIP and ZIP+4": ["%####"] * 49 + ["%####-####"],
+    "part": ["%###_ab"],
+    "lot": ["%##/@"],
+    "batch": ["%##E#"],
     "UK": ["@@% %@@", "@%# %@@"],
     "Dutch": ["%### @@", "%###@@", "%### ~~"],
     "Canadian among US": ["%####"] * 9 + ["@%@ %@%"],
@@ -209,6 +212,7 @@ def test_clock_times(source, form):
         (["3:53:50 PM", "12 a.m.", "12pm", "9:30"], [57_230, 0, 43_200, 34_200]),
         (["4:30", "59:10", "1:02:00"], [270, 3_550, 3_720]),
         (["4:30", "4:31.5"], [270, 271.5]),
+        ([*(f"{n}.25" for n in range(40, 60)), "1:02.25"], np.r_[40:60, 62] + 0.25),
         (["4:30", "14:02:10"], [16_200, 50_530]),
         ([f"{n} days" for n in range(20)], 86_400 * np.arange(20)),
     ],
@@ -216,6 +220,13 @@ def test_clock_times(source, form):
 def test_a_column_settles_whether_two_fields_are_hours_or_minutes(source, cells, seconds):
     assert_array_equal(values(source(cells)), seconds)
     assert values(source(cells), source(cells[:1]))[0] == seconds[0]
+
+
+@either_source
+def test_a_word_among_times_is_a_gap(source):
+    table = source([*(f"3:{minute:02} PM" for minute in range(60)), "TBD"])
+    with pytest.warns(UserWarning, match="'TBD' is not a plain duration.* count as missing"):
+        assert_array_equal(values(table), [*range(54_000, 57_600, 60), NAN])
 
 
 def test_hours_or_minutes_in_doubt_are_told():

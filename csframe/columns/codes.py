@@ -12,9 +12,9 @@ _LEAST_ROUND_SHARE = 0.03  # about a tenth of versions end in 0; fewer are slips
 
 _UNITS = (
     r"(?i:[kmc]m|[km]g|ml|lbs?|oz|ft|mi|[kmgt]b|[kmg]?hz|kwh?|hp|cc|yrs?|hrs?|ms|bn|k)"
-    r"|mo|in|[mglthdsxy]|[^\p{L}\d\s+.,-][^\d]{0,3}"
+    r"|mo|in|[mglthdsxy]|[^\w\s+.,/#-]\D{0,3}"
 )
-_WITH_SUFFIX = r"^[-+]?[0-9][0-9.,]* ?([^0-9+., -][^0-9+.,]{0,5})$"
+_WITH_SUFFIX = r"^[-+]?[0-9][0-9.,]* ?([^0-9+., _-][^0-9+.,]{0,5})$"
 _WITH_UNIT = rf"^[-+]?[0-9][0-9.,]* ?(?:{_UNITS})$|^[-+]?[0-9]+[.,][0-9]+ ?\p{{L}}{{1,6}}$"
 _ORDINAL_SUFFIXES = ("st", "nd", "rd", "th")
 
@@ -25,6 +25,7 @@ _VERSION = r"^\d+(?:\.\d+){2,}$"
 # What a spreadsheet makes of a number that it mistakes for a date.
 _MANGLED = r"(?i)(?:^|[^a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:$|[^a-z])"
 _PHONE = r"^\+\d{10,15}$|^(?:\+\d{1,3} )?\d{2,4}(?: \d{3,4})* \d{4,8}$|^0\d+(?: \d{3,})+$"
+_LIKE_AN_EXPONENT = r"^\d{2,}E\d+$"
 _MAJOR_MINOR = r"^\d+(?:\.(?:0|[1-9]\d{0,2}))?$"
 _BEYOND_A_FLOAT = r"^\d{16,}$"
 
@@ -45,7 +46,7 @@ def are_digit_codes(text: pl.Series) -> bool:
     if text.str.contains("^0[0-9]+$").any():
         return True
     sample = text.head(_SAMPLE_SIZE)
-    if 2 * sample.str.contains(_PHONE).sum() > len(sample):
+    if 2 * sample.str.contains(f"{_PHONE}|{_LIKE_AN_EXPONENT}").sum() > len(sample):
         return True
     return sample.str.contains(_MAJOR_MINOR).all() and _are_versions(text)
 

@@ -120,11 +120,12 @@ def dates(cells: Cells, usual: str | None = None, lenient: bool = False) -> Floa
     values = cells.stored("date")
     if cells.may_hold_text:
         try:
-            days = (*_PLAIN_DAYS, *_ORDERED_DAYS[_order(cells, usual)], *_TERSE_DAYS)
+            ordered: tuple[str, ...] = _ORDERED_DAYS[_order(cells, usual)]
         except InputError:
             if not lenient:
                 raise
-            days = (*_PLAIN_DAYS, *_TERSE_DAYS)
+            ordered = ()
+        days = (*_PLAIN_DAYS, *ordered, *_TERSE_DAYS)
         values = np.fmax(values, cells.parsed(partial(_parse, days=days)))
     if (unread := cells.unread(values, lenient)).any():
         raise cells.fault(unread, "is not a date, or not like the others; write it like 2024-01-31")

@@ -28,10 +28,9 @@ _TWELVE_HOURS = (
     r"\s?(?i:(?<half>[ap])\.?\s?m\.?)$"
 )
 _HOURS_AND_MINUTES = r"^(?<hour>\d\d?) ?h ?(?<minute>[0-5]\d)$"
-_MINUTES = {
-    "minute": rf"^(?<minus>-)?(?<minute>\d+):{_SECOND}$",
-    "hour": r"^(?<minus>-)?(?<minute>\d+):(?<second>[0-5]\d[.,]\d+)$",  # minutes have no decimals
-}
+_MINUTES = rf"^(?<minus>-)?(?<minute>\d+):{_SECOND}$"
+_STOPWATCH = r"^(?<minus>-)?(?<minute>\d+):(?<second>[0-5]\d[.,]\d+)$"  # only seconds have decimals
+_UNDER_A_MINUTE = r"^(?<second>[0-5]?\d[.,]\d+)$"
 _ISO = (
     rf"^(?<minus>-)?P(?:(?<week>{_AMOUNT})W)?(?:(?<day>{_AMOUNT})D)?"
     rf"(?:T(?:(?<hour>{_AMOUNT})H)?(?:(?<minute>{_AMOUNT})M)?(?:(?<second>{_AMOUNT})S)?)?$"
@@ -46,6 +45,11 @@ _UNITS = {
     "micro": "[µu]s",
 }
 _WORDS = "^" + "".join(rf"(?:(?<{u}>-?{_AMOUNT}) ?(?:{w}),? ?)?" for u, w in _UNITS.items()) + "$"
+_OTHERS = (_TWELVE_HOURS, _ISO, _WORDS, _HOURS_AND_MINUTES)
+_PATTERNS = {
+    "hour": (_CLOCK, _STOPWATCH, *_OTHERS),
+    "minute": (_MINUTES, _CLOCK, _UNDER_A_MINUTE, *_OTHERS),
+}
 
 _SHORT = r"^-?(\d+):[0-5]\d$"
 _LONG_RACE_HOURS = 6
@@ -69,14 +73,18 @@ class Duration(Parsed):
 
     @classmethod
     def suits(cls, cells: Cells) -> bool:
-        # A bare 5m or 30s could be metres or an age, so a letter alone for a unit is no evidence.
-        vague = r"^[\d.]+ ?[a-z]$"
-        return cells.all_are("duration", lambda t: _parse(t).is_not_null() & ~t.str.contains(vague))
+        return cells.all_are("duration", partial(is_duration, cells))
 
     @classmethod
-    def fit(cls, cells: Cells) -> Self:
-        hours = durations(cells, "hour") / _SECONDS["hour"]
-        return cls(*_reading(cells, hours))
+    def fit(cls, cells: Cells, lenient: bool = False) -> Self:
+        """With `lenient`, text that is no duration counts as missing, and the caller says so."""
+        if lenient:
+            cells.table.conventions.warned.add((cells.key, "unread"))
+        if _has_stopwatch_times(cells):
+            durations(cells, "minute", lenient)
+            return cls("minute", lenient=lenient)
+        hours = durations(cells, "hour", lenient) / _SECONDS["hour"]
+        return cls(*_reading(cells, hours), lenient=lenient)
 
     def read(self, cells: Cells) -> list[Floats]:
         if self.unseen_form is not None and len(cells.distinct):
@@ -92,6 +100,13 @@ class Duration(Parsed):
             )
 
 
+def is_duration(cells: Cells, text: pl.Series) -> pl.Series:
+    """Which of those strings of the column are evidently durations."""
+    # A bare 5m or 30s could be metres or an age, so a letter alone for a unit is no evidence.
+    vague = text.str.contains(r"^[\d.]+ ?[a-z]$")
+    return _parse(text, "minute" if _has_stopwatch_times(cells) else "hour").is_not_null() & ~vague
+
+
 def durations(cells: Cells, unit: Unit | None = None, lenient: bool = False) -> Floats:
     """The column in seconds. `unit` is that of the 4 in 4:30; by default the cells decide it."""
     unit = unit or Duration.fit(cells).leading_unit
@@ -103,11 +118,13 @@ def durations(cells: Cells, unit: Unit | None = None, lenient: bool = False) -> 
     return values
 
 
+def _has_stopwatch_times(cells: Cells) -> bool:
+    return cells.distinct.str.contains(_STOPWATCH).any()
+
+
 def _reading(cells: Cells, hours: Floats) -> tuple[Unit, Form | None]:
     """A `Duration`'s fields, given each cell in hours as if 4:30 were hours and minutes."""
     text = cells.distinct
-    if text.str.contains(_MINUTES["hour"]).any():
-        return "minute", None
     if cells.series.dtype == pl.Time or text.str.contains(_TWELVE_HOURS).any():
         return "hour", None
     is_short = cells.text.str.contains(_SHORT).fill_null(False).to_numpy()
@@ -139,11 +156,10 @@ def _spelt_out(unit: Unit) -> str:
     return "hours and minutes" if unit == "hour" else "minutes and seconds"
 
 
-def _parse(text: pl.Series, unit: Unit = "hour") -> pl.Series:
+def _parse(text: pl.Series, unit: Unit) -> pl.Series:
     """Seconds by the first pattern that fits each string, and null if none does."""
-    first = (_CLOCK, _MINUTES[unit]) if unit == "hour" else (_MINUTES[unit], _CLOCK)
     seconds = np.full(len(text), np.nan)
-    for pattern in (*first, _TWELVE_HOURS, _ISO, _WORDS, _HOURS_AND_MINUTES):
+    for pattern in _PATTERNS[unit]:
         if len(rows := np.flatnonzero(np.isnan(seconds))) == 0:
             break
         fields = text.gather(rows).str.extract_groups(pattern).struct.unnest()

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from csframe.columns.category import Category
 from csframe.columns.cells import Cells
 from csframe.columns.column import Column, Parsed
 from csframe.columns.date import Date
-from csframe.columns.duration import Duration
+from csframe.columns.duration import Duration, is_duration
 from csframe.columns.number import Number, is_number
 from csframe.columns.ordered import Ordered
 from csframe.columns.spelling import clean, spelt
@@ -61,17 +62,19 @@ def inferred(cells: Cells, encoder: tuple[str, Any, int]) -> Column | None:
     if cells.count == 0:
         cells.warn("empty", "has no values, so nothing is learned from it")
         return Number() if cells.series.dtype.is_numeric() else None
-    doubt = None
-    try:
-        kind = _kind(cells)
-        column = None if kind is Text else kind.fit(cells)
-    except InputError as error:
-        # A file in doubt is refused. A frame is fitted with a warning, since programs rely on that.
-        if cells.table.origin is not None:
-            raise
-        doubt, column = error, _despite_doubt(cells)
-    if column is None:
+    kind, doubt = _kind(cells)
+    if kind is Text:
         return Text.fit(cells, *encoder)
+    if doubt is None:
+        try:
+            column = kind.fit(cells)
+        except InputError as error:
+            doubt = error
+    if doubt is not None:
+        # A misread number or date refuses a file. Programs rely on anything else being fitted.
+        if cells.table.origin is not None and kind is not Duration:
+            raise doubt
+        column = _despite_doubt(cells, kind)
     if isinstance(column, Parsed) and cells.table.origin is None and cells.may_hold_text:
         column = replace(column, lenient=cells.strings.count() > 0)
     is_id = _looks_like_id(cells, column)
@@ -83,20 +86,18 @@ def inferred(cells: Cells, encoder: tuple[str, Any, int]) -> Column | None:
     return None if left_out else column
 
 
-def _kind(cells: Cells) -> type[Column]:
-    """The first kind that suits. One that nearly does raises, unless a later one is certain."""
-    doubt = None
+def _kind(cells: Cells) -> tuple[type[Column], InputError | None]:
+    """The first kind that suits; or else the first that nearly does, with what is wrong."""
+    nearly: tuple[type[Column], InputError] | None = None
     for kind in KINDS:
+        if kind is Text and nearly is not None:
+            return nearly
         try:
-            if kind is Text and doubt is not None:
-                break
             if kind.suits(cells):
-                return Text if kind is Category and _are_sentences(cells) else kind
-        except InputError as error:
-            doubt = doubt or error
-    if doubt is not None:
-        raise doubt
-    return Category
+                return Text if kind is Category and _are_sentences(cells) else kind, None
+        except InputError as doubt:
+            nearly = nearly or (kind, doubt)
+    return Category, None
 
 
 def _are_sentences(cells: Cells) -> bool:
@@ -117,7 +118,7 @@ def _warn_of_id(cells: Cells, column: Column, left_out: bool) -> None:
 
 def _warn_of_doubt(cells: Cells, doubt: InputError, column: Column, left_out: bool) -> None:
     problem = str(doubt)
-    if isinstance(column, Number):
+    if isinstance(column, Parsed):
         outcome = "Such cells count as missing"
     elif left_out:
         problem = problem.replace(cells.remedy(Category.kind), cells.remedy(Text.kind))
@@ -127,17 +128,18 @@ def _warn_of_doubt(cells: Cells, doubt: InputError, column: Column, left_out: bo
     warnings.warn(f"{problem}. {outcome}", UserWarning, stacklevel=2)
 
 
-def _despite_doubt(cells: Cells) -> Column:
-    """Numbers if only a few spellings are something else, which are then gaps; or a category."""
-    odd = cells.distinct.filter(~is_number(cells.distinct))
+def _despite_doubt(cells: Cells, kind: type[Column]) -> Column:
+    """Numbers or durations with gaps, if only a few spellings are something else; or a category."""
+    text = cells.distinct
+    recurring = len(text) <= min(limits.CATEGORIES, cells.count / 2)
+    odd = text.filter(~(is_duration(cells, text) if kind is Duration else is_number(text)))
     few_words = 0 < len(odd) <= _MOST_WORDS_FOR_A_GAP < len(cells) - len(odd)
-    recurring = len(cells.distinct) <= min(limits.CATEGORIES, cells.count / 2)
-    if recurring and odd.str.contains(r"\d").sum() > 1:  # as gaps, <1 and 15+ would be one value
-        return Category.fit(cells)
-    try:
-        return Number.fit(cells, odd.to_list() if few_words else None)
-    except InputError:
-        return Category.fit(cells)
+    with suppress(InputError):
+        if kind is Duration and few_words and not recurring:
+            return Duration.fit(cells, lenient=True)
+        if not recurring or odd.str.contains(r"\d").sum() <= 1:  # as gaps, <1 and 15+ would merge
+            return Number.fit(cells, odd.to_list() if few_words else None)
+    return Category.fit(cells)
 
 
 def _looks_like_id(cells: Cells, column: Column) -> bool:

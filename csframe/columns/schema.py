@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from operator import call
 from typing import Any
@@ -53,6 +53,10 @@ class Schema:
             or len(self.features) == 0
         ):
             raise ValueError("its list of columns is unsound")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields without what is cached, since skops cannot load its bound methods."""
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     @classmethod
     def fit(

@@ -24,12 +24,12 @@ def gives_away(column: pl.Series, labels: pl.Series) -> bool:
     shares = y.unique_counts().to_numpy() / max(1, len(y))
     chance, changed = 1 - (shares**2).sum(), y != y.shift()
     unavoidable = len(shares) - 1
-    if _are_few(changed.sum() - unavoidable, len(y) * chance - unavoidable):
+    if _are_few(int(changed.sum()) - unavoidable, len(y) * chance - unavoidable):
         return True
     if x.dtype != pl.String or x.n_unique() * _LEAST_ROWS_PER_CATEGORY > len(x):
         return False
     within = changed.filter(x.eq_missing(x.shift()))
-    return _are_few(within.sum(), len(within) * chance)
+    return _are_few(int(within.sum()), len(within) * chance)
 
 
 def _are_few(changes: float, expected: float) -> bool:

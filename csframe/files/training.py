@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from csframe.checks.errors import InputError
-from csframe.columns import date, duration, number, read
+from csframe.columns import read
 from csframe.columns.cells import Cells
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats
@@ -161,10 +161,16 @@ class TrainingFile:
 
 def parsed(X: Table) -> pl.DataFrame:
     """Floats and strings, with dates in seconds, for an estimator that has no schema."""
-    readers = {"number": number.numbers, "date": date.dates, "duration": duration.durations}
+    readers = {
+        name: column
+        for name, column, _ in Schema.fit(X).inputs
+        if column.kind in ("number", "date", "duration")
+    }
     columns = []
-    for name, kind in Schema.fit(X).kinds.items():
+    for name in X.keys:
         cells = Cells(X, name)
-        values = pl.Series(readers[kind](cells)).fill_nan(None) if kind in readers else cells.values
+        values = cells.values
+        if name in readers:
+            values = pl.Series(readers[name].read(cells)[0]).fill_nan(None)
         columns.append(values.alias(name))
     return pl.DataFrame(columns)

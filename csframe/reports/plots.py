@@ -7,10 +7,10 @@ from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from csframe.core.jit import Floats
+from csframe.reports.notebook import Figure
 from csframe.reports.words import figure
 
 if TYPE_CHECKING:

@@ -169,6 +169,7 @@ def test_dask_and_the_reader_give_the_rows_that_were_written(seed, monkeypatch):
         file, Roles.of(file, "label", matrix, drop=["n"]), matrix, "n"
     )
     assert X.npartitions > 1
+    assert X[["code"]].compute()["code"].tolist() == whole["code"].tolist()
     on_dask = pd.concat(one.compute() for one in X.to_delayed())
     on_dask = on_dask.assign(label=y.compute().array, n=weights.compute().array)
     for found in (on_dask, file.read().frame.to_pandas()):

@@ -262,8 +262,10 @@ def _levels(name: str, fragments: list[Fragment]) -> list[str] | None:
         for chunk in (chunk for chunk in chunks if chunk.null_count < len(chunk)):
             if not hasattr(chunk, "dictionary"):
                 return None
-            for lower, level in pairwise([None, *chunk.dictionary.to_pylist()]):
-                order.add(level, *[] if lower is None else [lower])
+            levels = chunk.dictionary.to_pylist()
+            order.add(levels[0])
+            for lower, higher in pairwise(levels):
+                order.add(higher, lower)
     with suppress(CycleError):
         return list(order.static_order())
     return None

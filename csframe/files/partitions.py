@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from csframe.checks.errors import InputError, unknown
@@ -32,6 +33,7 @@ def _frame(file: DataFile, columns: list[str]) -> Any:
     """The workers run csframe's own reader, so they see the rows that a fit in memory would."""
     import dask
     import dask.dataframe as dd
+    import pandas as pd
 
     dataset = Dataset.of(file.path)
     stored = dict(zip(file.columns, dataset.conversions, strict=True))
@@ -39,21 +41,39 @@ def _frame(file: DataFile, columns: list[str]) -> Any:
     batches = list(dataset.batches(_PARTITION_CELLS))
     if not batches:
         raise InputError(f"{file.path}: it has a header but no rows of data")
-    meta = _read(replace(dataset, fragments=[replace(dataset.fragments[0], stop=0)]), stored)
-    # Each partition has levels of its own, which Dask gathers only if `meta` does not claim any.
+    meta = _read(replace(dataset, fragments=[replace(dataset.fragments[0], stop=0)]), stored, {})
+    # Parts of a category lose that type when joined, unless all of them list the same levels.
     unordered = [name for name in meta.select_dtypes("category") if not meta[name].cat.ordered]
-    meta = meta.astype(dict.fromkeys(unordered, object))
+    find = dask.delayed(partial(_levels, stored={name: stored[name] for name in unordered}))
+    found = dask.compute(*(find(dask.delayed(one, traverse=False)) for one in batches if unordered))
+    types = {
+        name: pd.CategoricalDtype(sorted(set().union(*(levels[name] for levels in found))))
+        for name in unordered
+    }
     with dask.config.set({"dataframe.convert-string": False}):  # it would spell out vectors too
-        frame = dd.from_map(_read, batches, args=[stored], meta=meta, enforce_metadata=False)
-    return frame.categorize(unordered, index=False) if unordered else frame
+        return dd.from_map(
+            _read, batches, args=[stored, types], meta=meta.astype(types), enforce_metadata=False
+        )
 
 
-def _read(batch: Dataset, stored: dict[str, str], columns: Sequence[str] | None = None) -> Any:
+def _levels(batch: Dataset, stored: dict[str, str]) -> dict[str, set[str]]:
+    columns = zip(stored, batch.read(list(stored.values())), strict=True)
+    return {name: set(column.drop_nulls().unique()) for name, column in columns}
+
+
+def _read(
+    batch: Dataset,
+    stored: dict[str, str],
+    types: dict[str, Any],
+    columns: Sequence[str] | None = None,
+) -> Any:
     """A partition as a pandas frame. Dask passes the `columns` that it needs."""
     names = list(stored if columns is None else columns)
     read = names or list(stored)[:1]  # for the number of rows
-    frame = batch.read([stored[name] for name in read]).to_pandas()
-    return frame.set_axis(read, axis="columns")[names]
+    frame = batch.read([stored[name] for name in read]).to_pandas().set_axis(read, axis="columns")
+    for name in types.keys() & read:
+        frame[name] = frame[name].cat.set_categories(types[name].categories)
+    return frame[names]
 
 
 def _classes(labels: Any, classes: list[str], where: str) -> Any:

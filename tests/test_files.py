@@ -381,9 +381,9 @@ def test_the_text_of_a_quoted_cell_does_not_choose_the_delimiter(mark, inner):
 
 
 @pytest.mark.parametrize("byte", [0x81, 0x8D, 0x8F, 0x90, 0x9D])
-@pytest.mark.parametrize("padding", range(4))
+@pytest.mark.parametrize("padding", ["", "s", "ss", "sss", "\0", "s\0"])
 def test_a_byte_that_windows_1252_lacks_asks_for_the_encoding(byte, padding):
-    content = (MANY + "1,café" + "s" * padding).encode("cp1252") + bytes([byte])
+    content = (MANY + "1,café" + padding).encode("cp1252") + bytes([byte])
     with pytest.raises(InputError, match=r"^file: [ -~]{,100}--encoding[ -~]{,40}$"):
         dataset(content)
     assert len(frame(content, encoding="latin-1")) == 31

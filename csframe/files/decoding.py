@@ -26,10 +26,13 @@ def encoding_of(path: Path) -> str | None:
 
     To guess freely among code pages goes wrong on a third of small tables.
     """
-    sample = _sample(path)
-    # Almost any bytes decode as UTF-16, but a table in it has a zero byte at each line's end.
-    allowed = [*_UNICODE, LEGACY] if b"\0" in sample else ["utf_8", LEGACY]
-    matches = from_bytes(sample, threshold=9, cp_isolation=allowed, preemptive_behaviour=False)
+    found = from_bytes(
+        _sample(path), threshold=9, cp_isolation=[*_UNICODE, LEGACY], preemptive_behaviour=False
+    )
+    # Almost any bytes decode as UTF-16, but what comes of the wrong ones has no lines.
+    matches = [
+        one for one in found if one.encoding in ("utf_8", LEGACY) or one.bom or _has_lines(one)
+    ]
     return max(matches, key=_plausibility).encoding if matches else None
 
 
@@ -65,5 +68,8 @@ def _sample(path: Path) -> bytes:
 
 def _plausibility(match: CharsetMatch) -> tuple[bool, bool]:
     """The library ranks as for prose, and so takes a table full of signs for Chinese in UTF-16."""
-    has_lines = re.search(r"[^\0][\r\n](?!\0)", str(match)) is not None
-    return has_lines, "utf_8" in match.could_be_from_charset
+    return _has_lines(match), "utf_8" in match.could_be_from_charset
+
+
+def _has_lines(match: CharsetMatch) -> bool:
+    return re.search(r"[^\0][\r\n](?!\0)", str(match)) is not None

@@ -31,7 +31,7 @@ _DELIMITERS = "\t;,|"  # on a tie the earlier wins: a comma may only be a decima
 _FENCE = re.compile(r"```\w*[\s,;]*")  # around a table that was pasted from a chat
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _QUOTED_CELL = re.compile(
-    rf'(?<![^{_DELIMITERS}\r\n ])"(?:[^"]++|"")*+"(?= *[{_DELIMITERS}\r\n]|\Z)'
+    rf'"(?<![^{_DELIMITERS}\r\n ]")(?:[^"]++|"")*+"(?= *[{_DELIMITERS}\r\n]|\Z)'
 )
 
 

@@ -80,8 +80,9 @@ def _listener(host: str, port: int) -> socket.socket:
 
 def _with_static_type(response: Response) -> Response:
     """Flask asks the system for a file's type, and Windows' registry may call a script text."""
-    if request.endpoint == "static" and response.status_code < 400:
-        response.mimetype = _STATIC_TYPES.get(Path(request.path).suffix, response.mimetype)
+    own = _STATIC_TYPES.get(Path(request.path).suffix)
+    if own and request.endpoint == "static" and response.status_code < 400:
+        response.mimetype = own
     return response
 
 

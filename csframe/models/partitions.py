@@ -2,6 +2,7 @@
 
 The search runs on a sample that favours the rows with most at stake. Its winner is then trained on
 shards, each a few partitions, by the workers that hold them, and those models are averaged.
+Every shard gets all the rows of a rare class or category, at a part of their weight.
 """
 
 import sys
@@ -13,29 +14,34 @@ import numpy as np
 
 from csframe.backends.models import mean
 from csframe.checks.errors import InputError
+from csframe.columns import read
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
 from csframe.costs.priced import PricedRows
 from csframe.costs.table import CostTable
-from csframe.inputs.labels import as_labels
+from csframe.inputs.labels import as_labels, sorted_classes
 from csframe.inputs.table import Table, is_sparse
 from csframe.models.fitted import FittedModel
+from csframe.models.strata import Strata, count_values, evenly_dealt
 from csframe.models.training import TrainingSet, problem_of
 from csframe.parallel.workers import Workers
 from csframe.protocols.methods import Problem
 from csframe.sampling.seeds import child_seed
+from csframe.sampling.weights import standardised
 from csframe.search.entries import Entry
 from csframe.trees.flat import Matrix
 
 _LABEL, _WEIGHT, _KEY = "csframe label", "csframe weight", "csframe key"
+_TEXT = "text"  # the column that a series of texts becomes
 _FEW_ROWS = 5_000  # so few are simply collected
 _SAMPLE = 100_000
-_OF_A_CLASS = 1_000  # rows in the sample, if it has them
+_MOST_ALWAYS_SHUFFLED = 250_000  # rows; so few are shuffled in no time
 _SHARD_SHARE = 0.12  # of a worker thread's free memory, for a shard's features
 _LIBRARIES = 450e6  # bytes of a worker's memory that are not free
 _UNKNOWN_MEMORY = 2**31
-_UNLIKE = 0.02  # of a feature's or a class's variance lying between the shards
+
+Encoded = tuple[Matrix, PricedRows] | None
 
 
 def is_dask(X: Any) -> bool:
@@ -43,57 +49,83 @@ def is_dask(X: Any) -> bool:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """Some `rows` of a `Partitions.frame`, and the number of the partition that each is from."""
+
+    rows: Any
+    partitions: Ints
+
+
+@dataclass(frozen=True)
 class Partitions:
-    """`frame` has the labels and weights beside the user's columns. `counts` is by label."""
+    """`frame` has the labels and weights beside the user's columns, and no row of weight 0.
+
+    With `bare`, X was a series of texts, which is the frame's one column.
+    """
 
     frame: Any
-    counts: dict[Any, int]
+    n_rows: int
+    strata: Strata
     costs: CostTable
+    bare: bool
     seed: int
 
     @classmethod
     def of(cls, X: Any, y: Any, weights: Any, matrix: Any, seed: int) -> "Partitions":
-        for name, column in (("y", y), ("sample_weight", weights)):
-            if column is not None and not (is_dask(column) and column.npartitions == X.npartitions):
+        import dask
+
+        for name, column in {
+            "y": y,
+            **({} if weights is None else {"sample_weight": weights}),
+        }.items():
+            if not (is_dask(column) and column.ndim == 1 and column.npartitions == X.npartitions):
                 raise InputError(
                     f"X is a Dask frame, so {name} must be a Dask series with the same partitions,"
                     ' such as frame["label"]'
                 )
-        frame = X.map_partitions(_beside, y, weights, meta=_beside(X._meta, y._meta, None))
-        counts = y.value_counts(dropna=False, split_out=1).compute()
-        if (counts := counts[counts > 0]).index.hasnans:
-            raise InputError("some labels in y are missing; label those rows or leave them out")
-        classes = forms.settle_classes(as_labels(counts.index.tolist()), matrix)
-        return cls(frame, counts.to_dict(), CostTable.of(matrix, classes), seed)
-
-    @property
-    def n_rows(self) -> int:
-        return sum(self.counts.values())
+        bare = X.ndim == 1
+        X = X.to_frame(_TEXT) if bare else X
+        discrete = [name for name, dtype in X.dtypes.items() if dtype.kind in "OUbiu"]
+        parts = _joined(_beside, X[discrete], y, weights).to_delayed()
+        labels, counts = zip(*dask.compute(*map(dask.delayed(_count), parts)), strict=True)
+        classes = forms.settle_classes(as_labels([*set().union(*labels)]), matrix)
+        n_rows = sum(count for own in counts for count in own[_LABEL].values())
+        if n_rows == 0:
+            raise InputError("the Dask frame has no rows, or none with a sample weight above zero")
+        strata = Strata.of(list(counts), _LABEL, _sample_share(n_rows))
+        frame = _joined(_weighted_beside, X, y, weights)
+        return cls(frame, n_rows, strata, CostTable.of(matrix, classes), bare, seed)
 
     @property
     def few(self) -> bool:
         return self.n_rows <= _FEW_ROWS
 
-    def sample(self) -> tuple[Any, PricedRows, Ints]:
-        """Some rows, weighted to stand for all, and the partition that each is from."""
+    def sample(self) -> tuple[Any, PricedRows, Sample]:
+        """Some rows, weighted to stand for all: as an X, with their costs, and for `trainer`."""
         import dask
         import pandas as pd
 
-        share = 1.0 if self.few else min(0.4, _SAMPLE / self.n_rows)
         terms = dask.delayed(replace(self, frame=None), traverse=False)
         parts = enumerate(self.frame.to_delayed())
-        drawn = dask.compute(*(dask.delayed(_draw)(terms, part, at, share) for at, part in parts))
-        rows = pd.concat(drawn, ignore_index=True)
-        return *self._priced(rows), np.repeat(np.arange(len(drawn)), [*map(len, drawn)])
+        drawn = dask.compute(*(dask.delayed(_draw)(terms, part, at) for at, part in parts))
+        # An empty partition may have other types, to which it would convert the rest.
+        rows = pd.concat(filter(len, drawn), ignore_index=True)
+        X, priced = self._priced(rows)
+        partitions = np.repeat(np.arange(len(drawn)), [*map(len, drawn)])
+        return X[_TEXT] if self.bare else X, priced, Sample(rows, partitions)
 
-    def trainer(self, training: TrainingSet, origins: Ints) -> Any:
+    def trainer(self, training: TrainingSet, sample: Sample) -> Any:
         """A function that gives an entry's model of all the rows."""
         import dask
 
+        dealt = self._shards(training, sample.partitions[training.origins])
+        rare = sample.rows[self.strata.rare(sample.rows, len(dealt))]
+        rare = rare.assign(**{_WEIGHT: rare[_WEIGHT] / len(dealt)})
         terms = dask.delayed((replace(self, frame=None), training.schema), traverse=False)
+        shared = dask.delayed(_encode((self, training.schema), rare), traverse=False)
         shards = [
-            [dask.delayed(_encode)(terms, part) for part in parts]
-            for parts in self._shards(training, origins)
+            [shared, *(dask.delayed(_encode_common)(terms, part, len(dealt)) for part in parts)]
+            for parts in dealt
         ]
 
         def train(entries: list[Entry], tilt: Floats | None) -> list[Any]:
@@ -104,13 +136,17 @@ class Partitions:
 
         return train
 
-    def _shards(self, training: TrainingSet, origins: Ints) -> list[list[Any]]:
-        """Partitions dealt out in turn; or, where the rows are in some order, shuffled first."""
-        features = training.inputs.features
-        row_bytes = 8 * features.size / len(origins)  # of a sparse matrix, the cells that it stores
+    def _shards(self, training: TrainingSet, partitions: Ints) -> list[list[Any]]:
+        """The rows shuffled into shards, or the partitions dealt out if that does as well."""
+        problem = training.problem
+        # Of a sparse matrix, the size is that of the cells that it stores.
+        row_bytes = 8 * training.inputs.features.size / len(partitions)
         count = max(2, int(np.ceil(self.n_rows * row_bytes / (_SHARD_SHARE * _thread_memory()))))
         dealt = min(count, self.frame.npartitions)
-        if 2 * dealt > count and _alike(training, origins % dealt):
+        worth_sparing = self.n_rows > _MOST_ALWAYS_SHUFFLED and 2 * dealt > count
+        if worth_sparing and evenly_dealt(
+            problem.data.narrow.X, problem.y, partitions % dealt, dealt
+        ):
             parts = self.frame.to_delayed()
             return [parts[first::dealt] for first in range(dealt)]
         meta = self.frame._meta.assign(**{_KEY: 0})
@@ -139,8 +175,37 @@ def _predict(part: Any, work: tuple[FittedModel, dict[str, Any]]) -> Any:
     return pd.Series(model.actions[chosen], part.index, model.actions.dtype, "prediction")
 
 
+def _sample_share(n_rows: int) -> float:
+    return 1.0 if n_rows <= _FEW_ROWS else min(0.4, _SAMPLE / n_rows)
+
+
+def _joined(join: Any, X: Any, y: Any, weights: Any) -> Any:
+    return X.map_partitions(join, y, weights, meta=_beside(X._meta, y._meta, None))
+
+
 def _beside(X: Any, y: Any, weights: Any) -> Any:
     return X.assign(**{_LABEL: y.array, _WEIGHT: 1.0 if weights is None else weights.array})
+
+
+def _weighted_beside(X: Any, y: Any, weights: Any) -> Any:
+    return _weighted(_beside(X, y, weights))
+
+
+def _weighted(part: Any) -> Any:
+    """The rows whose weight is not 0. A negative or missing weight stays, to be refused."""
+    kept = (part[_WEIGHT] != 0).to_numpy(bool, na_value=True)
+    return part if kept.all() else part[kept]
+
+
+def _count(part: Any) -> tuple[list[Any], dict[Any, Any]]:
+    """A partition's distinct labels, and the value counts of its rows that have a weight."""
+    if part[_LABEL].hasnans:
+        raise InputError("some labels in y are missing; label those rows or leave them out")
+    labels = sorted_classes(part[_LABEL].unique().tolist()).tolist()
+    part = _weighted(part)
+    by_label = part[_LABEL].value_counts()
+    counts = count_values(part, part.columns.drop([_LABEL, _WEIGHT]))
+    return labels, counts | {_LABEL: by_label[by_label > 0].to_dict()}
 
 
 def _keyed(part: Any, seed: int, partition_info: Any = None) -> Any:
@@ -148,32 +213,26 @@ def _keyed(part: Any, seed: int, partition_info: Any = None) -> Any:
     return part.assign(**{_KEY: rng.integers(2**62, size=len(part))})
 
 
-def _draw(source: Partitions, part: Any, number: int, share: float) -> Any:
+def _draw(source: Partitions, part: Any, number: int) -> Any:
     """Half of the chances are even, and half follow what a row's decision could cost."""
-    if share == 1 or not part[_WEIGHT].any():
-        return part if share == 1 else part.iloc[:0]
-    _, priced = source._priced(part)
-    stakes = np.ptp(priced.costs, axis=1) * priced.weights
-    sizes = np.array([source.counts.get(label, 1) for label in priced.classes.tolist()])
-    chances = share * (1 + stakes / (stakes.mean() or 1.0)) / 2
-    floor = min(_OF_A_CLASS, share * source.n_rows / len(sizes)) / sizes[priced.y]
-    chances = np.clip(chances, np.minimum(floor, 1), 1)
+    if source.few or not len(part):
+        return part
+    X, priced = source._priced(part)
+    stakes = np.ptp(priced.costs[:, _best_actions(source.costs, X)], axis=1) * priced.weights
+    chances = _sample_share(source.n_rows) * (1 + stakes / (stakes.mean() or 1.0)) / 2
+    chances = np.clip(chances, source.strata.least_chances(part), 1)
     kept = np.random.default_rng([source.seed, number]).random(len(part)) < chances
     return part[kept].assign(**{_WEIGHT: (priced.weights / chances)[kept]})
 
 
-def _alike(training: TrainingSet, shards: Ints) -> bool:
-    """Whether the sample's classes and features are about the same in every shard."""
-    priced, X = training.priced, training.problem.data.narrow.X
-    weights, mass = priced.weights, np.bincount(shards, priced.weights)
-    columns = [priced.y == k for k in np.unique(priced.y)]
-    columns += list(np.nan_to_num(X.T[:100])) if isinstance(X, np.ndarray) else []
-    for column in columns:
-        deviation = column - np.average(column, weights=weights)
-        between = np.bincount(shards, weights * deviation) ** 2 / np.maximum(mass, 1e-300)
-        if between.sum() > (_UNLIKE + 3 * len(mass) / len(shards)) * (weights @ deviation**2):
-            return False
-    return True
+def _best_actions(costs: CostTable, X: Any) -> Ints:
+    """The cheapest actions for some class, at the rows' mean amounts. No dominated one is."""
+    matrix = costs.constant
+    for name, term in costs.terms.items():
+        amounts = read.numbers(Table(X), name)
+        known = amounts[np.isfinite(amounts)]
+        matrix = matrix + term * (known.mean() if len(known) else 0.0)
+    return np.flatnonzero((matrix == matrix.min(axis=1, keepdims=True)).any(axis=0))
 
 
 def _thread_memory() -> float:
@@ -181,7 +240,7 @@ def _thread_memory() -> float:
     from distributed import get_client
 
     try:
-        workers = get_client().scheduler_info()["workers"].values()
+        workers = get_client().scheduler_info(n_workers=-1)["workers"].values()
     except ValueError:  # no cluster, so Dask's own threads
         workers = ()
     limits = [(w["memory_limit"], w["nthreads"]) for w in workers if w["memory_limit"]]
@@ -189,10 +248,16 @@ def _thread_memory() -> float:
     return min(free, default=_UNKNOWN_MEMORY)
 
 
-def _encode(terms: tuple[Partitions, Schema], part: Any) -> tuple[Matrix, PricedRows] | None:
+def _encode_common(terms: tuple[Partitions, Schema], part: Any, n_shards: int) -> Encoded:
+    """`_encode`, without the rare rows, which every shard gets from the sample."""
+    rare = terms[0].strata.rare(part, n_shards)
+    return _encode(terms, part[~rare] if rare.any() else part)
+
+
+def _encode(terms: tuple[Partitions, Schema], part: Any) -> Encoded:
     """A partition's features, so that its frame can be dropped before the next is read."""
     source, schema = terms
-    if not part[_WEIGHT].any():
+    if not len(part):
         return None
     part = part.sort_values(_KEY) if _KEY in part else part  # a shuffle leaves any order
     X, priced = source._priced(part)
@@ -211,10 +276,10 @@ def _train(terms: tuple[Partitions, Schema], work: Any, number: int, *parts: Any
     y, costs, weights = map(
         np.concatenate, zip(*((p.y, p.costs, p.weights) for p in rows), strict=True)
     )
-    priced = replace(rows[0], y=y, costs=costs, weights=weights)
+    priced = replace(rows[0], y=y, costs=costs, weights=standardised(weights))
     problem = problem_of(schema.data(X), priced, child_seed(source.seed, number))
 
     def train(workers: Workers[Problem], entry: Entry) -> Any:
-        return entry.train(workers, np.flatnonzero(weights), tilt)
+        return entry.train(workers, np.arange(len(y)), tilt)
 
     return Workers(problem).map(train, entries)

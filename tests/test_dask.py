@@ -30,7 +30,7 @@ def tasks_run(client):
 
 
 def test_pairs_folds_candidates_and_repeats_match_a_local_run(client):
-    X, y = blobs(200, spread=2)
+    X, y = blobs(200, spread=1)
     jobs = [
         lambda: quick("csovo", cost_matrix=M, tune=True).fit(X, y).decision_function(X),
         lambda: quick("auto", cost_matrix=M).fit(X, y).decision_function(X),

@@ -16,7 +16,7 @@ from csframe import CostMatrix
 from csframe.protocols import Recipe
 from csframe.registry import registry
 
-pytestmark = pytest.mark.filterwarnings("ignore:on held-out rows")
+on_noise = pytest.mark.filterwarnings("ignore:on held-out rows")
 
 
 def default(method, **settings):
@@ -31,6 +31,7 @@ def test_one_column_of_categories_decides(method, n_values, each):
     assert_array_equal(default(method).fit(X, y).predict(X), y)
 
 
+@on_noise
 def test_a_recipe_that_learned_nothing_loses_a_tie():
     class Tied:
         """Its second recipe has learned something, though too little to change a decision."""
@@ -51,6 +52,7 @@ def test_a_recipe_that_learned_nothing_loses_a_tie():
     assert default("tied").fit(*blobs()).best_params_ == {"slope": 1e-3}
 
 
+@on_noise
 @pytest.mark.parametrize("n_sick", [1, 2])
 @pytest.mark.parametrize("noise", [0, 1])
 @pytest.mark.parametrize(
@@ -79,6 +81,7 @@ def test_weights_that_are_counts_decide_as_their_rows_would(method):
     assert model.fit(X, y, sample_weight=counts).predict(X[::2]).tolist() == [0, 1, 0, 1, 0, 1]
 
 
+@on_noise
 @pytest.mark.parametrize("copies", [4, 12])
 @pytest.mark.parametrize("values", [None, list("abc")])
 def test_copies_stay_on_one_side_of_a_split(copies, values):
@@ -138,7 +141,7 @@ def test_a_features_unit_and_origin_change_no_decision(backend):
 def test_auto_admits_a_kernel_by_its_largest_task(monkeypatch):
     monkeypatch.setattr("csframe_sklearn.svm.SVM.comfortable_rows", 60)
     X, y = blobs(200, 10, spread=0.3)
-    skewed = np.where(np.arange(200) < 160, 0, y)
+    skewed = np.where(y < 8, 0, y)
     monkeypatch.setattr(
         "csframe.classifiers.base.default_backends", lambda *_, **__: ["logistic", "svm"]
     )

@@ -45,6 +45,7 @@ def examples(page, tmp_path, monkeypatch):
 
 
 @programs("python")
+@pytest.mark.filterwarnings("ignore:.*no cheaper")  # a pinned example cannot be improved
 @pytest.mark.filterwarnings("ignore:.*holds your own scikit-learn object")
 def test_its_python_examples_run(page, examples):
     assert "csframe" in run_python(page)

@@ -54,7 +54,7 @@ def saved(source, release):
 
     folder = TESTS / "fixtures" / release.name
     folder.mkdir()  # an error if it exists, since saved files are never rewritten
-    write_json(folder / "expected.json", saving.save_all(folder, release.name))
+    write_json(folder / "expected.json", saving.save_all(folder))
 
 
 def checksums(source, release):

@@ -19,7 +19,10 @@ _BLOCK_CELLS = 2**18
 
 @dataclass(frozen=True)
 class Units:
-    """Each feature's `center` and `scale`. Train on `apply(X)`, then `undo` that in the trees."""
+    """A standardiser: each feature's `center` and `scale`.
+
+    Train on `apply(X)`, then `undo` that in the trees. A negative scale reverses a feature's order.
+    """
 
     center: Floats
     scale: Floats
@@ -59,11 +62,20 @@ class Units:
     def undo(self, trees: Trees) -> Trees:
         """Trees that send the user's own values where `trees` send the standard ones."""
         feature, cuts = trees.nodes[:, 0], before_rounding(trees.thresholds)
+        center, scale = self.center[feature], self.scale[feature]
+        nodes = trees.nodes
+        if (reversed_ := scale < 0).any():
+            # -x <= cut is the opposite of x <= the float just below -cut, so the sides swap.
+            cuts = np.where(reversed_, np.nextafter(-cuts, -np.inf), cuts)
+            nodes, scale = nodes.copy(), np.abs(scale)
+            nodes[reversed_] = nodes[reversed_][:, [0, 2, 1, 3]]
+            nodes[reversed_, 3] ^= 1  # the bit that sends a missing value left
         with np.errstate(over="ignore"):
-            own = self.center[feature] + cuts * self.scale[feature]
+            own = center + cuts * scale
             # Far from its origin a feature has few values near a cut, and rounding could cross one.
-            over = (own - self.center[feature]) / self.scale[feature] > cuts
-        return replace(trees, thresholds=np.where(over, np.nextafter(own, -np.inf), own))
+            over = (own - center) / scale > cuts
+        thresholds = np.where(over, np.nextafter(own, -np.inf), own)
+        return replace(trees, nodes=nodes, thresholds=thresholds)
 
     def _standard(self, values: Floats, features: Any) -> Floats:
         with np.errstate(over="ignore"):
@@ -72,11 +84,15 @@ class Units:
 
 
 def _origin_and_spread(values: Floats) -> tuple[float, float]:
-    """Of a feature's distinct values, sorted. No value is at the origin, where LightGBM cuts.
+    """The center and scale for a feature with these distinct values, sorted.
 
-    LightGBM is an eighth quicker if all lie above it, so only an outlier moves it to the median.
+    The origin lies just below the lowest value, since LightGBM always cuts at zero, and is quickest
+    with all the values on one side of it. One low outlier, such as -999 for "unknown", is left on
+    the other side. More of them move the origin to the median, to keep float32's precision.
     """
     middle = values[max(len(values) - 2, 0) // 2 :][:2].mean()
     spread = np.median(np.abs(values - middle))
-    below = values[0] - spread / 64
-    return below if middle - below < _FARTHEST_ORIGIN * spread else middle, spread
+    for lowest in values[:2]:
+        if middle - (origin := lowest - spread / 64) < _FARTHEST_ORIGIN * spread:
+            return origin, spread
+    return middle, spread

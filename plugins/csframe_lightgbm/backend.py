@@ -2,13 +2,14 @@
 
 import time
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, ClassVar
 
 import lightgbm as lgb
 import numpy as np
 
 from csframe import InputError
-from csframe.protocols import Model, State, Task, Units, check_settings, whole_number
+from csframe.protocols import Data, Model, State, Task, Units, check_settings, whole_number
 from csframe_lightgbm.export import export
 from csframe_lightgbm.threads import taking_turns
 
@@ -27,6 +28,7 @@ _SETTINGS = _BINNING | {
 # where shared ones would put it hard against one of them.
 _FEW_ROWS = 1_000
 _FEWEST_ROUNDS = 10  # however short the time
+_FEWEST_SAMPLED_FEATURES = 4
 _FIXED = {"verbose": -1, "deterministic": True, "force_col_wise": True, "metric": "None"}
 
 
@@ -42,7 +44,6 @@ _SMOOTH = _RANDOM | {"n_estimators": 80, "learning_rate": 0.07, "num_leaves": 20
 
 
 class LightGBM:
-    extremes = _SHARP, _SMOOTH
     sketch: ClassVar = {"n_estimators": 8, "learning_rate": 0.5}
 
     def __init__(self, settings: dict[str, Any]) -> None:
@@ -51,6 +52,10 @@ class LightGBM:
         self.rounds = whole_number("n_estimators", self.settings.pop("n_estimators", 100))
         for ours in ("n_jobs", "verbose", "verbosity"):
             self.settings.pop(ours, None)
+        # These two settings give meaning to the features' own values, so they are left as they are.
+        self.rescales = not any(map(self.settings.get, ("linear_tree", "zero_as_missing")))
+        # Random cuts can miss a threshold of unscaled features, so a search must check them.
+        self.extremes = (_SHARP, _SMOOTH) if self.rescales else ()
 
     def candidates(self, kind: str) -> list[dict[str, Any]]:
         middling = _RANDOM | {"min_child_samples": 5, "reg_lambda": 1.0}
@@ -59,11 +64,14 @@ class LightGBM:
     def fit(self, task: Task) -> Model:
         linear = bool(self.settings.get("linear_tree"))
         task = replace(task, threads=1) if linear else task
-        units = None if linear or self.settings.get("zero_as_missing") else Units.of(task.data)
+        units = self._units(task.data) if self.rescales else None
         params = self._params(task)
         try:
             with taking_turns(task.threads, linear=linear):
-                booster = lgb.Booster(params, self._dataset(task, params, units))
+                dataset = self._dataset(task, params, units)
+                if params.get("extra_trees") and _has_few_features(dataset):
+                    params["colsample_bytree"] = 1.0
+                booster = lgb.Booster(params, dataset)
                 for done in range(1, self.rounds + 1):
                     booster.update()
                     if done >= _FEWEST_ROUNDS and time.time() > task.deadline:
@@ -78,6 +86,19 @@ class LightGBM:
 
     def restore(self, state: State) -> "Native":
         return Native(lgb.Booster(model_str=state["text"].decode()), state.get("averaged", 1))
+
+    def _units(self, data: Data) -> Units:
+        """The features' standard scale, reversed for `extra_trees`.
+
+        LightGBM never draws the cut below a feature's highest bin, and so would never split a
+        yes/no column. When all the values are negative, the highest bin is the empty one for zero.
+        """
+        units = Units.of(data)
+        if not self.settings.get("extra_trees") or not isinstance(data.X, np.ndarray):
+            return units
+        scale = -units.scale
+        scale[list(data.categorical)] = 1.0
+        return replace(units, scale=scale)
 
     def _params(self, task: Task) -> dict[str, Any]:
         return {
@@ -106,11 +127,22 @@ class LightGBM:
 
         if len(task.rows) <= _FEW_ROWS:
             return binned(task.X, label=task.y, weight=task.weights)
-        parent = task.data.share(("lightgbm", *binning.items()), lambda: binned(task.data.X))
+        key = "lightgbm", units is not None and bool((units.scale < 0).any()), *binning.items()
+        parent = task.data.share(key, lambda: binned(task.data.X))
         subset = parent.subset(task.rows.tolist(), params).construct()
         subset.used_indices = None  # a Python list the size of the data, needed no more
         # Only now: a label or a weight set before `construct` is lost.
         return subset.set_label(task.y).set_weight(task.weights)
+
+
+def _has_few_features(dataset: lgb.Dataset) -> bool:
+    """Whether too few features vary for a tree to be given only some of them.
+
+    One feature a tree could learn no interaction, and LightGBM's draws from two alternate, so that
+    in a multiclass task each class would see only one of them.
+    """
+    varying = (at for at in range(dataset.num_feature()) if dataset.feature_num_bin(at) > 1)
+    return len(list(islice(varying, _FEWEST_SAMPLED_FEATURES))) < _FEWEST_SAMPLED_FEATURES
 
 
 def _category_limits(task: Task, random_cuts: bool) -> dict[str, float]:

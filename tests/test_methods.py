@@ -350,3 +350,10 @@ def test_a_pipeline_as_backend_gets_the_weights():
 def test_bad_settings_name_the_cause(settings, message):
     with pytest.raises(InputError, match=message):
         csframe.build("csovo", **settings).fit(*blobs())
+
+
+def test_auto_races_a_regression_where_the_costs_rule_out_the_bayes_rule():
+    X, y = blobs(spread=0.5)
+    model = quick("auto", capacity={0: 0.2}).fit(X, y, costs=M[y])
+    assert {line["method"] for line in model.leaderboard_} == {"regression"}
+    assert np.mean(model.predict(X) == 0) <= 0.25

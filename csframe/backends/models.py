@@ -76,30 +76,36 @@ def panel(models: list[Model]) -> Trees | Panel:
 
 @dataclass(frozen=True)
 class Mean:
-    """The mean of models whose scores are on one scale."""
+    """The mean of models whose scores are on one scale. `weights`, if any, add up to 1."""
 
     models: list[Model]
+    weights: list[float] | None = None
 
     def predict(self, X: Matrix) -> Floats:
-        scores: Floats = np.mean([model.predict(X) for model in self.models], axis=0)
+        scores: Floats = np.average([m.predict(X) for m in self.models], 0, self.weights)
         return scores
 
     def predict_proba(self, X: Matrix) -> Floats:
         models: list[Any] = self.models
-        probabilities: Floats = np.mean([model.predict_proba(X) for model in models], axis=0)
+        probabilities: Floats = np.average([m.predict_proba(X) for m in models], 0, self.weights)
         return probabilities
 
 
 def mean(models: list[Model], weights: list[float] | None = None) -> Model:
-    """One model with the mean score of `models`. Only flat trees heed `weights`, and stay flat."""
+    """One model with the weighted mean of the scores of `models`: flat trees, if they all are."""
+    shares = np.divide(weights, sum(weights)) if weights else np.full(len(models), 1 / len(models))
+    models, shares = (
+        [m for m, share in zip(models, shares, strict=True) if share],
+        shares[shares > 0],
+    )
     trees = [model for model in models if isinstance(model, Trees)]
-    if len(models) == 1 or len(trees) < len(models):
-        return models[0] if len(models) == 1 else Mean(models)
-    shares = np.divide(weights, sum(weights)) if weights else np.full(len(trees), 1 / len(trees))
+    if len(models) == 1:
+        return models[0]
+    if len(trees) < len(models):
+        return Mean(models, shares.tolist() if weights else None)
     scaled = [
         replace(own, values=own.values * share, bias=own.bias * share)
         for own, share in zip(trees, shares, strict=True)
-        if share
     ]
     joined, width = Trees.side_by_side(scaled), len(trees[0].bias)
     bias = joined.bias.reshape(-1, width).sum(axis=0)

@@ -62,9 +62,8 @@ def _decompose(costs: Floats) -> Floats:
 
 
 def mixture_weights(costs: Floats) -> Floats:
-    """Lin's Q. Rounding would leave a trace where a weight is zero, and so a needless row."""
-    q = decompose(shift(costs))
-    q[q < 1e-9 * q.max(axis=1, keepdims=True)] = 0.0
+    """Lin's Q, `decompose(shift(costs))`, in the closed form that keeps a zero weight exact."""
+    q: Floats = np.subtract(costs.max(axis=1, keepdims=True), costs, dtype=np.float64)
     return q
 
 

@@ -3,21 +3,20 @@
 from csframe.backends.models import panel
 from csframe.core.pairs import csova_weights
 from csframe.methods.reduction import Reduction
-from csframe.protocols.methods import Job, Problem
+from csframe.protocols.methods import Job
 from csframe.protocols.tasks import Model
 
 
 class CSOVA(Reduction):
     kind = "binary"
 
-    def in_auto(self, problem: Problem, main: bool) -> int:
-        return int(main and problem.n_actions > 2)  # with two it is CSOVO
-
-    def train(self, job: Job) -> Model:
+    def learn(self, job: Job) -> Model:
         return panel(job.map(self._fit_action, range(job.problem.n_actions)))
 
     def _fit_action(self, job: Job, k: int) -> Model:
         """A row has both labels, so that the score falls as the action's expected cost rises."""
         weights = csova_weights(job.problem.regrets[job.rows], k)
         at, labels = weights.nonzero()
-        return self.fit(job, job.task("binary", job.rows[at], labels, weights[at, labels], key=[k]))
+        return self.fit_task(
+            job, job.task("binary", job.rows[at], labels, weights[at, labels], key=[k])
+        )

@@ -52,7 +52,7 @@ class Knockout:
 class FilterTree(Reduction):
     kind = "binary"
 
-    def train(self, job: Job) -> Knockout:
+    def learn(self, job: Job) -> Knockout:
         """Train each match on the two winners below it, weighted by their difference in cost."""
         n_actions = job.problem.n_actions
         # For each run of actions, by its first: the action that has won it so far on each row.
@@ -73,5 +73,5 @@ class FilterTree(Reduction):
         problem, rows, (number, left, right) = job.problem, job.rows, match
         saving = problem.regrets[rows, left] - problem.regrets[rows, right]
         labels = (saving > 0).astype(np.int8)
-        model = self.fit(job, job.task("binary", rows, labels, np.abs(saving), key=[number]))
+        model = self.fit_task(job, job.task("binary", rows, labels, np.abs(saving), key=[number]))
         return model, np.where(model.predict(problem.data.X[rows]) > 0, right, left)

@@ -9,7 +9,7 @@ from csframe.protocols.tasks import Model
 class Mixture(Reduction):
     kind = "multiclass"
 
-    def train(self, job: Job) -> Model:
+    def learn(self, job: Job) -> Model:
         return job.map(self._fit, [job.problem.n_actions])[0]
 
     def _fit(self, job: Job, n_actions: int) -> Model:
@@ -17,4 +17,4 @@ class Mixture(Reduction):
         q = mixture_weights(job.problem.regrets[job.rows])
         at, labels = q.nonzero()
         task = job.task("multiclass", job.rows[at], labels, q[at, labels], n_classes=n_actions)
-        return self.fit(job, task)
+        return self.fit_task(job, task)

@@ -1,17 +1,22 @@
 """One model for each pair of actions, and their vote: CSOVO, WAP and OVO."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from csframe.backends.models import mean, panel
+from csframe.backends.models import CERTAIN, Mean, Panel, PluginModel, mean, panel
+from csframe.backends.views import Viewed
 from csframe.checks import limits
 from csframe.checks.errors import InputError
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.pairs import pair_weights, thin, wap_values
 from csframe.methods import rare
+from csframe.methods.reduction import Reduction
+from csframe.methods.regrets import undominated
 from csframe.methods.vote import Vote
 from csframe.protocols.methods import Job, Problem, Recipe
 from csframe.protocols.tasks import Model, State, Task
@@ -29,7 +34,7 @@ _BLENDED = range(4, _MOST_TRIAL_ACTIONS + 1)
 _MOST_RIVAL_PAIRS = 100  # in `auto`, where the Bayes rule can run
 
 
-class CSOVO:
+class CSOVO(Reduction):
     """With `tune` and `sample` off it is the textbook algorithm.
 
     A pair's own rows are those for which one of its actions is the cheapest. With `sample` it sees
@@ -43,11 +48,12 @@ class CSOVO:
     kind = "binary"
 
     def __init__(self, tune: bool = True, sample: bool = True) -> None:
-        self.tune, self.sample = tune, sample
+        super().__init__(sample)
+        self.tune = tune
 
     def values(self, problem: Problem) -> Floats:
         """(n, A): a pair learns from the difference between its two."""
-        return problem.regrets
+        return self.regrets(problem)
 
     def recipes(self, problem: Problem, backend: Any) -> list[Recipe]:
         if (pairs := _count_pairs(problem)) > limits.PAIRS:
@@ -57,10 +63,13 @@ class CSOVO:
             )
         if not self.tune:
             return [Recipe()]
-        if self.sample and problem.n_actions in _BLENDED and backend.extremes:
+        # On sparse numbers a booster's random cuts can miss a threshold, so a search checks them.
+        dense = isinstance(problem.data.narrow.X, np.ndarray)
+        actions = undominated(self.regrets(problem))
+        if self.sample and len(actions) in _BLENDED and backend.extremes and dense:
             return [Recipe(settings={"blend": True})]
         # Other classes' rows reach a pair only if a row has two different costs above its lowest.
-        values = self.values(problem)
+        values = self.values(problem)[:, actions]
         graded = self.sample and ((values > 0) & (values < values.max(axis=1)[:, None])).any()
         return [
             Recipe(candidate, settings)
@@ -84,16 +93,37 @@ class CSOVO:
         weights = problem.weights * (regrets.min(axis=1) == 0)
         return replace(problem, regrets=regrets, weights=weights, matrices=None, by_class=False)
 
-    def train(self, job: Job) -> Vote:
+    def learn(self, job: Job) -> Vote:
         count = job.problem.n_actions
         pairs = list(combinations(range(count), 2))
         if not job.settings.get("blend"):
             return Vote(panel(job.map(self._fit_pair, pairs)), count)
-        # The more rows the smooth models are content to get wrong, the more the classes overlap.
         sharp, smooth, errors = zip(*job.map(self._fit_extremes, pairs), strict=True)
-        weight = round(min(2.0, (2 * float(np.mean(errors))) ** 3), 1)
+        weight = _smooth_weight(float(np.mean(errors)))
+        if weight:
+            # A smooth model also errs on a rule that is intricate but noiseless. Then a sharp one
+            # does better on rows that it has not seen, and the classes overlap that much less.
+            worst = int(np.argmax(errors))
+            [held_out] = job.map(self._held_out_errors, [pairs[worst]])
+            weight = _smooth_weight(float(np.mean(errors)) * min(1.0, held_out / errors[worst]))
+        blends = [mean([*two], [1, weight]) for two in zip(sharp, smooth, strict=True)]
+        return Vote(panel(blends), count)
+
+    def widen(self, model: Model | None, actions: Ints, n_actions: int) -> Vote:
+        """An action that was left out loses to every other, by a constant score."""
+        assert model is None or isinstance(model, Vote)
+        pairs, kept = list(combinations(range(n_actions), 2)), np.isin(range(n_actions), actions)
+        learned = np.flatnonzero([kept[i] and kept[j] for i, j in pairs])
+        fixed = CERTAIN * np.array([int(kept[j]) - int(kept[i]) for i, j in pairs])
+        if model is None:
+            return Vote(Trees.constant(fixed), n_actions)
+        if isinstance(trees := model.pairs, Trees):
+            fixed[learned] = trees.bias
+            outputs = learned[trees.outputs].astype(np.int32)
+            return Vote(replace(trees, outputs=outputs, bias=fixed), n_actions)
+        own = dict(zip(learned.tolist(), trees.models, strict=True))
         return Vote(
-            panel([mean([*two], [1, weight]) for two in zip(sharp, smooth, strict=True)]), count
+            Panel([own.get(at, Trees.constant(s)) for at, s in enumerate(fixed)]), n_actions
         )
 
     def restore(self, state: State) -> Vote:
@@ -108,6 +138,14 @@ class CSOVO:
         sharp, smooth = (replace(job, backend=job.backend.using(c)) for c in job.backend.extremes)
         second = rare.fit(smooth, task)
         return self._fit(sharp, task, own, _DISCOUNT), second, _errors(second, task, own)
+
+    def _held_out_errors(self, job: Job, pair: tuple[int, int]) -> float:
+        """The `_errors` of a sharp model on a quarter of the pair's rows, learned on the rest."""
+        task, own = self._task(job, pair)
+        held = np.random.default_rng(task.seed).permutation(len(own)) % 4 == 0
+        sharp = replace(job, backend=job.backend.using(job.backend.extremes[0]))
+        model = self._fit(sharp, replace(task, weights=task.weights * ~held), own, _DISCOUNT)
+        return _errors(model, task, own & held)
 
     def _task(self, job: Job, pair: tuple[int, int]) -> tuple[Task, Bools]:
         """The pair's task, and which of its rows are its own."""
@@ -127,33 +165,32 @@ class CSOVO:
 
     def _fit(self, job: Job, task: Task, own: Bools, others: float) -> Model:
         task = replace(task, weights=np.where(own, 1.0, others) * task.weights)
-        model = rare.fit(job, task) if self.sample else job.fit(task)
-        if self.tune and self.sample and isinstance(model, Trees):
-            return replace(model, bias=model.bias + lean(model, task, own))
+        model = self.fit_task(job, task)
+        if self.tune and self.sample:
+            return _with_bias(model, cache(partial(lean, model, task, own)))
         return model
 
 
 class WAP(CSOVO):
     def values(self, problem: Problem) -> Floats:
-        key = "wap", problem.n_actions
-        return problem.data.share(key, lambda: wap_values(problem.regrets))
+        if "wap" not in problem._derived:
+            problem._derived["wap"] = wap_values(problem.regrets)
+        return problem._derived["wap"]
 
     def in_auto(self, problem: Problem, main: bool) -> int:
         return 0
 
 
 class OVO(CSOVO):
-    def values(self, problem: Problem) -> Floats:
+    def regrets(self, problem: Problem) -> Floats:
         """0 for the row's class, or else for the action that suits that class best; else 1."""
-
-        def blind() -> Floats:
+        if "ovo" not in problem._derived:
             right = np.arange(problem.n_classes)
             if not problem.by_class:
                 right = replace(problem, matrices=None).matrices_of(right)[0].argmin(axis=1)
-            wrong: Floats = 1 - np.eye(problem.n_actions, dtype=np.float32)
-            return wrong[right[problem.y]]
-
-        return problem.data.share(("ovo", problem.n_actions), blind)
+            wrong = 1 - np.eye(problem.n_actions, dtype=np.float32)
+            problem._derived["ovo"] = wrong[right[problem.y]]
+        return problem._derived["ovo"]
 
     def in_auto(self, problem: Problem, main: bool) -> int:
         return 0
@@ -164,7 +201,23 @@ class OVO(CSOVO):
         return super().trial(replace(problem, regrets=self.values(problem), **blind))  # type: ignore[arg-type]
 
 
-def lean(model: Trees, task: Task, own: Bools) -> float:
+def _smooth_weight(errors: float) -> float:
+    """The smooth model's weight beside the sharp one's 1: more, the more the classes overlap."""
+    return round(min(2.0, (2 * errors) ** 3), 1)
+
+
+def _with_bias(model: Model, bias: Callable[[], float]) -> Model:
+    """The model with `bias()` added to its scores, if it is made of trees."""
+    if isinstance(model, Trees):
+        return replace(model, bias=model.bias + bias())
+    if isinstance(model, PluginModel | Viewed):
+        return replace(model, model=_with_bias(model.model, bias))  # type: ignore[arg-type]
+    if isinstance(model, Mean):
+        return replace(model, models=[_with_bias(member, bias) for member in model.models])
+    return model
+
+
+def lean(model: Model, task: Task, own: Bools) -> float:
     """What to add to the scores of trees that separate their rows, and so ignore their weights.
 
     It is part of the log-ratio of the two sides' weights: the more, the better they separate.

@@ -1,16 +1,101 @@
-"""What the reductions that are not pairwise have in common."""
+"""What the reductions share: they learn only about the actions that a decision could take.
 
+A learner that is given a cost of 1e9 beside costs of 1 sees nothing but the large one. So dominated
+actions are left out, and a prohibitive cost is lowered to one that can be learned, provided that
+the model then makes no such mistake on held-out rows. If it does, the action is never taken.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from csframe.backends.models import CERTAIN, Widened
+from csframe.core.jit import Bools, Floats, Ints
 from csframe.methods import rare
+from csframe.methods.regrets import largest_ordinary, undominated
+from csframe.parallel.workers import Workers
 from csframe.protocols.methods import Job, Problem
 from csframe.protocols.tasks import Model, Task
+from csframe.sampling.folds import stratified
+from csframe.trees.flat import Trees
+
+# What a prohibitive regret is lowered to, as multiples of the largest ordinary one, in order.
+_CEILINGS = 4.0, 40.0
+_CHECK_FOLDS = 4
+_LEAST_RECALL = 0.8
 
 
-class Reduction:
+class Reduction(ABC):
+    """A method that turns costs into weighted problems for the backend. Subclasses `learn`."""
+
     def __init__(self, sample: bool = True) -> None:
         self.sample = sample
 
     def in_auto(self, problem: Problem, main: bool) -> int:
         return 0
 
-    def fit(self, job: Job, task: Task) -> Model:
+    def train(self, job: Job) -> Model:
+        regrets = self.regrets(job.problem)
+        actions = undominated(regrets)
+        ordinary = largest_ordinary(regrets, actions)
+        if ordinary is None:
+            return self.learn_among(job, actions)
+        for ceiling in np.multiply(_CEILINGS, ordinary).tolist():
+            if self._separates(job, actions, ceiling, regrets > ordinary):
+                return self.learn_among(job, actions, ceiling)
+        # Only an action that is never prohibitive is sure to be safe in the others' place.
+        safe = actions[regrets[:, actions].max(axis=0) <= ordinary]
+        return self.learn_among(job, safe if len(safe) else actions)
+
+    @abstractmethod
+    def learn(self, job: Job) -> Model:
+        """The method itself: a model with a score for each of the job's actions, two at least."""
+
+    def regrets(self, problem: Problem) -> Floats:
+        """The regrets that the method goes by, (n, A)."""
+        return problem.regrets
+
+    def learn_among(self, job: Job, actions: Ints, ceiling: float = np.inf) -> Model:
+        """A model of all the actions that takes only `actions`, learned on regrets to `ceiling`."""
+        problem = job.problem
+        if len(actions) == problem.n_actions and ceiling == np.inf:
+            return self.learn(job)
+        if len(actions) == 1:
+            return self.widen(None, actions, problem.n_actions)
+        regrets = np.minimum(self.regrets(problem)[:, actions], ceiling, order="C")
+        regrets -= regrets.min(axis=1, keepdims=True)
+        regrets /= regrets.max() or 1.0
+        narrowed = replace(problem, regrets=regrets, unit=1.0, matrices=None, by_class=False)
+        with Workers(narrowed, job._workers.cores) as workers:
+            model = self.learn(replace(job, _workers=workers))
+        return self.widen(model, actions, problem.n_actions)
+
+    def widen(self, model: Model | None, actions: Ints, n_actions: int) -> Model:
+        """Scores for all the actions, from a model of some `actions`: None if there is just one."""
+        if model is None:
+            return Trees.constant(CERTAIN * (np.arange(n_actions) == actions[0]))
+        return model if len(actions) == n_actions else Widened(model, actions, n_actions)
+
+    def decisions(self, output: Floats) -> Ints:
+        """The action for each row, from the model's output."""
+        return np.asarray(output.argmax(axis=1))
+
+    def fit_task(self, job: Job, task: Task) -> Model:
         return rare.fit(job, task) if self.sample else job.fit(task)
+
+    def _separates(self, job: Job, actions: Ints, ceiling: float, prohibitive: Bools) -> bool:
+        """Whether, under that ceiling, cross-validation finds no prohibitive mistake.
+
+        The risky actions must also get most of the rows for which they are the cheapest. A model
+        that merely takes them seldom has not shown that it knows when they are safe.
+        """
+        problem, made = job.problem, np.full(len(job.rows), -1)
+        for train, test in stratified(problem.y[job.rows], _CHECK_FOLDS, problem.seed):
+            model = self.learn_among(replace(job, rows=job.rows[train]), actions, ceiling)
+            made[test] = self.decisions(model.predict(problem.data.X[job.rows[test]]))
+            if prohibitive[job.rows[test], made[test]].any():
+                return False
+        best = self.regrets(problem)[job.rows].argmin(axis=1)
+        risky = np.isin(best, np.flatnonzero(prohibitive.any(axis=0)))
+        return bool((made == best)[risky].sum() >= _LEAST_RECALL * risky.sum())

@@ -6,23 +6,33 @@ from functools import partial
 import numpy as np
 
 from csframe.backends.models import panel
-from csframe.core.jit import Floats
+from csframe.core.jit import Floats, Ints
 from csframe.methods.reduction import Reduction
+from csframe.methods.regrets import PROHIBITIVE_RATIO
 from csframe.protocols.methods import Job, Problem
 from csframe.protocols.tasks import Model, State
-from csframe.trees.flat import Matrix
+from csframe.trees.flat import Matrix, Trees
 
 
 @dataclass(frozen=True)
 class Costs:
-    """`scale` times the sum of each action's regret and the `floor` that all of them share."""
+    """`scale` times the sum of each action's regret and the `floor` that all of them share.
+
+    `prohibitive`, (2, A), has a threshold and a value for each action. A regret that is predicted
+    above the first stands for the second, which was lowered for training.
+    """
 
     regrets: Model
     floor: Model
     scale: float
+    prohibitive: Floats | None = None
 
     def predict(self, X: Matrix) -> Floats:
-        costs: Floats = (self.regrets.predict(X) + self.floor.predict(X)[:, None]) * self.scale
+        regrets = self.regrets.predict(X)
+        if self.prohibitive is not None:
+            threshold, value = self.prohibitive
+            regrets = np.where(regrets > threshold, value, regrets)
+        costs: Floats = (regrets + self.floor.predict(X)[:, None]) * self.scale
         return costs
 
     def state(self) -> State:
@@ -34,21 +44,41 @@ class Regression(Reduction):
     gives = "costs"
 
     def in_auto(self, problem: Problem, main: bool) -> int:
-        return 3 if problem.matrices is None else int(main)
+        """It stands in for the Bayes rule where the costs rule that out."""
+        return 3 if problem.matrices is None else 0
 
-    def train(self, job: Job) -> Costs:
-        """Regrets are learned apart from the floor, whose noise would sway the decisions."""
-        problem = job.problem
-        mean = float(problem.regrets[job.rows].mean(dtype=np.float64)) or 1.0
-        *regrets, floor = job.map(partial(self._fit_column, mean), range(problem.n_actions + 1))
-        return Costs(panel(regrets), floor, mean * problem.unit)
+    def learn(self, job: Job) -> Costs:
+        return self.learn_among(job, np.arange(job.problem.n_actions))
+
+    def learn_among(self, job: Job, actions: Ints, ceiling: float = np.inf) -> Costs:
+        """Regrets are learned apart from the floor, whose noise would sway the decisions.
+
+        The other actions get costs too, since a capacity may leave a row no better one.
+        """
+        problem, regrets = job.problem, job.problem.regrets[job.rows]
+        mean = float(np.minimum(regrets[:, actions], ceiling).mean(dtype=np.float64)) or 1.0
+        fit_column = partial(self._fit_column, mean, actions, ceiling)
+        *columns, floor = job.map(fit_column, range(problem.n_actions + 1))
+        lowered = np.isin(np.arange(problem.n_actions), actions) & (regrets.max(axis=0) > ceiling)
+        limits = np.stack([np.where(lowered, ceiling / 2, np.inf), regrets.max(axis=0)]) / mean
+        return Costs(panel(columns), floor, mean * problem.unit, limits if lowered.any() else None)
+
+    def decisions(self, output: Floats) -> Ints:
+        return np.asarray(output.argmin(axis=1))
 
     def restore(self, state: State) -> Costs:
         return Costs(**state)
 
-    def _fit_column(self, mean: float, job: Job, k: int) -> Model:
+    def _fit_column(self, mean: float, actions: Ints, ceiling: float, job: Job, k: int) -> Model:
+        """The model of action k's regret, in units of `mean`. For k = A, that of the floor."""
         problem, rows = job.problem, job.rows
         if k == problem.n_actions:
             return job.fit(job.task("regression", rows, problem.floor[rows] / problem.unit / mean))
-        target = problem.regrets[rows, k].astype(np.float64) / mean
-        return self.fit(job, job.task("regression", rows, target, key=[k]))
+        target = problem.regrets[rows, k].astype(np.float64)
+        if k in actions:
+            target = np.minimum(target, ceiling)
+        elif problem.regrets[:, k].max() > PROHIBITIVE_RATIO * mean:
+            # A regressor's error on so large a target could make this action look the cheapest.
+            return Trees.constant(problem.regrets[:, k].mean(dtype=np.float64) / mean)
+        key = [int(np.searchsorted(actions, k))]  # the same seed with or without the other actions
+        return self.fit_task(job, job.task("regression", rows, target / mean, key=key))

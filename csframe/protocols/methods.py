@@ -26,7 +26,8 @@ class Problem:
     row's cheapest, scaled to at most 1: in money a cost is `floor + unit * regret`. Its rounding to
     float32 is what makes a model the same, bit for bit, in cents as in dollars. `by_class` says
     whether the actions are the classes. `matrices` is None where a row's costs are known only
-    under its true class. `weights` are the user's sample weights.
+    under its true class. `weights` are the user's sample weights over their median; rows of weight
+    0 are left out.
     """
 
     data: Data
@@ -48,6 +49,11 @@ class Problem:
         """The rows' cost matrices, (1, K, A) or (n, K, A); failing those, each class's mean."""
         matrices = self._mean_matrix if self.matrices is None else self.matrices
         return matrices if len(matrices) == 1 else matrices[rows]
+
+    @cached_property
+    def _derived(self) -> dict[str, Floats]:
+        """Arrays that a built-in method works out from the problem once, for all its tasks."""
+        return {}
 
     @cached_property
     def _mean_matrix(self) -> Floats:

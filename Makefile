@@ -4,6 +4,7 @@ BIN := .venv/bin
 EXTRAS := xgboost,dask,embedding,onnx,web
 BENCH := $(BIN)/pytest benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
 RACE := $(BIN)/python benchmarks/slowdowns.py
+AGAINST := $(if $(BASE),--base $(BASE)) $(if $(DATA),--data $(DATA))
 # The tests run a process on each core, so threads within each would only fight for them.
 ONE_CORE := LOKY_MAX_CPU_COUNT=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1 OMP_WAIT_POLICY=passive
 
@@ -35,7 +36,8 @@ bench: .venv/peers
 	$(RACE) --save
 
 bench-compare: .venv/dev
-	$(RACE) $(if $(BASE),--base $(BASE)) $(if $(DATA),--data $(DATA)) $(ARGS)
+	$(RACE) $(AGAINST) $(ARGS)
+	$(BIN)/python benchmarks/cost_changes.py $(AGAINST) $(ARGS)
 
 bench-smoke: .venv/peers
 	$(BENCH) --benchmark-disable --small

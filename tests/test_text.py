@@ -22,7 +22,7 @@ from csframe.backends.guard import GuardedBackend
 from csframe.columns.schema import Schema
 from csframe.inputs.table import Table
 from csframe.protocols import Task, Trees
-from csframe_embedding import files, network
+from csframe_embedding import hub, loading
 from csframe_ngrams.tfidf import NGrams
 from csframe_sklearn import dual
 from csframe_sklearn.design import Design
@@ -205,7 +205,7 @@ def test_encoders_are_checked():
 def mini_lm():
     pytest.importorskip("fastembed", reason="the extra 'embedding' is not installed")
     try:
-        return files.fetch(MINI_LM, None)[0]
+        return hub.fetch(MINI_LM, None)[0]
     except InputError as error:
         pytest.skip(str(error))
 
@@ -227,17 +227,17 @@ def test_a_saved_model_names_its_exact_embedding(mini_lm, tmp_path, monkeypatch)
 
     tokenizer = folder / "tokenizer.json"
     tokenizer.write_text(json.dumps(json.loads(tokenizer.read_bytes())))
-    monkeypatch.setattr(network, "_LOADED", {})
+    monkeypatch.setattr(loading, "_LOADED", {})
     with pytest.raises(InputError, match="not the one that was fitted with"):
         csframe.load(tmp_path / "model").predict({"body": texts})
     tokenizer.unlink()
-    monkeypatch.setattr(network, "_LOADED", {})
+    monkeypatch.setattr(loading, "_LOADED", {})
     with pytest.raises(InputError, match="not a sentence model"):
         quick("csovo", **settings).fit({"body": texts}, y)
 
 
 def test_without_its_extra_an_embedding_says_which(monkeypatch):
     monkeypatch.setitem(sys.modules, "fastembed", None)
-    monkeypatch.setattr(network, "_LOADED", {})
+    monkeypatch.setattr(loading, "_LOADED", {})
     with pytest.raises(InputError, match=r"\.\[embedding\]"):
         quick("csovo", encoder="embedding").fit({"body": tickets()[0]}, tickets()[1])

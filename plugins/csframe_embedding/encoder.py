@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from csframe import InputError
 from csframe.protocols import State
-from csframe_embedding import network
+from csframe_embedding import loading, recipe
 
 
 class Embedding:
@@ -20,8 +23,10 @@ class Embedding:
         self.beside = "ngrams" if ngrams else None
 
     def fit(self, texts: list[str], seed: int) -> "Pretrained":
-        loaded = network.load(self.model, None)
-        return Pretrained(self.model, loaded.revision, loaded.digest)
+        network, revision = loading.named(self.model)
+        network.embed([])  # so that a model which cannot be run is refused here
+        prompt = recipe.prompt(network.folder, self.model)
+        return Pretrained(self.model, revision, files=network.digests, prompt=prompt)
 
     def restore(self, state: State) -> "Pretrained":
         return Pretrained(**state)
@@ -29,20 +34,22 @@ class Embedding:
 
 @dataclass(frozen=True)
 class Pretrained:
-    """The weights are not saved; `digest` makes sure that those found later are the same."""
+    """The name of a sentence model, and the `prompt` that goes before each text.
+
+    The weights are not saved. `files` has the SHA-256 of every file that is read, to make sure that
+    those found later are the same. A model saved in format 2 has `digest` in its place, which is
+    the SHA-256 of the ONNX file and then tokenizer.json.
+    """
 
     model: str
     revision: str | None
-    digest: str
+    digest: str | None = None
+    files: dict[str, str] | None = None
+    prompt: str = ""
 
-    def transform(self, texts: list[str]) -> Any:
-        loaded = network.load(self.model, self.revision)
-        if loaded.digest != self.digest:
-            raise InputError(
-                f"the embedding model {self.model!r} is not the one that was fitted with, whose"
-                f" SHA-256 is {self.digest}; put that one back, or fit again"
-            )
-        return loaded.embed(texts)
+    def transform(self, texts: list[str]) -> NDArray[np.float32]:
+        network = loading.saved(self.model, self.revision, self.digest or self.files or {})
+        return network.embed([text and self.prompt + text for text in texts])
 
     def state(self) -> State:
         return dict(vars(self))

@@ -1,16 +1,20 @@
 """A loaded sentence model, which embeds each text once."""
 
+import hashlib
 import sys
 import threading
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 
 from csframe import InputError
 from csframe_embedding import files
+from csframe_embedding.recipe import Recipe
 
 _REMEMBERED = 100_000  # texts, so that the folds of a comparison share their vectors
 _BATCH = 32
@@ -18,61 +22,111 @@ _WORTH_A_BAR = 500
 
 
 class Network:
-    def __init__(self, model: str, revision: str | None) -> None:
-        try:
-            import fastembed  # noqa: F401
-        except ImportError:
-            raise InputError(
-                "the encoder 'embedding' needs its extra: run pip install \".[embedding]\" at the"
-                " top of your clone of csframe"
-            ) from None
-        folder, self.revision = files.fetch(model, revision)
-        self.digest = files.digest(folder)
-        self._model = _open(folder, self.digest)
-        self._lock = threading.Lock()
-        self._empty = np.zeros_like(next(iter(self._model.embed("a"))), np.float32)
-        self._known: dict[str, Any] = {"": self._empty}
+    """The model in a folder. It is opened when it first embeds, so its files can be checked before.
 
-    def embed(self, texts: list[str]) -> Any:
+    With `format_2` its settings are read as they were for a model that was saved in that format.
+    """
+
+    def __init__(self, folder: Path, graph: files.Graph, format_2: bool = False) -> None:
+        if absent := files.missing(folder, graph):
+            raise InputError(
+                f"{folder} is not a sentence model in ONNX form: it lacks {', '.join(absent)}"
+            )
+        self.folder, self._graph, self._format_2 = folder, graph, format_2
+        self._names = files.names(folder, graph)
+        self._stamps = self._current_stamps()
+        self._lock = threading.Lock()
+        self._known: dict[str, NDArray[np.float32]] = {}
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """The SHA-256 of each file that is read."""
+        return files.digests(self.folder, self._names)
+
+    @cached_property
+    def format_2_digest(self) -> str:
+        return files.digest(self.folder, [self._graph.file, "tokenizer.json"])
+
+    def is_stale(self) -> bool:
+        """Whether a file has changed since it was found. A removed folder does no harm."""
+        return self._current_stamps() != self._stamps and self.folder.is_dir()
+
+    def embed(self, texts: list[str]) -> NDArray[np.float32]:
+        """A row of unit length for each text, and of zeros for an empty one."""
         with self._lock:
+            empty = self._known[""] = np.zeros(self._width, np.float32)
             # Texts of like length share a batch, which then needs little padding.
             new = sorted(set(texts) - self._known.keys(), key=lambda text: (len(text), text))
-            vectors = self._model.embed(new, batch_size=_BATCH) if new else ()
+            given = list(map(str.lower, new)) if self._recipe.lower_case else new
+            vectors = self._model.embed(given, batch_size=_BATCH) if new else ()
             if len(new) >= _WORTH_A_BAR and sys.stderr.isatty():
                 console = Console(stderr=True)
                 vectors = track(vectors, "Embedding", len(new), console=console, transient=True)
-            self._known.update(zip(new, vectors, strict=True))
+            self._known.update(zip(new, map(self._truncated, vectors), strict=True))
             X = np.array([self._known[text] for text in texts], np.float32)
             if len(self._known) > _REMEMBERED:
-                self._known = {"": self._empty}
-            return X.reshape(len(texts), len(self._empty))
+                self._known = {}
+            return X.reshape(len(texts), len(empty))
+
+    def _truncated(self, vector: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self._recipe.dimensions is None:
+            return vector
+        kept = vector[: self._recipe.dimensions].astype(np.float32)
+        return kept / np.float32(np.linalg.norm(kept) or 1)
+
+    def _current_stamps(self) -> dict[str, tuple[int, int, int]]:
+        paths = {name: self.folder / name for name in self._names}
+        found = {name: path.stat() for name, path in paths.items() if path.is_file()}
+        return {name: (own.st_size, own.st_mtime_ns, own.st_ino) for name, own in found.items()}
+
+    @cached_property
+    def _recipe(self) -> Recipe:
+        if self._format_2:
+            return Recipe.of_format_2(self.folder)
+        return Recipe.read(self.folder, self._graph)
+
+    @cached_property
+    def _width(self) -> int:
+        return len(self._truncated(next(iter(self._model.embed("a")))))
+
+    @cached_property
+    def _model(self) -> Any:
+        recipe = self._recipe
+        try:
+            model = _open(self.folder, self._graph, recipe)
+            next(iter(model.embed("a")))
+        except Exception as error:  # ONNX Runtime and the tokenizer raise types of their own
+            raise InputError(
+                f"the embedding model in {self.folder} cannot be loaded: {error}"
+            ) from None
+        return model
 
 
-_LOADING = threading.Lock()
-_LOADED: dict[tuple[str, str | None], Network] = {}
+_LISTING = threading.Lock()
 
 
-def load(model: str, revision: str | None) -> Network:
-    """That revision, or the latest. A process loads each once."""
-    with _LOADING:
-        if (model, revision) not in _LOADED:
-            loaded = Network(model, revision)
-            _LOADED[model, revision] = _LOADED.setdefault((model, loaded.revision), loaded)
-        return _LOADED[model, revision]
-
-
-def _open(folder: Path, digest: str) -> Any:
+def _open(folder: Path, graph: files.Graph, recipe: Recipe) -> Any:
     """fastembed runs only the models in its list, so this one joins the list first."""
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 
-    pooling, weights = files.pooling(folder), files.weights(folder)
-    name = f"csframe/{digest}-{pooling}-{weights}"
-    if all(listed["model"] != name for listed in TextEmbedding.list_supported_models()):
-        TextEmbedding.add_custom_model(
-            name, PoolingType[pooling], True, ModelSource(hf=name), dim=0, model_file=weights
-        )
-    try:
-        return TextEmbedding(name, cache_dir=str(folder), specific_model_path=str(folder))
-    except Exception as error:  # ONNX Runtime and the tokenizer raise types of their own
-        raise InputError(f"the embedding model in {folder} cannot be loaded: {error}") from None
+    name = f"csframe/{hashlib.sha256(repr((graph, recipe)).encode()).hexdigest()}"
+    with _LISTING:
+        if all(listed["model"] != name for listed in TextEmbedding.list_supported_models()):
+            TextEmbedding.add_custom_model(
+                name,
+                PoolingType[recipe.pooling],
+                normalization=True,
+                sources=ModelSource(hf=name),
+                dim=0,
+                model_file=graph.file,
+                # The hub's cache is made of links, which onnxruntime will not follow to external
+                # weights. fastembed gathers the files that are named here in one real folder.
+                additional_files=graph.external,
+                output_name=recipe.output,
+            )
+    model = TextEmbedding(name, cache_dir=str(folder), specific_model_path=str(folder))
+    if recipe.max_tokens is not None:
+        tokenizer = model.model.tokenizer
+        tokenizer.enable_truncation(recipe.max_tokens, direction=tokenizer.truncation["direction"])
+    return model

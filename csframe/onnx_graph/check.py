@@ -1,5 +1,6 @@
 """Hold a graph to its model, on rows made up to reach every kind of value."""
 
+import unicodedata
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -13,12 +14,14 @@ from csframe.columns.category import Category
 from csframe.columns.column import Column
 from csframe.core.jit import Floats
 from csframe.models.fitted import FittedModel
+from csframe.onnx_graph.categories import is_too_large
 from csframe.onnx_graph.columns import numeric_levels
 from csframe.onnx_graph.decision import labels_of
 from csframe.trees.flat import dense
 
 _ROWS = 500
 _MISSING = 0.05
+_RESPELT = 0.3  # the share of a category's cells
 _CLOSE = 1e-6  # of the largest value of its kind
 
 
@@ -51,7 +54,7 @@ def check(serialised: bytes, fitted: FittedModel) -> None:
 
 
 def _made_up(fitted: FittedModel) -> tuple[Any, dict[str, Any]]:
-    """The same rows as the model takes them, and as the graph does."""
+    """The same rows as the model takes them, and as the graph does. Both get the raw strings."""
     schema, rng = fitted.schema, np.random.default_rng(0)
     shape = _ROWS, schema.n_features
     features = rng.normal(size=shape) * 10.0 ** rng.integers(-1, 6, (_ROWS, 1))
@@ -66,6 +69,8 @@ def _made_up(fitted: FittedModel) -> tuple[Any, dict[str, Any]]:
         for at, column, place in schema.inputs:
             levels = numeric_levels(column)
             X[:, at] = features[:, place.start] if levels is None else _drawn(levels, np.nan, rng)
+            if levels is not None:
+                X[rng.random(_ROWS) < _MISSING, at] += 0.5  # mostly values that were never seen
         return X, {"X": X}
     both = {key: _column(column, features[:, place], rng) for key, column, place in schema.inputs}
     for key in fitted.costs.known if fitted.costs and fitted.has_probabilities else ():
@@ -78,10 +83,11 @@ def _made_up(fitted: FittedModel) -> tuple[Any, dict[str, Any]]:
 
 def _column(column: Column, features: Floats, rng: np.random.Generator) -> tuple[Any, Any]:
     if isinstance(column, Category):
-        values = _drawn(np.array(column.levels, object), None, rng)
-        return values.tolist(), np.array(
-            ["\0" if value is None else value for value in values], object
-        )
+        values = _drawn(np.array(column.levels, object), "", rng)
+        if not is_too_large(column):
+            for row in np.flatnonzero(rng.random(_ROWS) < _RESPELT):
+                values[row] = _respelt(values[row], rng)
+        return values.tolist(), values
     if column.kind == "vector":
         return pl.Series(features), features
     values = features[:, 0].copy()
@@ -90,6 +96,15 @@ def _column(column: Column, features: Floats, rng: np.random.Generator) -> tuple
     values = values.clip(-1e10, 1e10).round()
     stored = pl.Datetime("ms") if column.kind == "date" else pl.Duration("ms")
     return pl.Series(1000 * values, nan_to_null=True).cast(pl.Int64).cast(stored), values
+
+
+def _respelt(level: str, rng: np.random.Generator) -> str:
+    """The level as a caller might send it, or a value near it that the model never saw."""
+    spellings = [
+        *(f"{level}   ", f"\t{level}\u00a0", unicodedata.normalize("NFD", level)),
+        *(level.lower(), level.upper(), f"{level}.5", f"{level}x", "NA"),
+    ]
+    return spellings[rng.integers(len(spellings))]
 
 
 def _drawn(levels: Any, missing: Any, rng: np.random.Generator) -> Any:

@@ -11,9 +11,11 @@ from csframe.columns.date import Date
 from csframe.columns.schema import Schema
 from csframe.columns.spelling import spelt
 from csframe.columns.vector import Vector
-from csframe.onnx_graph.graph import ML, Graph, Tensor, joined
+from csframe.onnx_graph import categories
+from csframe.onnx_graph.graph import Graph, Tensor, joined
 
 OUTPUTS = ("prediction", "probabilities", "expected_cost")
+_UNITS = {"date": "seconds since 1970-01-01 UTC", "duration": "seconds"}
 _DAY = 86_400
 _DAYS_IN_400_YEARS = 146_097
 _FROM_MARCH_OF_YEAR_0 = 719_468  # days until 1970
@@ -39,6 +41,20 @@ def number(schema: Schema, graph: Graph, key: Any) -> Tensor:
     return _input(graph, key, float).reshape(1)
 
 
+def described(schema: Schema, names: list[str]) -> dict[str, dict[str, Any]]:
+    """What each of the graph's inputs takes, for the file's metadata."""
+    if schema.names is None:
+        return {"X": {"kind": "array", "columns": list(schema.kinds.values())}}
+    inputs: dict[str, dict[str, Any]] = {name: {"kind": "number"} for name in names}
+    for key, column, _ in schema.inputs:
+        inputs[str(key)]["kind"] = column.kind
+        if isinstance(column, Category):
+            inputs[str(key)] |= categories.described(column)
+        elif column.kind in _UNITS:
+            inputs[str(key)]["unit"] = _UNITS[column.kind]
+    return inputs
+
+
 def _input(graph: Graph, key: Any, dtype: type, *shape: int) -> Tensor:
     if str(key) in ("", *OUTPUTS):
         raise InputError(
@@ -50,7 +66,7 @@ def _input(graph: Graph, key: Any, dtype: type, *shape: int) -> Tensor:
 
 def _read(graph: Graph, key: Any, column: Column) -> Tensor:
     if isinstance(column, Category):
-        return _codes(_input(graph, key, str).reshape(1), np.array(column.levels, object))
+        return categories.of_strings(_input(graph, key, str).reshape(1), column)
     if isinstance(column, Vector):
         return _input(graph, key, float, column.length)
     values = _input(graph, key, float).reshape(1)
@@ -68,7 +84,10 @@ def _of_array(schema: Schema, X: Tensor) -> Tensor:
                 f"column {at} of the array is a {column.kind}, and the graph's one input X holds"
                 " only numbers; fit the model on a data frame to export it"
             )
-        parts.append(X.columns([at]) if levels is None else _codes(X.columns([at]), levels))
+        own = X.columns([at])
+        parts.append(
+            categories.of_numbers(own, column, levels) if isinstance(column, Category) else own
+        )
     return joined(parts)
 
 
@@ -81,20 +100,6 @@ def numeric_levels(column: Column) -> Any:
     except ValueError:
         return None
     return np.array(levels) if list(map(spelt, levels)) == column.levels else None
-
-
-def _codes(values: Tensor, levels: Any) -> Tensor:
-    """Each value's place among `levels`, and NaN for any other."""
-    if len(levels) == 0:
-        return values.repeated([np.nan])
-    places = values.op(
-        "LabelEncoder",
-        domain=ML,
-        keys_tensor=levels,
-        values_tensor=np.arange(len(levels)),
-        default_tensor=np.array([-1]),
-    ).cast(float)
-    return (places < 0).where(np.nan, places)
 
 
 def _with_parts(seconds: Tensor, parts: list[str]) -> Tensor:

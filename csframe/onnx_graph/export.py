@@ -1,9 +1,12 @@
 """`export`."""
 
+import json
 import os
+import warnings
 from typing import Any
 
 from csframe.checks.errors import InputError, require_extra
+from csframe.columns.category import Category
 from csframe.models.fitted import FittedModel
 from csframe.storage.atomic import check_writable, replacing
 
@@ -19,6 +22,7 @@ def export(model: Any, path: str | os.PathLike[str]) -> None:
     or your own estimator, is refused by name. It needs the extra `onnx`.
     """
     require_extra("export", "onnx", "onnx", "onnxruntime")
+    from csframe.onnx_graph import categories, columns
     from csframe.onnx_graph.check import check
     from csframe.onnx_graph.decision import translate
 
@@ -33,9 +37,20 @@ def export(model: Any, path: str | os.PathLike[str]) -> None:
         model = model._fitted_model
     check_writable(path)
     graph = translate(model)
+    inputs = columns.described(model.schema, [own.name for own in graph.graph.input])
+    graph.metadata_props.add(key="inputs", value=json.dumps(inputs))
     if sum(part.ByteSize() for part in (*graph.graph.node, *graph.graph.initializer)) > _MOST_BYTES:
         raise InputError("the model is over the 2 GB that an ONNX file holds; fit fewer trees")
     serialised = graph.SerializeToString()
     check(serialised, model)
+    for key, column, _ in model.schema.inputs if model.schema.names else ():
+        if isinstance(column, Category) and categories.is_too_large(column):
+            warnings.warn(
+                f"column {key!r} has so many values that the ONNX file matches them only exactly,"
+                " whereas predict forgives padding and letter case. Send them without padding,"
+                " spelt as the file's metadata lists them under 'inputs'",
+                UserWarning,
+                stacklevel=2,
+            )
     with replacing(path) as temporary:
         temporary.write_bytes(serialised)

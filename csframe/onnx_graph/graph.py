@@ -1,7 +1,8 @@
 """Build an ONNX graph by writing arithmetic."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ class Graph:
     def __init__(self) -> None:
         self.inputs: dict[str, onnx.ValueInfoProto] = {}
         self._nodes: list[onnx.NodeProto] = []
+        self._numbers = count()
         self._constants: dict[Any, onnx.TensorProto] = {}
 
     def input(self, name: str, dtype: type, *shape: int) -> "Tensor":
@@ -38,7 +40,7 @@ class Graph:
     def op(self, kind: str, *inputs: Any, domain: str = "", **attributes: Any) -> "Tensor":
         """Any ONNX operator with one output. An input that is no `Tensor` is a constant."""
         names = [(own if isinstance(own, Tensor) else self.constant(own)).name for own in inputs]
-        output = f"csframe/{kind}/{len(self._nodes)}"
+        output = f"csframe/{kind}/{next(self._numbers)}"
         for key, value in attributes.items():
             if isinstance(value, np.ndarray):
                 attributes[key] = numpy_helper.from_array(value)
@@ -161,6 +163,21 @@ class Tensor:
 
 def joined(tensors: Sequence[Tensor]) -> Tensor:
     return tensors[0].beside(tensors[1:])
+
+
+def only_if(marked: Tensor, compute: Callable[[], Tensor], otherwise: Tensor) -> Tensor:
+    """The doubles that `compute` builds, if any element is `marked`. Else it is not run at all."""
+    graph = marked.graph
+
+    def branch(build: Callable[[], Tensor]) -> onnx.GraphProto:
+        start = len(graph._nodes)
+        result = helper.make_tensor_value_info(build().name, onnx.TensorProto.DOUBLE, None)
+        nodes, graph._nodes = graph._nodes[start:], graph._nodes[:start]
+        return helper.make_graph(nodes, result.name, [], [result])
+
+    some = marked.cast(float).op("ReduceSum", keepdims=0).cast(bool)
+    skipped = branch(lambda: otherwise.op("Identity"))
+    return some.op("If", then_branch=branch(compute), else_branch=skipped)
 
 
 def _described(name: str, dtype: Any, shape: tuple[int, ...]) -> onnx.ValueInfoProto:

@@ -6,7 +6,7 @@ the operator's own set membership into a copy of the subtree for each member.
 
 import numpy as np
 
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Bools, Floats, Ints
 from csframe.onnx_graph.graph import ML, Tensor, joined
 from csframe.trees.flat import Trees
 
@@ -77,7 +77,9 @@ def _ensemble(
     tree, padding = np.append(tree, bare), (0, len(bare))
     starts = np.where(roots < 0, len(node) + np.cumsum(roots < 0) - 1, place[roots.clip(0)])
     is_leaf = children < 0
-    links = np.where(is_leaf, is_leaf.cumsum().reshape(-1, 2) - 1, place[children.clip(0)])
+    leaves = _leaves_in_order(is_leaf, starts)
+    links = place[children.clip(0)]
+    links.flat[leaves] = np.arange(len(leaves))
     return columns.op(
         "TreeEnsemble",
         domain=ML,
@@ -91,9 +93,22 @@ def _ensemble(
         nodes_falsenodeids=links[:, 1].tolist(),
         nodes_trueleafs=is_leaf[:, 0].astype(int).tolist(),
         nodes_falseleafs=is_leaf[:, 1].astype(int).tolist(),
-        leaf_weights=weights[~children[is_leaf]],
-        leaf_targetids=targets[tree.repeat(2)[is_leaf.ravel()]].tolist(),
+        leaf_weights=weights[~children.flat[leaves]],
+        leaf_targetids=targets[tree[leaves // 2]].tolist(),
     )
+
+
+def _leaves_in_order(is_leaf: Bools, roots: Ints) -> Ints:
+    """The flat positions of the leaves among the nodes' children, in the order of their ids.
+
+    onnxruntime 1.22 and 1.23 take a root for a leaf when its two children have the same id, though
+    one is a node's id and the other a leaf's. A tree has one more leaf than it has nodes, so a
+    root's only leaf gets an id above every node's if such leaves are numbered last.
+    """
+    last = np.zeros(len(is_leaf), bool)
+    last[roots] = is_leaf[roots].sum(axis=1) == 1
+    leaves = np.flatnonzero(is_leaf)
+    return leaves[np.argsort(last[leaves // 2], kind="stable")]
 
 
 def _splits(trees: Trees, X: Tensor, node: Ints) -> tuple[Tensor, Ints, Floats]:

@@ -13,10 +13,10 @@ from csframe.backends.guard import GuardedBackend
 from csframe.backends.models import PluginModel
 from csframe.core.decisions import expected_cost
 from csframe.core.jit import Floats
+from csframe.core.trees import Matrix
 from csframe.estimators.pooling import Pooled, calibrate
 from csframe.protocols import Model, Space, Task
 from csframe.sampling.folds import stratified
-from csframe.trees.flat import Matrix
 
 LEAST_LABELS = 300
 """Fewer cannot tell two good models apart."""

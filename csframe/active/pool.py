@@ -8,10 +8,10 @@ import numpy as np
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
 from csframe.core.transform import regrets
+from csframe.core.trees import Matrix, dense
 from csframe.costs.table import CostTable
 from csframe.inputs.table import Table
 from csframe.protocols import Data
-from csframe.trees.flat import Matrix, dense
 
 
 @dataclass(frozen=True)

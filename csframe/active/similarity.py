@@ -6,8 +6,8 @@ import numpy as np
 
 from csframe.core.distances import squared_distances
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import BLOCK_CELLS, Matrix
 from csframe.protocols import Data, Space
-from csframe.trees.flat import BLOCK_CELLS, Matrix
 
 
 @dataclass(frozen=True)

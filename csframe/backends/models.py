@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import Matrix, Trees, dense
 from csframe.protocols import Model
-from csframe.trees.flat import Matrix, Trees, dense
 
 CERTAIN = 30.0
 """Log-odds that stand for certainty."""

@@ -12,8 +12,8 @@ import numpy as np
 from csframe.backends.models import PluginModel
 from csframe.backends.settings import Configured
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import Matrix, Trees, dense
 from csframe.protocols import Data, Span, Task
-from csframe.trees.flat import Matrix, Trees, dense
 
 _FOLDS = 10
 _SMOOTHING = (0.5, 100.0)  # the fewest and the most rows that the overall mean counts for

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from csframe.columns.cells import Cells
+from csframe.core.trees import Matrix
 from csframe.protocols.tasks import SpanKind
-from csframe.trees.flat import Matrix
 
 
 class Block(NamedTuple):

@@ -16,10 +16,10 @@ from csframe.columns.cells import Cells
 from csframe.columns.column import Block, Column
 from csframe.columns.number import Number
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import Matrix
 from csframe.inputs.table import Table, is_sparse
 from csframe.protocols import Data, Span
 from csframe.registry import registry
-from csframe.trees.flat import Matrix
 
 _FEW_ROWS = 32  # so few are quicker cell by cell
 _FEWEST_FOR_A_LOSS = 10  # in fewer rows a column can be empty by chance

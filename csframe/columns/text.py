@@ -12,9 +12,9 @@ from csframe.columns.cells import Cells
 from csframe.columns.column import Block, Column
 from csframe.columns.spelling import MISSING
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import Matrix
 from csframe.inputs.table import is_sparse
 from csframe.registry import registry
-from csframe.trees.flat import Matrix
 
 _SUMMARY_WIDTH = 100
 _SUMMARY_TERMS = 10_000

@@ -7,8 +7,8 @@ import numpy as np
 
 from csframe.core.decisions import cheapest, expected_cost
 from csframe.core.jit import Floats, Ints, for_steps
+from csframe.core.trees import Matrix, dense
 from csframe.decisions.priors import tilted
-from csframe.trees.flat import Matrix, dense
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import numpy as np
 from csframe.backends.guard import GuardedBackend
 from csframe.checks.errors import whole_number
 from csframe.core.jit import Floats
+from csframe.core.trees import Matrix
 from csframe.estimators.pooling import softmax
 from csframe.parallel.workers import Workers
 from csframe.protocols import Model, Task
 from csframe.sampling.seeds import child_seed
-from csframe.trees.flat import Matrix
 
 
 class Bagged:

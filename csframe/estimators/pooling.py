@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import Matrix
 from csframe.protocols import Model
-from csframe.trees.flat import Matrix
 
 LOWEST = -20.0  # no log-probability below this is believed
 # Each penalty is worth a row or less, so it matters only where the rows say little.

@@ -10,9 +10,9 @@ import polars as pl
 
 from csframe.checks.errors import InputError, listing, unknown
 from csframe.core.jit import Ints
+from csframe.core.trees import dense
 from csframe.inputs import series
 from csframe.inputs.origin import Conventions, Origin
-from csframe.trees.flat import dense
 
 
 class Table:

@@ -8,10 +8,10 @@ import numpy as np
 
 from csframe.backends.models import panel
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import Matrix
 from csframe.methods.reduction import Reduction
 from csframe.protocols.methods import Job
 from csframe.protocols.tasks import Model, State
-from csframe.trees.flat import Matrix
 
 Match = tuple[range, range]
 

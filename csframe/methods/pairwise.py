@@ -14,13 +14,13 @@ from csframe.checks import limits
 from csframe.checks.errors import InputError
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.pairs import pair_weights, thin, wap_values
+from csframe.core.trees import Trees
 from csframe.methods import rare
 from csframe.methods.reduction import Reduction
 from csframe.methods.regrets import undominated
 from csframe.methods.vote import Vote
 from csframe.protocols.methods import Job, Problem, Recipe
 from csframe.protocols.tasks import Model, State, Task
-from csframe.trees.flat import Trees
 
 # Thinning leaves a pair this many rows of other classes for each of its own, or at least _FEWEST.
 _OTHERS = 0.8

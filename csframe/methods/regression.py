@@ -7,11 +7,11 @@ import numpy as np
 
 from csframe.backends.models import panel
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import Matrix, Trees
 from csframe.methods.reduction import Reduction
 from csframe.methods.regrets import PROHIBITIVE_RATIO
 from csframe.protocols.methods import Job, Problem
 from csframe.protocols.tasks import Model, State
-from csframe.trees.flat import Matrix, Trees
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 
 from csframe.backends.models import Panel
 from csframe.core.jit import Floats, Ints, for_steps
+from csframe.core.tree_walk import STAGES, askers, book, standings
+from csframe.core.trees import Matrix, Trees, lazy_scores
 from csframe.core.votes import votes
 from csframe.protocols.tasks import Model, State
-from csframe.trees.flat import Matrix, Trees, lazy_scores
-from csframe.trees.walk import STAGES, askers, book, standings
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from importlib import import_module
 from typing import Any
 
 from csframe.core.jit import Floats
+from csframe.core.trees import Matrix
 from csframe.inputs.rows import Rows
 from csframe.inputs.table import Table
-from csframe.trees.flat import Matrix
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from csframe.checks.errors import InputError
 from csframe.columns import read
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import Matrix
 from csframe.costs import forms
 from csframe.costs.priced import PricedRows
 from csframe.costs.table import CostTable
@@ -30,7 +31,6 @@ from csframe.protocols.methods import Problem
 from csframe.sampling.seeds import child_seed
 from csframe.sampling.weights import standardised
 from csframe.search.entries import Entry
-from csframe.trees.flat import Matrix
 
 _LABEL, _WEIGHT, _KEY = "csframe label", "csframe weight", "csframe key"
 _TEXT = "text"  # the column that a series of texts becomes

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from csframe.core.jit import Bools, Floats, Ints
-from csframe.trees.flat import Matrix, dense
+from csframe.core.trees import Matrix, dense
 
 _MOST_LEVELS = 1_000  # of a column, for its values to be counted
 _PEEKED_ROWS = 5_000

@@ -13,11 +13,11 @@ from csframe.checks.errors import InputError
 from csframe.columns.category import Category
 from csframe.columns.column import Column
 from csframe.core.jit import Floats
+from csframe.core.trees import dense
 from csframe.models.fitted import FittedModel
 from csframe.onnx_graph.categories import is_too_large
 from csframe.onnx_graph.columns import numeric_levels
 from csframe.onnx_graph.decision import labels_of
-from csframe.trees.flat import dense
 
 _ROWS = 500
 _MISSING = 0.05

@@ -7,8 +7,8 @@ the operator's own set membership into a copy of the subtree for each member.
 import numpy as np
 
 from csframe.core.jit import Bools, Floats, Ints
+from csframe.core.trees import Trees
 from csframe.onnx_graph.graph import ML, Tensor, joined
-from csframe.trees.flat import Trees
 
 _MOST_INDICATORS = 1_000  # in one ensemble, which bounds the memory that a row takes
 _AT_MOST = 0  # the operator's mode BRANCH_LEQ

@@ -6,6 +6,8 @@ module-level `CSFRAME_PROTOCOL`.
 """
 
 from csframe.checks.errors import amount, whole_number
+from csframe.core.trees import Trees, dense
+from csframe.core.units import Units
 from csframe.protocols.encoders import Encoder, TextModel
 from csframe.protocols.labeling import Appraisal, LabelingCost, Market, Rule, Situation
 from csframe.protocols.methods import Job, Method, Problem, Recipe, Trainer
@@ -23,8 +25,6 @@ from csframe.protocols.tasks import (
 )
 from csframe.registry.hooks import Register
 from csframe.registry.registry import PROTOCOL_VERSION as VERSION
-from csframe.trees.flat import Trees, dense
-from csframe.trees.units import Units
 
 __all__ = [
     "VERSION",

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from csframe.trees.flat import Matrix
+from csframe.core.trees import Matrix
 
 
 class TextModel(Protocol):

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import Matrix
 from csframe.protocols.tasks import Data, ProbabilityModel
-from csframe.trees.flat import Matrix
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 
 from csframe.core.distances import squared_lengths
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import Matrix, dense
 from csframe.protocols.tasks import Data
-from csframe.trees.flat import Matrix, dense
 
 _MEASURED_ROWS = 4_000
 _WIDE = 500  # a sparse matrix with more columns is taken for terms

@@ -10,7 +10,7 @@ import numpy as np
 
 from csframe.checks.errors import InputError, unknown
 from csframe.core.jit import Floats, Ints
-from csframe.trees.flat import Matrix
+from csframe.core.trees import Matrix
 
 T = TypeVar("T")
 

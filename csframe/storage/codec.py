@@ -16,6 +16,7 @@ import numpy as np
 
 from csframe.backends.models import PluginModel
 from csframe.checks.errors import InputError, listing
+from csframe.core.trees import Trees
 from csframe.costs.forms import as_matrix
 from csframe.costs.matrix import CostMatrix, arguments_of
 from csframe.inputs.labels import plain
@@ -25,7 +26,6 @@ from csframe.registry.registry import Deferred
 from csframe.storage import foreign
 from csframe.storage.foreign import type_name
 from csframe.storage.records import RECORDS, RETIRED
-from csframe.trees.flat import Trees
 
 _TAGS = {target: tag for tag, target in RECORDS.items()}
 _DTYPE = re.compile(r"[<>|][biuf][1248]")

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 import csframe
+from csframe.core.trees import dense
 from csframe.registry import registry
 from csframe.testing.shared import Offer, registered, reloaded, require
-from csframe.trees.flat import dense
 
 _TOPICS = (
     ("card", "payment", "refund", "invoice", "charge"),

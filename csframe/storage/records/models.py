@@ -13,7 +13,7 @@ RECORDS = {
     "pooled": "csframe.estimators.pooling:Pooled",
     "source": "csframe.models.inputs:Source",
     "training": "csframe.models.fitted:Training",
-    "trees": "csframe.trees.flat:Trees",
+    "trees": "csframe.core.trees:Trees",
     "widened": "csframe.backends.models:Widened",
 }
 

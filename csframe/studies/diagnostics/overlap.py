@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from csframe.core.trees import Matrix
 from csframe.models.fitted import Training
 from csframe.sampling.copies import fingerprints
-from csframe.trees.flat import Matrix
 
 _HARMLESS = 0.02  # of the rows
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from csframe.core.jit import Floats
-from csframe.trees.flat import Matrix, Trees, before_rounding
+from csframe.core.trees import Matrix, Trees, before_rounding
 
 _SAMPLE = 20_000
 _FARTHEST_ORIGIN = 30  # spreads from the median; each doubling costs a bit of float32

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from csframe.core import tree_walk as walk
 from csframe.core.jit import Floats, Ints, for_steps
-from csframe.trees import walk
 
 Matrix: TypeAlias = Any
 """A 2-D float array or a SciPy CSR matrix."""

@@ -1,1 +1,0 @@
-"""Trees from any library as flat arrays, and the kernels that walk them."""

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from csframe import core, metrics
     from csframe.active.learner import ActiveLearner
-    from csframe.checks.errors import InputError
     from csframe.classifiers.auto import Auto
     from csframe.classifiers.bayes import Bayes
     from csframe.classifiers.building import build
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from csframe.studies.comparison import compare
     from csframe.studies.evaluation import evaluate
     from csframe.studies.simulation import simulate
+    from csframe.utils.errors import InputError
 
 __all__ = [
     "CSOVA",
@@ -68,7 +68,7 @@ _HOMES = {
     "CSOVO": "classifiers.reductions",
     "CostMatrix": "costs.matrix",
     "FilterTree": "classifiers.reductions",
-    "InputError": "checks.errors",
+    "InputError": "utils.errors",
     "Mixture": "classifiers.reductions",
     "OVO": "classifiers.reductions",
     "Regression": "classifiers.reductions",

@@ -8,11 +8,11 @@ are not the classes.
 
 from typing import Any
 
-from csframe.checks.errors import InputError
 from csframe.decisions.capacity import Capacity
 from csframe.scoring.baseline import baseline
 from csframe.scoring.bootstrap import Bootstrap, Interval
 from csframe.scoring.keywords import ordered, scored
+from csframe.utils.errors import InputError
 
 __all__ = ["Interval", "cost_difference", "cost_interval", "cost_scorer", "mean_cost", "savings"]
 

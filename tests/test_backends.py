@@ -22,8 +22,8 @@ from support import M, blobs, loans, quick
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import csframe
-from csframe.parallel import cores
 from csframe.protocols import Data, Units
+from csframe.utils import cores
 
 
 def only_city(frame):

@@ -14,8 +14,8 @@ from numpy.testing import assert_array_equal
 from support import M, blobs, quick
 
 import csframe
-from csframe.parallel.workers import Workers
 from csframe.registry import registry
+from csframe.utils.workers import Workers
 
 
 @pytest.fixture(scope="module")

@@ -10,10 +10,10 @@ import pytest
 from support import blocks, pages_with, run_commands, run_python
 
 from csframe import metrics
-from csframe.checks import limits
 from csframe.core import transform
 from csframe.costs import matrix
 from csframe.decisions import bare
+from csframe.utils import limits
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"

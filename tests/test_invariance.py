@@ -15,7 +15,7 @@ from support import METHODS, M, blobs, quick
 
 import csframe
 from csframe import CostMatrix
-from csframe.sampling.counts import repeats
+from csframe.utils.counts import repeats
 
 N = 120
 WORDS = np.array(["late fee unpaid", "card was stolen", "thanks for help"])

@@ -18,8 +18,8 @@ from support import BACKENDS, METHODS, M, blobs, loans, quick, seeded
 
 import csframe
 from csframe import CostMatrix, InputError
-from csframe.checks import limits
 from csframe.storage.records import RECORDS, RETIRED
+from csframe.utils import limits
 
 FIXTURES = Path(__file__).parent / "fixtures" / "v1"
 PIPELINES, FIXTURES_2 = FIXTURES.with_name("v1-pipelines"), FIXTURES.with_name("v2-models")

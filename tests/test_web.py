@@ -313,7 +313,7 @@ def test_serve_says_what_is_missing(cli, monkeypatch):
     assert "no project" in cli("label serve project --port 0", status=2).err
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port 0" in cli(f"label serve x --port {taken.getsockname()[1]}", status=2).err
-    monkeypatch.setattr("csframe.checks.errors.find_spec", lambda _: None)
+    monkeypatch.setattr("csframe.utils.errors.find_spec", lambda _: None)
     assert 'pip install ".[web]"' in cli("label serve project", status=2).err
 
 

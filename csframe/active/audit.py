@@ -11,12 +11,12 @@ from csframe.active.campaign import Campaign
 from csframe.active.ledger import Entry, Event
 from csframe.active.settings import Settings
 from csframe.backends.models import PluginModel
-from csframe.checks.errors import InputError
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.step import by_model
 from csframe.models.training import copies_in
-from csframe.parallel.blocks import in_blocks
 from csframe.scoring.bootstrap import Interval
+from csframe.utils.blocks import in_blocks
+from csframe.utils.errors import InputError
 
 LEAST_LABELS = 30
 """The audit labels below which no figure is given."""

@@ -10,14 +10,14 @@ from csframe.active.consensus import Consensus
 from csframe.active.ledger import Ledger
 from csframe.active.pool import Pool
 from csframe.backends.models import PluginModel
-from csframe.checks.errors import InputError
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.costs.table import CostTable
 from csframe.models.fitted import FittedModel, Training
 from csframe.models.inputs import Inputs
 from csframe.protocols import Task
-from csframe.sampling.copies import fingerprints
+from csframe.utils.copies import fingerprints
+from csframe.utils.errors import InputError
 
 SAMPLE = 1_000
 """The rows of the pool that stand for future decisions."""

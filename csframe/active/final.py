@@ -16,7 +16,7 @@ from csframe.core.jit import Floats
 from csframe.core.trees import Matrix
 from csframe.estimators.pooling import Pooled, calibrate
 from csframe.protocols import Model, Space, Task
-from csframe.sampling.folds import stratified
+from csframe.utils.folds import stratified
 
 LEAST_LABELS = 300
 """Fewer cannot tell two good models apart."""

@@ -15,12 +15,12 @@ from csframe.active import pricing, training
 from csframe.active.buyer import Buyer
 from csframe.active.query import Query
 from csframe.active.settings import Settings
-from csframe.checks.errors import InputError, whole_number
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
 from csframe.inputs.labels import as_labels, unlabeled
 from csframe.inputs.rows import same_length
 from csframe.models.fitted import FittedModel
+from csframe.utils.errors import InputError, whole_number
 
 
 class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -11,8 +11,8 @@ from csframe.active.ledger import Labeler
 from csframe.active.rules import Explore, per_price
 from csframe.active.settings import Settings
 from csframe.core.jit import Floats, Ints
-from csframe.parallel.cores import cores_for
 from csframe.protocols import Appraisal, ProbabilityModel, Situation
+from csframe.utils.cores import cores_for
 
 CANDIDATES = 10_000
 """A query appraises every open row, or a sample of this many from a larger pool."""

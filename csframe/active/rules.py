@@ -5,8 +5,8 @@ import numpy as np
 from csframe.active.similarity import Points
 from csframe.core.decisions import expected_cost, margin_ratio
 from csframe.core.jit import Floats, Ints
-from csframe.parallel.workers import Workers
 from csframe.protocols import Appraisal, ProbabilityModel, Situation, dense
+from csframe.utils.workers import Workers
 
 
 def per_price(worth: Floats, prices: Floats) -> Floats:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from csframe.backends.estimator import ConfiguredEstimator
-from csframe.checks.errors import InputError, amount
 from csframe.protocols import Rule
 from csframe.registry import registry
+from csframe.utils.errors import InputError, amount
 
 
 @dataclass

@@ -10,10 +10,10 @@ from csframe.active.settings import Settings
 from csframe.backends.models import PluginModel
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.step import by_model
-from csframe.parallel.blocks import in_blocks
-from csframe.parallel.cores import cores_for
-from csframe.parallel.workers import Workers
 from csframe.protocols import Data, Space
+from csframe.utils.blocks import in_blocks
+from csframe.utils.cores import cores_for
+from csframe.utils.workers import Workers
 
 _WORTH_THREADS = 100  # labels
 

@@ -6,9 +6,9 @@ from csframe.backends import views
 from csframe.backends.guard import GuardedBackend
 from csframe.backends.models import PluginModel
 from csframe.backends.settings import Configured
-from csframe.checks.errors import InputError
 from csframe.protocols import ProbabilityModel, Task
 from csframe.registry import registry
+from csframe.utils.errors import InputError
 
 
 class ConfiguredEstimator(Configured):

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from csframe.backends.guard import GuardedBackend
 from csframe.backends.models import Widened
 from csframe.backends.platt import platt_scaling
-from csframe.checks.errors import InputError, listing
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import Model, Task
-from csframe.sampling.folds import at_most
+from csframe.utils.errors import InputError, listing
+from csframe.utils.folds import at_most
 
 _MOST_SCALING_ROWS = 10_000
 _LEAST_PROBABILITY = 1e-6

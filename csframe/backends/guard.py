@@ -8,10 +8,10 @@ import numpy as np
 from csframe.backends import views
 from csframe.backends.models import CERTAIN, PluginModel, Widened
 from csframe.backends.settings import Configured
-from csframe.checks.errors import InputError, listing
 from csframe.core.trees import Trees
 from csframe.protocols import Model, Task
 from csframe.registry import registry
+from csframe.utils.errors import InputError, listing
 
 DEFAULT_BACKEND = "lightgbm"
 

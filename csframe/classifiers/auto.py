@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from csframe.backends.guard import GuardedBackend
-from csframe.checks.errors import InputError, amount
 from csframe.classifiers.expected import ByExpectedCost
 from csframe.costs.priced import PricedRows
+from csframe.utils.errors import InputError, amount
 
 
 class Auto(ByExpectedCost):

@@ -12,7 +12,6 @@ from sklearn.exceptions import NotFittedError
 
 from csframe.backends.frozen import FrozenBackend, is_frozen
 from csframe.backends.guard import DEFAULT_BACKEND, GuardedBackend
-from csframe.checks.errors import InputError
 from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.costs.matrix import listed_order
@@ -25,10 +24,11 @@ from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
 from csframe.models.partitions import Partitions, is_dask, predict_lazily
 from csframe.models.training import TrainingSet, price
-from csframe.sampling.seeds import seed_from
 from csframe.scoring.keywords import scored
 from csframe.search.entries import Method
 from csframe.search.field import default_backends
+from csframe.utils.errors import InputError
+from csframe.utils.seeds import seed_from
 
 
 class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

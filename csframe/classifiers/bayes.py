@@ -4,12 +4,12 @@ from typing import Any
 
 from csframe.backends.estimator import ConfiguredEstimator
 from csframe.backends.guard import GuardedBackend
-from csframe.checks.errors import whole_number
 from csframe.classifiers.expected import ByExpectedCost
 from csframe.costs.priced import PricedRows
 from csframe.protocols import check_settings
 from csframe.registry import registry
 from csframe.search.entries import Method
+from csframe.utils.errors import whole_number
 
 
 class Bayes(ByExpectedCost):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
-from csframe.checks.errors import InputError, unknown
 from csframe.classifiers.bayes import Bayes
 from csframe.classifiers.plugin import PluginClassifier
 from csframe.classifiers.reductions import CSOVA, CSOVO, OVO, WAP, FilterTree, Mixture, Regression
 from csframe.registry import registry
+from csframe.utils.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from csframe.active.learner import ActiveLearner

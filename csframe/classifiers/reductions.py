@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError
 from csframe.classifiers.base import CostClassifier
 from csframe.classifiers.expected import ByExpectedCost
 from csframe.core.transform import regrets
+from csframe.utils.errors import InputError
 
 
 @dataclass(frozen=True)

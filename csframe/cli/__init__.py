@@ -12,10 +12,10 @@ from typing import Annotated
 
 import typer
 
-from csframe.checks.errors import InputError
 from csframe.cli import demo, export, labeling, models, plugins, studies
 from csframe.cli.console import say
 from csframe.cli.options import make_app
+from csframe.utils.errors import InputError
 
 app = make_app()
 app.command()(demo.demo)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from csframe.checks.errors import visible
+from csframe.utils.errors import visible
 
 if TYPE_CHECKING:
     from csframe.reports.page import Page

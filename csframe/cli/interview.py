@@ -4,7 +4,6 @@ import math
 import sys
 
 from csframe.active.ledger import Labeler
-from csframe.checks.errors import listing, unknown, visible
 from csframe.cli import console
 from csframe.cli.console import say
 from csframe.columns.spelling import clean, match
@@ -12,6 +11,7 @@ from csframe.projects.planner import Planner
 from csframe.projects.project import Answer, Project
 from csframe.projects.words import stop_message
 from csframe.reports.words import figure
+from csframe.utils.errors import listing, unknown, visible
 
 _COMMANDS = ("skip", "undo", "quit")
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from csframe.checks.errors import InputError
 from csframe.cli import console, paths, serving, values
 from csframe.cli import options as o
 from csframe.cli.console import say
+from csframe.utils.errors import InputError
 
 if TYPE_CHECKING:
     from csframe.projects.project import Project

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from csframe.checks.errors import InputError
 from csframe.cli import console, paths, values
 from csframe.cli import options as o
 from csframe.cli.console import say
+from csframe.utils.errors import InputError
 
 
 def fit(

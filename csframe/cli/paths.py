@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from csframe.checks.errors import InputError
 from csframe.cli.console import say
 from csframe.cli.options import Mark
+from csframe.utils.errors import InputError
 
 if TYPE_CHECKING:
     from csframe.files.training import TrainingFile
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def check_output(path: Path | None, *inputs: Path | None) -> None:
     """Fail before the work if its result could not be written, or would destroy an input."""
-    from csframe.storage.atomic import check_writable
+    from csframe.utils.atomic import check_writable
 
     if path is None:
         return

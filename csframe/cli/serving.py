@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from csframe.checks.errors import require_extra
 from csframe.cli import options as o
 from csframe.cli.console import say
+from csframe.utils.errors import require_extra
 
 
 def serve(

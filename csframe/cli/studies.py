@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from csframe.checks.errors import InputError
 from csframe.cli import console, paths, values
 from csframe.cli import options as o
+from csframe.utils.errors import InputError
 
 
 def evaluate(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from csframe.checks.errors import InputError, require_extra, unknown
+from csframe.utils.errors import InputError, require_extra, unknown
 
 
 def given(**settings: Any) -> dict[str, Any]:

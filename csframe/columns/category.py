@@ -10,13 +10,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from csframe.checks import limits
-from csframe.checks.errors import InputError, listing
 from csframe.columns.cells import Cells, floats
 from csframe.columns.column import Block, Column
 from csframe.columns.number import is_number
 from csframe.columns.spelling import MISSING, clean, loose, spelt
 from csframe.core.jit import Bools, Floats
+from csframe.utils import limits
+from csframe.utils.errors import InputError, listing
 
 _NUMERAL = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _VERSION = re.compile(r"[0-9]+(?:\.[0-9]+){2}")

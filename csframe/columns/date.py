@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from csframe.checks.errors import InputError
 from csframe.columns.cells import Cells, floats
 from csframe.columns.column import Block, Parsed
 from csframe.core.jit import Floats
+from csframe.utils.errors import InputError
 
 PARTS = {"hour": 24, "weekday": 7, "month": 12, "day": 0}
 """The parts of a date, each counted from 0, with their levels. The day of the month is a number."""

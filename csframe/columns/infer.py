@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks import limits
-from csframe.checks.errors import InputError, unknown
 from csframe.columns.category import Category
 from csframe.columns.cells import Cells
 from csframe.columns.column import Column, Parsed
@@ -22,6 +20,8 @@ from csframe.columns.spelling import clean, spelt
 from csframe.columns.text import Text
 from csframe.columns.vector import Vector
 from csframe.inputs.table import Table
+from csframe.utils import limits
+from csframe.utils.errors import InputError, unknown
 
 KINDS: tuple[type[Column], ...] = (Ordered, Category, Number, Date, Duration, Vector, Text)
 """In the order in which they are offered a column. One that none takes is a category."""

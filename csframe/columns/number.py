@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from csframe.checks import limits
-from csframe.checks.errors import InputError
 from csframe.columns import codes
 from csframe.columns.cells import Cells, floats
 from csframe.columns.column import Parsed
 from csframe.core.jit import Bools, Floats
+from csframe.utils import limits
+from csframe.utils.errors import InputError
 
 _CODES = "USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|HKD|SGD|KRW"
 _MONEY = rf"(?:[A-Z]{{1,3}}[$¥]|\p{{Sc}}|{_CODES}|(?:[Kk]r|Rs|S?Fr)\.?|zł|Kč|円|元)"

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from csframe.checks.errors import InputError
 from csframe.columns.category import Category
 from csframe.columns.cells import Cells, floats
 from csframe.columns.column import Block
 from csframe.columns.number import numbers
+from csframe.utils.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from csframe.checks.errors import unknown
 from csframe.columns import number
 from csframe.columns.cells import Cells
 from csframe.columns.date import Date, dates
@@ -15,6 +14,7 @@ from csframe.columns.number import is_number
 from csframe.columns.spelling import MISSING, clean, match
 from csframe.core.jit import Floats
 from csframe.inputs.table import Table
+from csframe.utils.errors import unknown
 
 __all__ = ["decimal_mark", "is_number", "labels", "numbers", "spellings", "times"]
 

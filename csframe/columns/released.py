@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from csframe.checks import limits
 from csframe.columns.category import Category
 from csframe.columns.cells import Cells
 from csframe.columns.column import Column
@@ -19,6 +18,7 @@ from csframe.columns.number import Number
 from csframe.columns.schema import Schema
 from csframe.columns.spelling import MISSING, clean, folded
 from csframe.core.jit import Floats
+from csframe.utils import limits
 
 
 @dataclass(frozen=True)

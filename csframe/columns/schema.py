@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError
 from csframe.columns import infer
 from csframe.columns.category import Category
 from csframe.columns.cells import Cells
@@ -20,6 +19,7 @@ from csframe.core.trees import Matrix
 from csframe.inputs.table import Table, is_sparse
 from csframe.protocols import Data, Span
 from csframe.registry import registry
+from csframe.utils.errors import InputError
 
 _FEW_ROWS = 32  # so few are quicker cell by cell
 _FEWEST_FOR_A_LOSS = 10  # in fewer rows a column can be empty by chance

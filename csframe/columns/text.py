@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from csframe.backends.models import PluginModel
-from csframe.checks import limits
 from csframe.columns.cells import Cells
 from csframe.columns.column import Block, Column
 from csframe.columns.spelling import MISSING
@@ -15,6 +14,7 @@ from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.inputs.table import is_sparse
 from csframe.registry import registry
+from csframe.utils import limits
 
 _SUMMARY_WIDTH = 100
 _SUMMARY_TERMS = 10_000

@@ -4,8 +4,8 @@ import re
 from collections import deque
 from collections.abc import Mapping
 
-from csframe.checks import limits
-from csframe.checks.errors import InputError
+from csframe.utils import limits
+from csframe.utils.errors import InputError
 
 Linear = dict[str | None, float]
 """The coefficient of each column; the key None holds the constant."""

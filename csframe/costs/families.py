@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from csframe.checks.errors import InputError, unknown
 from csframe.core.jit import Floats, Ints
+from csframe.utils.errors import InputError, unknown
 
 _RANGES = {
     "proportional": (0.0, 2000.0),

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.checks.errors import InputError, listing
 from csframe.columns import read
 from csframe.core.jit import Floats, Ints
 from csframe.costs.grid import settle_actions
@@ -14,6 +13,7 @@ from csframe.costs.matrix import CostMatrix
 from csframe.costs.table import actions_for
 from csframe.inputs.labels import plain, sorted_classes, unlabeled
 from csframe.inputs.table import Table
+from csframe.utils.errors import InputError, listing
 
 
 def as_matrix(cost_matrix: Any, costs: Any = None, actions: Any = None) -> CostMatrix | None:

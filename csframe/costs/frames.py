@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 import polars as pl
 
-from csframe.checks.errors import InputError, listing
 from csframe.columns import read
 from csframe.columns.spelling import MISSING, clean, match, spelt
 from csframe.costs import expressions
 from csframe.costs.grid import Grid
 from csframe.inputs.labels import plain
 from csframe.inputs.table import Table
+from csframe.utils.errors import InputError, listing
 
 Axis = Literal["actual", "predicted"]
 

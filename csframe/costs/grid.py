@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError, listing
 from csframe.inputs.labels import plain, sorted_actions, sorted_classes
+from csframe.utils.errors import InputError, listing
 
 _ALIKE = 0.7  # of two names' letters, for one to be taken for a misspelling of the other
 

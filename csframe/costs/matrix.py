@@ -10,7 +10,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from csframe.checks.errors import InputError, listing, unknown, whole_number
 from csframe.core.jit import Floats
 from csframe.costs import expressions, families, grid
 from csframe.costs.frames import from_frame
@@ -22,6 +21,7 @@ from csframe.inputs.labels import (
     sorted_classes,
     unlabeled,
 )
+from csframe.utils.errors import InputError, listing, unknown, whole_number
 
 
 class CostMatrix:

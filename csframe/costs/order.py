@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import listing
+from csframe.utils.errors import listing
 
 
 def warn_of_order(listed: Mapping[str, list[Any]], costs: Any, priors: Any = None) -> None:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError
 from csframe.columns import read
 from csframe.core.jit import Floats
 from csframe.costs.table import CostTable
 from csframe.inputs.table import Table
+from csframe.utils.errors import InputError
 
 _ROUNDING = 1e-6  # that of single precision
 _WRITTEN_DECIMALS = 4  # amounts and rates, as people record them, have at most this many

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.checks.errors import InputError, listing
 from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
@@ -18,6 +17,7 @@ from csframe.decisions.step import by_probabilities
 from csframe.inputs.labels import plain, sorted_classes
 from csframe.inputs.rows import same_length
 from csframe.inputs.table import Table
+from csframe.utils.errors import InputError, listing
 
 
 def decide(

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.checks.errors import InputError, listing, unknown
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.transport import assign
 from csframe.decisions.weights import NEGLIGIBLE, are_equal
+from csframe.utils.errors import InputError, listing, unknown
 
 _SLOTS_PER_ROW = 2**32  # for a row of mean weight, since the solver counts in integers
 _ROUNDING = 1e-9  # of a share, or of a number of rows

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.checks.errors import InputError, amount, listing, unknown
 from csframe.core.jit import Floats, Ints
+from csframe.utils.errors import InputError, amount, listing, unknown
 
 _ROUNDING = 0.02  # by which shares, as people write them, may miss a sum of 1
 _MOST_STEPS = 1_000

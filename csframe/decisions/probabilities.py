@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError, listing
 from csframe.columns import read
 from csframe.core.jit import Floats
 from csframe.inputs.table import Table
+from csframe.utils.errors import InputError, listing
 
 _ROUNDING = 0.02  # by which a row of probabilities, as they were written down, may miss 1
 _PREFIX = "probability_"  # of the columns that `csframe predict --probabilities` writes

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from csframe.backends.guard import GuardedBackend
-from csframe.checks.errors import whole_number
 from csframe.core.jit import Floats
 from csframe.core.trees import Matrix
 from csframe.estimators.pooling import softmax
-from csframe.parallel.workers import Workers
 from csframe.protocols import Model, Task
-from csframe.sampling.seeds import child_seed
+from csframe.utils.errors import whole_number
+from csframe.utils.seeds import child_seed
+from csframe.utils.workers import Workers
 
 
 class Bagged:

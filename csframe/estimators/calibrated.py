@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from csframe.backends.guard import GuardedBackend
-from csframe.checks.errors import whole_number
 from csframe.core.jit import Floats, Ints
 from csframe.estimators.pooling import Pooled, calibrate
-from csframe.parallel.workers import Workers
 from csframe.protocols import Task
-from csframe.sampling import held_out
-from csframe.sampling.folds import stratified
-from csframe.sampling.held_out import HeldOut
+from csframe.utils import held_out
+from csframe.utils.errors import whole_number
+from csframe.utils.folds import stratified
+from csframe.utils.held_out import HeldOut
+from csframe.utils.workers import Workers
 
 _MANY_ROWS = 50_000  # past this, one held-out fold has rows enough
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from csframe.checks.errors import InputError
 from csframe.core.jit import Floats, Ints
 from csframe.explanations import shapley
 from csframe.explanations.mixing import Mixer, stacked
 from csframe.inputs.table import is_sparse
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs
-from csframe.parallel.workers import Workers
+from csframe.utils.errors import InputError
+from csframe.utils.workers import Workers
 
 _BACKGROUNDS = 64
 _BLOCK_CELLS = 2**22

@@ -4,12 +4,12 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from csframe.checks import limits
-from csframe.checks.errors import InputError
 from csframe.columns.spelling import match
 from csframe.costs.frames import axis_named, from_frame
 from csframe.costs.matrix import CostMatrix
 from csframe.files.reader import DataFile
+from csframe.utils import limits
+from csframe.utils.errors import InputError
 
 
 def read_costs(

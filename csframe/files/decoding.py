@@ -9,8 +9,8 @@ from typing import TextIO
 
 from charset_normalizer import CharsetMatch, from_bytes
 
-from csframe.checks.errors import InputError
 from csframe.files.source import unpacked
+from csframe.utils.errors import InputError
 
 LEGACY = "cp1252"
 UNREADABLE = (

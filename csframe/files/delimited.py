@@ -16,12 +16,12 @@ from typing import TextIO
 
 import polars as pl
 
-from csframe.checks import limits
-from csframe.checks.errors import InputError
 from csframe.columns.spelling import EDGES, clean
 from csframe.files import layout
 from csframe.files.cells import tidied, unguarded
 from csframe.files.source import Part, Source
+from csframe.utils import limits
+from csframe.utils.errors import InputError
 
 Row = tuple[int, list[str]]
 

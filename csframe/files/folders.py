@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from csframe.checks.errors import InputError
+from csframe.utils.errors import InputError
 
 _MISSING = ("", "__HIVE_DEFAULT_PARTITION__")
 _NUMBER = r"(?i)^-?(inf|nan|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)$"

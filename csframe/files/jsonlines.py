@@ -10,10 +10,10 @@ from typing import Any, TextIO
 
 import polars as pl
 
-from csframe.checks.errors import InputError
 from csframe.columns.spelling import EDGES
 from csframe.files.cells import typed_frame
 from csframe.files.source import Part, Source
+from csframe.utils.errors import InputError
 
 _PART_CELLS = 250_000
 

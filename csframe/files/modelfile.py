@@ -7,7 +7,6 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from csframe.checks.errors import InputError, unknown
 from csframe.columns import released
 from csframe.columns.spelling import match
 from csframe.core.jit import Floats
@@ -17,6 +16,7 @@ from csframe.files.reader import DataFile
 from csframe.inputs.table import Table
 from csframe.models.fitted import FittedModel
 from csframe.storage import archive
+from csframe.utils.errors import InputError, unknown
 
 
 def save_model(model: Any, path: Path, target: str) -> None:

@@ -12,9 +12,9 @@ from typing import Any
 
 import polars as pl
 
-from csframe.checks.errors import InputError, visible
 from csframe.files.cells import as_text, guarded, shown, typed
-from csframe.storage.atomic import replacing
+from csframe.utils.atomic import replacing
+from csframe.utils.errors import InputError, visible
 
 Write = Callable[[pl.DataFrame], None]
 

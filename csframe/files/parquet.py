@@ -16,10 +16,10 @@ from typing import Any
 
 import polars as pl
 
-from csframe.checks.errors import InputError
 from csframe.files import folders
 from csframe.files.cells import as_text, tidied
 from csframe.files.source import Part, Source, stacked
+from csframe.utils.errors import InputError
 
 _PART_CELLS = 1_000_000
 

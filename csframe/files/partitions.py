@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from csframe.checks.errors import InputError, unknown
 from csframe.columns.spelling import match, spelt
 from csframe.costs.matrix import CostMatrix
 from csframe.files.parquet import Dataset
 from csframe.files.reader import DataFile
 from csframe.files.training import Roles
+from csframe.utils.errors import InputError, unknown
 
 _PARTITION_CELLS = 8_000_000
 

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import polars as pl
 
-from csframe.checks import limits
-from csframe.checks.errors import InputError, unknown
 from csframe.columns.spelling import clean, folded
 from csframe.files import decoding, delimited, jsonlines, layout, parquet
 from csframe.files.cells import typed
 from csframe.files.rows import Rows
 from csframe.files.source import Part, Source, format_of, stacked
 from csframe.inputs.origin import Origin
+from csframe.utils import limits
+from csframe.utils.errors import InputError, unknown
 
 
 class DataFile:

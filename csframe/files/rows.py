@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from csframe.checks.errors import InputError
 from csframe.columns import read
 from csframe.core.jit import Floats
 from csframe.files.cells import as_text
 from csframe.inputs.origin import Origin
 from csframe.inputs.table import Table
+from csframe.utils.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from typing import IO, Any
 
 import polars as pl
 
-from csframe.checks.errors import InputError
 from csframe.files.cells import typed
+from csframe.utils.errors import InputError
 
 Part = tuple[pl.DataFrame, pl.Series]
 """Some rows, whose columns are named "0", "1" and so on, and the line of each."""

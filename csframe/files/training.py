@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from csframe.checks.errors import InputError
 from csframe.columns import read
 from csframe.columns.cells import Cells
 from csframe.columns.schema import Schema
@@ -21,6 +20,7 @@ from csframe.files.reader import DataFile
 from csframe.files.rows import Rows
 from csframe.inputs.labels import sorted_classes
 from csframe.inputs.table import Table
+from csframe.utils.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ import polars as pl
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import range_boundaries
 
-from csframe.checks import limits
-from csframe.checks.errors import InputError, listing, unknown
 from csframe.columns.spelling import clean
 from csframe.files import layout
 from csframe.files.cells import shown, typed_frame
 from csframe.files.source import Source
+from csframe.utils import limits
+from csframe.utils.errors import InputError, listing, unknown
 
 Grid = dict[int, list[Any]]
 """The rows that hold anything, by their number."""

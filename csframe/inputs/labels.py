@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.checks import limits
-from csframe.checks.errors import InputError, listing, unknown
 from csframe.core.jit import Bools, Ints
+from csframe.utils import limits
+from csframe.utils.errors import InputError, listing, unknown
 
 UNLABELED = -1
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError
 from csframe.core.jit import Floats
+from csframe.utils.errors import InputError
 
 
 def row_weights(sample_weight: Any, n_rows: int) -> Floats:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from csframe.checks.errors import InputError, listing, unknown
 from csframe.core.jit import Ints
 from csframe.core.trees import dense
 from csframe.inputs import series
 from csframe.inputs.origin import Conventions, Origin
+from csframe.utils.errors import InputError, listing, unknown
 
 
 class Table:

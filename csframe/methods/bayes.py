@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from csframe.backends.estimator import ConfiguredEstimator
-from csframe.checks.errors import InputError
 from csframe.protocols.methods import Job, Problem, Recipe
+from csframe.utils.errors import InputError
 
 _FEW_ROWS = 3_000
 

@@ -10,8 +10,6 @@ import numpy as np
 
 from csframe.backends.models import CERTAIN, Mean, Panel, PluginModel, mean, panel
 from csframe.backends.views import Viewed
-from csframe.checks import limits
-from csframe.checks.errors import InputError
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.pairs import pair_weights, thin, wap_values
 from csframe.core.trees import Trees
@@ -21,6 +19,8 @@ from csframe.methods.regrets import undominated
 from csframe.methods.vote import Vote
 from csframe.protocols.methods import Job, Problem, Recipe
 from csframe.protocols.tasks import Model, State, Task
+from csframe.utils import limits
+from csframe.utils.errors import InputError
 
 # Thinning leaves a pair this many rows of other classes for each of its own, or at least _FEWEST.
 _OTHERS = 0.8

@@ -14,7 +14,7 @@ from csframe.core.jit import Bools
 from csframe.core.pairs import thin
 from csframe.protocols.methods import Job
 from csframe.protocols.tasks import Model, Task
-from csframe.sampling.seeds import child_seed
+from csframe.utils.seeds import child_seed
 
 _HANDFUL = 25
 _LEAST_STAKE = 0.1  # of the task's, for the handful to matter

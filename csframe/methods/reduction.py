@@ -15,10 +15,10 @@ from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.trees import Trees
 from csframe.methods import rare
 from csframe.methods.regrets import largest_ordinary, undominated
-from csframe.parallel.workers import Workers
 from csframe.protocols.methods import Job, Problem
 from csframe.protocols.tasks import Model, Task
-from csframe.sampling.folds import stratified
+from csframe.utils.folds import stratified
+from csframe.utils.workers import Workers
 
 # What a prohibitive regret is lowered to, as multiples of the largest ordinary one, in order.
 _CEILINGS = 4.0, 40.0

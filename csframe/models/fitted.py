@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.checks.errors import InputError
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
@@ -21,7 +20,8 @@ from csframe.decisions.step import Decisions, by_model, joined
 from csframe.inputs.table import Table
 from csframe.models.inputs import Inputs, Source, as_table
 from csframe.models.outcomes import Outcome, estimates
-from csframe.parallel.blocks import in_blocks, over_blocks
+from csframe.utils.blocks import in_blocks, over_blocks
+from csframe.utils.errors import InputError
 
 
 @dataclass(frozen=True)

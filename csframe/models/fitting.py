@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from csframe.backends.guard import GuardedBackend
-from csframe.checks.errors import InputError, listing
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.decisions import priors as shares
 from csframe.decisions.capacity import Capacity
 from csframe.models.fitted import FittedModel
 from csframe.models.outcomes import Outcome, fit_outcomes
 from csframe.models.training import TrainingSet
-from csframe.parallel.workers import Workers
 from csframe.protocols.methods import Problem
-from csframe.sampling import folds
 from csframe.search.entries import Entry, Method
 from csframe.search.field import auto_entries
 from csframe.search.final import Train, fit_reserve, fit_winner, in_memory
 from csframe.search.leaderboard import leaderboard
 from csframe.search.race import Race
 from csframe.search.standings import Judge, lead
+from csframe.utils import folds
+from csframe.utils.errors import InputError, listing
+from csframe.utils.workers import Workers
 
 _SEARCH_SHARE = 0.7  # of a time limit
 _CLEARLY = 1.0  # standard errors, by which a model should beat a constant

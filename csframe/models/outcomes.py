@@ -13,9 +13,9 @@ from csframe.backends.guard import GuardedBackend
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.costs.table import CostTable
-from csframe.parallel.workers import Workers
 from csframe.protocols import Data, Model, Task
-from csframe.sampling.folds import Fold
+from csframe.utils.folds import Fold
+from csframe.utils.workers import Workers
 
 _BACKENDS = (
     ("lightgbm", {"num_leaves": 8, "learning_rate": 0.05, "colsample_bytree": 0.7}),

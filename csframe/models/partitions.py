@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from csframe.backends.models import mean
-from csframe.checks.errors import InputError
 from csframe.columns import read
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
@@ -26,11 +25,12 @@ from csframe.inputs.table import Table, is_sparse
 from csframe.models.fitted import FittedModel
 from csframe.models.strata import Strata, count_values, evenly_dealt
 from csframe.models.training import TrainingSet, problem_of
-from csframe.parallel.workers import Workers
 from csframe.protocols.methods import Problem
-from csframe.sampling.seeds import child_seed
-from csframe.sampling.weights import standardised
 from csframe.search.entries import Entry
+from csframe.utils.errors import InputError
+from csframe.utils.seeds import child_seed
+from csframe.utils.weights import standardised
+from csframe.utils.workers import Workers
 
 _LABEL, _WEIGHT, _KEY = "csframe label", "csframe weight", "csframe key"
 _TEXT = "text"  # the column that a series of texts becomes

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError, listing
 from csframe.columns import read
 from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
@@ -23,9 +22,10 @@ from csframe.models.fitted import Training
 from csframe.models.inputs import Inputs, Source, as_table
 from csframe.protocols import Data
 from csframe.protocols.methods import Problem
-from csframe.sampling import counts, folds
-from csframe.sampling.copies import copy_groups, fingerprints
-from csframe.sampling.weights import standardised, weighted_rows
+from csframe.utils import counts, folds
+from csframe.utils.copies import copy_groups, fingerprints
+from csframe.utils.errors import InputError, listing
+from csframe.utils.weights import standardised, weighted_rows
 
 _SAMPLE = 64
 _MOST_FINGERPRINTS = 20_000

@@ -9,7 +9,6 @@ import numpy as np
 import onnxruntime
 import polars as pl
 
-from csframe.checks.errors import InputError
 from csframe.columns.category import Category
 from csframe.columns.column import Column
 from csframe.core.jit import Floats
@@ -18,6 +17,7 @@ from csframe.models.fitted import FittedModel
 from csframe.onnx_graph.categories import is_too_large
 from csframe.onnx_graph.columns import numeric_levels
 from csframe.onnx_graph.decision import labels_of
+from csframe.utils.errors import InputError
 
 _ROWS = 500
 _MISSING = 0.05

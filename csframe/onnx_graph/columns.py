@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError
 from csframe.columns.category import Category
 from csframe.columns.column import Column
 from csframe.columns.date import Date
@@ -13,6 +12,7 @@ from csframe.columns.spelling import spelt
 from csframe.columns.vector import Vector
 from csframe.onnx_graph import categories
 from csframe.onnx_graph.graph import Graph, Tensor, joined
+from csframe.utils.errors import InputError
 
 OUTPUTS = ("prediction", "probabilities", "expected_cost")
 _UNITS = {"date": "seconds since 1970-01-01 UTC", "duration": "seconds"}

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import onnx
 
-from csframe.checks.errors import InputError
 from csframe.core.decisions import TIE
 from csframe.models.fitted import FittedModel
 from csframe.onnx_graph import columns
 from csframe.onnx_graph.graph import Graph, Tensor
 from csframe.onnx_graph.models import output
+from csframe.utils.errors import InputError
 
 _ROUNDING = 1e-13  # scores this close were equal, but for the order of a sum
 

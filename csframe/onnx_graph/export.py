@@ -5,10 +5,10 @@ import os
 import warnings
 from typing import Any
 
-from csframe.checks.errors import InputError, require_extra
 from csframe.columns.category import Category
 from csframe.models.fitted import FittedModel
-from csframe.storage.atomic import check_writable, replacing
+from csframe.utils.atomic import check_writable, replacing
+from csframe.utils.errors import InputError, require_extra
 
 _MOST_BYTES = 2**31 - 1  # protobuf's own limit
 

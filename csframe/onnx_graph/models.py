@@ -8,7 +8,6 @@ import numpy as np
 from csframe.active.final import LogProbabilities
 from csframe.backends.models import CERTAIN, Mean, Panel, PluginModel, Widened
 from csframe.backends.views import Viewed
-from csframe.checks.errors import InputError
 from csframe.core.trees import Trees
 from csframe.estimators.bagged import Bag
 from csframe.estimators.pooling import LOWEST, Pooled
@@ -17,6 +16,7 @@ from csframe.methods.regression import Costs
 from csframe.methods.vote import Vote
 from csframe.models.outcomes import Outcome, Regressor
 from csframe.onnx_graph.graph import Tensor, joined
+from csframe.utils.errors import InputError
 
 
 @singledispatch

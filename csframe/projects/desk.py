@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
 from csframe.active.ledger import Entry, Event
-from csframe.checks.errors import InputError, unknown
 from csframe.projects.project import Answer, Project
+from csframe.utils.errors import InputError, unknown
 
 LEASE = 600
 """Seconds after which a row that is not answered goes back to the pool."""

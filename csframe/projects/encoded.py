@@ -5,10 +5,10 @@ from typing import Any
 
 from csframe.active.pool import Pool
 from csframe.active.settings import Settings
-from csframe.checks.errors import InputError
 from csframe.costs.matrix import CostMatrix
 from csframe.projects.store import Store
 from csframe.storage.codec import Reader, Unavailable, Writer
+from csframe.utils.errors import InputError
 
 _MANIFEST = "manifest.json"
 _PIECE = 2**22  # bytes

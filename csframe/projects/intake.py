@@ -9,7 +9,6 @@ import numpy as np
 
 from csframe.active.buyer import Buyer
 from csframe.active.ledger import Entry, Event
-from csframe.checks.errors import InputError, amount, listing, unknown
 from csframe.columns.spelling import folded
 from csframe.core.jit import Floats
 from csframe.costs.matrix import CostMatrix
@@ -20,6 +19,7 @@ from csframe.projects import encoded
 from csframe.projects.planner import Planner
 from csframe.projects.project import Project
 from csframe.projects.store import Store
+from csframe.utils.errors import InputError, amount, listing, unknown
 
 
 def create(

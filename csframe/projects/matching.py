@@ -9,10 +9,10 @@ from functools import cache
 from typing import NamedTuple
 
 from csframe.active.ledger import Event
-from csframe.checks.errors import unknown
 from csframe.columns.spelling import loose
 from csframe.projects.project import Project
 from csframe.projects.rewriting import survives
+from csframe.utils.errors import unknown
 
 KEY = re.compile(r"r([0-9]{1,12})-[a-z]{6}")
 

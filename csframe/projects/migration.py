@@ -7,11 +7,11 @@ import polars as pl
 
 from csframe.active.buyer import Buyer
 from csframe.active.ledger import Entry, Event
-from csframe.checks.errors import InputError
 from csframe.costs.matrix import CostMatrix
 from csframe.projects import encoded
 from csframe.projects.project import Stamp
 from csframe.projects.store import FORMAT_VERSION, Store
+from csframe.utils.errors import InputError
 
 _TABLES = ("settings", "rows", "answers", "history")
 _EVENTS = {"pending": Event.ASKED, "labeled": Event.ANSWERED, "skipped": Event.SKIPPED}

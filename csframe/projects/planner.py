@@ -13,11 +13,11 @@ from csframe.active import audit
 from csframe.active.buyer import Buyer
 from csframe.active.ledger import Entry, Labeler
 from csframe.active.query import Query
-from csframe.checks.errors import InputError
 from csframe.projects import encoded, exports
 from csframe.projects.plan import Plan
 from csframe.projects.project import Project
 from csframe.projects.store import Unusable
+from csframe.utils.errors import InputError
 
 _STEP = ("labeled", "spent", "risk")
 _MEASURE = ("estimate", "low", "high")

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from csframe.active.ledger import Entry, Event, Labeler, Ledger
-from csframe.checks.errors import InputError
 from csframe.projects.store import FORMAT_VERSION, Store
+from csframe.utils.errors import InputError
 
 NAME_LENGTH = 60
 _ENTRY = len(Entry._fields)

@@ -13,8 +13,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from csframe.checks.errors import InputError
-from csframe.storage.atomic import PROJECT_ID, replacing
+from csframe.utils.atomic import PROJECT_ID, replacing
+from csframe.utils.errors import InputError
 
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(PROJECT_ID)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from csframe.checks.errors import amount
 from csframe.projects.project import Project, labeler_name
+from csframe.utils.errors import amount
 
 
 def limits(budget: float | None = None, horizon: float | None = None) -> dict[str, Any]:

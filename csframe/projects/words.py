@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from csframe.checks.errors import listing
 from csframe.reports.words import figure, money, percent, span
+from csframe.utils.errors import listing
 
 _REMEDIES = {
     "not-worth-it": " If the model will make more decisions than that, say so with"

@@ -5,7 +5,6 @@ later versions only add to those. A plugin that needs a later version than 1 say
 module-level `CSFRAME_PROTOCOL`.
 """
 
-from csframe.checks.errors import amount, whole_number
 from csframe.core.trees import Trees, dense
 from csframe.core.units import Units
 from csframe.protocols.encoders import Encoder, TextModel
@@ -25,6 +24,7 @@ from csframe.protocols.tasks import (
 )
 from csframe.registry.hooks import Register
 from csframe.registry.registry import PROTOCOL_VERSION as VERSION
+from csframe.utils.errors import amount, whole_number
 
 __all__ = [
     "VERSION",

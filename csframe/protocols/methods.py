@@ -10,9 +10,9 @@ from typing import Any, Literal, Protocol, Self, TypeVar
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
-from csframe.parallel.workers import Workers
 from csframe.protocols.tasks import Data, Model, Task
-from csframe.sampling.seeds import child_seed
+from csframe.utils.seeds import child_seed
+from csframe.utils.workers import Workers
 
 I = TypeVar("I")  # noqa: E741
 R = TypeVar("R")

@@ -8,9 +8,9 @@ from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from csframe.checks.errors import InputError, unknown
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
+from csframe.utils.errors import InputError, unknown
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import pluggy
 
-from csframe.checks.errors import InputError, unknown
 from csframe.registry import hooks
+from csframe.utils.errors import InputError, unknown
 
 PROTOCOL_VERSION = 2
 

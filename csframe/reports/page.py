@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from csframe.checks.errors import visible
 from csframe.reports.words import figure
-from csframe.storage.atomic import replacing
+from csframe.utils.atomic import replacing
+from csframe.utils.errors import visible
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

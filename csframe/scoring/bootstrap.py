@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError, whole_number
 from csframe.core.decisions import undominated
 from csframe.core.jit import Floats, Ints
 from csframe.costs.priced import PricedRows
 from csframe.decisions.weights import are_equal
+from csframe.utils.errors import InputError, whole_number
 
 _MANY_GROUPS = 30  # with fewer, a bootstrap's percentiles lie too close together
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError
 from csframe.core.jit import Ints
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
@@ -12,6 +11,7 @@ from csframe.costs.priced import PricedRows
 from csframe.costs.table import CostTable
 from csframe.inputs.labels import as_labels, encode, sorted_classes
 from csframe.inputs.rows import same_length
+from csframe.utils.errors import InputError
 
 
 def ordered(cost_matrix: Any, labels: Any, costs: Any = None, actions: Any = None) -> Any:

@@ -7,10 +7,10 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from csframe.checks.errors import InputError, listing
 from csframe.costs import forms
 from csframe.inputs.labels import plain
 from csframe.scoring.keywords import scored
+from csframe.utils.errors import InputError, listing
 
 
 @dataclass(frozen=True)

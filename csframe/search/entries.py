@@ -6,11 +6,11 @@ from typing import Any
 
 from csframe.backends.guard import GuardedBackend
 from csframe.backends.models import PluginModel
-from csframe.checks.errors import InputError
 from csframe.core.jit import Floats, Ints
-from csframe.parallel.workers import Workers
 from csframe.protocols.methods import Job, Problem, Recipe
 from csframe.registry import registry
+from csframe.utils.errors import InputError
+from csframe.utils.workers import Workers
 
 _MEANINGS = ("scores", "costs", "logits", "probabilities")
 

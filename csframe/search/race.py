@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
-from csframe.parallel.workers import Workers
 from csframe.protocols.methods import Problem
-from csframe.sampling import held_out
-from csframe.sampling.folds import Fold
-from csframe.sampling.held_out import HeldOut
 from csframe.search.entries import Entry, Record
 from csframe.search.standings import Judge, Standing, lead, winner
+from csframe.utils import held_out
+from csframe.utils.folds import Fold
+from csframe.utils.held_out import HeldOut
+from csframe.utils.workers import Workers
 
 # In standard errors:
 _HOPELESS = 2.0  # behind the leader

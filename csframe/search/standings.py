@@ -13,9 +13,9 @@ from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import tilted
 from csframe.estimators.pooling import Pooled, calibrate
 from csframe.protocols.methods import Problem
-from csframe.sampling.held_out import HeldOut
 from csframe.scoring.baseline import baseline
 from csframe.search.entries import Entry, Record
+from csframe.utils.held_out import HeldOut
 
 _LEAST_SHARE = 0.03  # of a blend's weight, to be worth fitting
 _MOST_AVERAGED = 3

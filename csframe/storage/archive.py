@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from csframe.checks import limits
-from csframe.checks.errors import InputError, listing
-from csframe.storage.atomic import is_project, replacing
 from csframe.storage.codec import Reader, Unavailable, Writer, is_estimator
+from csframe.utils import limits
+from csframe.utils.atomic import is_project, replacing
+from csframe.utils.errors import InputError, listing
 
 FORMAT_VERSION = 2
 _MANIFEST = "manifest.json"

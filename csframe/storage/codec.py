@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from csframe.backends.models import PluginModel
-from csframe.checks.errors import InputError, listing
 from csframe.core.trees import Trees
 from csframe.costs.forms import as_matrix
 from csframe.costs.matrix import CostMatrix, arguments_of
@@ -26,6 +25,7 @@ from csframe.registry.registry import Deferred
 from csframe.storage import foreign
 from csframe.storage.foreign import type_name
 from csframe.storage.records import RECORDS, RETIRED
+from csframe.utils.errors import InputError, listing
 
 _TAGS = {target: tag for tag, target in RECORDS.items()}
 _DTYPE = re.compile(r"[<>|][biuf][1248]")

@@ -9,8 +9,8 @@ import pickle
 from collections.abc import Callable
 from typing import Any
 
-from csframe.checks.errors import InputError
 from csframe.registry import registry
+from csframe.utils.errors import InputError
 
 _MARK = "\0csframe part "
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
-from csframe.checks.errors import InputError, unknown
 from csframe.columns.schema import Schema
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix, listed_order
@@ -20,15 +19,16 @@ from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import weights_under
 from csframe.models.inputs import as_table
 from csframe.models.training import copies_in, price
-from csframe.parallel.workers import Workers
 from csframe.protocols import Data
 from csframe.reports import comparison as report
 from csframe.reports.page import Page
-from csframe.sampling import folds
-from csframe.sampling.seeds import seed_from
 from csframe.studies.contenders import Contest, contenders, held_out_decisions, usual_methods
 from csframe.studies.decided import DecidedRows, positions
 from csframe.studies.result import MisleadingResult, Result
+from csframe.utils import folds
+from csframe.utils.errors import InputError, unknown
+from csframe.utils.seeds import seed_from
+from csframe.utils.workers import Workers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

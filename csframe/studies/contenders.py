@@ -12,7 +12,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from csframe.backends.guard import GuardedBackend
-from csframe.checks.errors import InputError
 from csframe.classifiers.base import CostClassifier
 from csframe.classifiers.building import build
 from csframe.core.jit import Floats, Ints
@@ -22,8 +21,9 @@ from csframe.inputs.rows import Rows
 from csframe.inputs.table import Table
 from csframe.models.inputs import is_texts
 from csframe.protocols import Data
-from csframe.sampling.folds import Fold
 from csframe.search.field import default_backends
+from csframe.utils.errors import InputError
+from csframe.utils.folds import Fold
 
 _MOST_PAIRED = 30  # classes; beyond that, the pairwise methods take most of the time
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError, listing
 from csframe.core.jit import Floats, Ints
 from csframe.costs.priced import PricedRows
 from csframe.decisions.capacity import Capacity
@@ -16,6 +15,7 @@ from csframe.inputs.labels import encode
 from csframe.reports.words import percent
 from csframe.scoring.baseline import baseline
 from csframe.scoring.bootstrap import Bootstrap, Interval
+from csframe.utils.errors import InputError, listing
 
 _SLACK = 1.2
 _FEWEST_GROUPS = 5  # for an interval to be given without a warning

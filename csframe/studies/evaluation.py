@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError, unknown
 from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.costs.priced import PricedRows
@@ -34,6 +33,7 @@ from csframe.studies.diagnostics.sensitivity import Misjudged, sensitivity
 from csframe.studies.diagnostics.thresholds import Thresholds, thresholds
 from csframe.studies.policy import Policy
 from csframe.studies.result import MisleadingResult, Result
+from csframe.utils.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

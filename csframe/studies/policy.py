@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError, listing
 from csframe.core.jit import Floats, Ints
 from csframe.costs.priced import PricedRows
 from csframe.costs.table import CostTable
@@ -13,6 +12,7 @@ from csframe.decisions.capacity import Capacity
 from csframe.decisions.step import Decisions
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs
+from csframe.utils.errors import InputError, listing
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import os
 from dataclasses import is_dataclass
 from typing import TYPE_CHECKING, Any
 
-from csframe.checks.errors import visible
 from csframe.reports.page import Grid, Page
 from csframe.reports.words import figure
+from csframe.utils.errors import visible
 
 if TYPE_CHECKING:
     import polars as pl

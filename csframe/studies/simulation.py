@@ -14,7 +14,6 @@ from csframe.active.campaign import Campaign
 from csframe.active.ledger import Entry, Event, Ledger
 from csframe.active.replay import Noisy, Run, Split, replay
 from csframe.active.settings import Settings
-from csframe.checks.errors import InputError, amount, whole_number
 from csframe.classifiers.building import build
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
@@ -23,11 +22,12 @@ from csframe.costs.table import CostTable
 from csframe.inputs.labels import as_labels, encode
 from csframe.inputs.rows import same_length
 from csframe.inputs.table import Table
-from csframe.parallel.workers import Workers
 from csframe.registry import registry
-from csframe.sampling import folds
-from csframe.sampling.seeds import child_seed, seed_from
 from csframe.studies.result import Result
+from csframe.utils import folds
+from csframe.utils.errors import InputError, amount, whole_number
+from csframe.utils.seeds import child_seed, seed_from
+from csframe.utils.workers import Workers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

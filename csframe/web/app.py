@@ -11,11 +11,11 @@ import waitress
 from flask import Flask, Response, render_template, request
 from werkzeug.exceptions import HTTPException
 
-from csframe.checks.errors import InputError
 from csframe.projects import links, words
 from csframe.projects.project import Project
 from csframe.projects.store import Unusable
 from csframe.reports.words import figure, money
+from csframe.utils.errors import InputError
 from csframe.web import access, labeler, owner
 from csframe.web.queue import Queue
 from csframe.web.worker import Worker

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 from flask import Blueprint, abort, redirect, render_template, request, send_file, url_for
 
-from csframe.checks.errors import InputError, whole_number
 from csframe.projects import links, terms
 from csframe.projects.project import Project, labeler_name
 from csframe.projects.store import Unusable
+from csframe.utils.errors import InputError, whole_number
 from csframe.web import curve
 from csframe.web.access import OWNER, is_loopback
 from csframe.web.figures import Figures

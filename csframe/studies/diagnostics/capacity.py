@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError
 from csframe.core.jit import Floats
 from csframe.decisions.capacity import Capacity, allocate
 from csframe.studies.decided import DecidedRows
+from csframe.utils.errors import InputError
 
 _STEPS = (0.0001, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 _MOST_STEPS = 7

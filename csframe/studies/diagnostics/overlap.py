@@ -4,7 +4,7 @@ import numpy as np
 
 from csframe.core.trees import Matrix
 from csframe.models.fitted import Training
-from csframe.sampling.copies import fingerprints
+from csframe.utils.copies import fingerprints
 
 _HARMLESS = 0.02  # of the rows
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import whole_number
+from csframe.utils.errors import whole_number
 
 
 def seed_from(random_state: Any) -> int:

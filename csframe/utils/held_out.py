@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
-from csframe.sampling import folds
+from csframe.utils import folds
 
 _MOST_TEST_ROWS = 30_000  # more would change no choice
 _MOST_STAND_INS = 20  # for a row in a fold; with one, its luck would set the calibration

@@ -8,7 +8,7 @@ from functools import cache
 from numbers import Integral
 from typing import Any
 
-from csframe.checks.errors import InputError
+from csframe.utils.errors import InputError
 
 _lock = threading.Lock()
 _holders = 0

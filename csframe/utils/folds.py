@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from csframe.checks.errors import InputError, whole_number
 from csframe.core.jit import Ints
+from csframe.utils.errors import InputError, whole_number
 
 Fold = tuple[Ints, Ints]
 

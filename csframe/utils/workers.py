@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
-from csframe.parallel.cores import cores_for, one_blas_thread
-from csframe.parallel.progress import Progress
+from csframe.utils.cores import cores_for, one_blas_thread
+from csframe.utils.progress import Progress
 
 S = TypeVar("S")
 I = TypeVar("I")  # noqa: E741
@@ -73,7 +73,7 @@ class Workers(Generic[S]):
 
         backend = joblib.parallel.get_active_backend()[0]
         if items and hasattr(backend, "client") and not _inside_task():
-            from csframe.parallel.cluster import Cluster
+            from csframe.utils.cluster import Cluster
 
             self._cluster = self._cluster or Cluster(backend.client, self.shared)
             remote: Iterable[R] = self._cluster.map(partial(_run, function, 1), items)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from csframe.checks.errors import InputError
+from csframe.utils.errors import InputError
 
 PROJECT_ID = b"csfr"
 """The `application_id` in the header of a labeling project's SQLite file."""

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
-from csframe.sampling.copies import copy_groups, fingerprints
-from csframe.sampling.weights import standardised
+from csframe.utils.copies import copy_groups, fingerprints
+from csframe.utils.weights import standardised
 
 _MOST_ROWS = 2_000
 _MOST_ROWS_WITH_DUPLICATES = 60  # a longer table with duplicate rows is a list of single cases

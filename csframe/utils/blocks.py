@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from csframe.core.jit import Floats
-from csframe.parallel.cores import cores_for, one_blas_thread
+from csframe.utils.cores import cores_for, one_blas_thread
 
 R = TypeVar("R")
 

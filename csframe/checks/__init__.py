@@ -1,1 +1,0 @@
-"""What csframe refuses, and the words in which it does."""

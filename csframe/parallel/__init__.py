@@ -1,1 +1,0 @@
-"""Work spread over cores or a cluster."""

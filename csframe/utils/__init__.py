@@ -1,0 +1,1 @@
+"""Errors, limits, seeds, folds and threads, which every other package may use."""

@@ -18,10 +18,10 @@ from test_columns import NAN, either_source, file, frame, kind, values
 
 import csframe
 from csframe import InputError
-from csframe.columns import released
-from csframe.columns.schema import Schema
+from csframe.data.columns import released
+from csframe.data.columns.schema import Schema
+from csframe.data.table import Table
 from csframe.files.leaks import gives_away
-from csframe.inputs.table import Table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

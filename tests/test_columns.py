@@ -16,10 +16,10 @@ from numpy.testing import assert_array_equal
 from support import loans
 
 from csframe import InputError
-from csframe.columns import read
-from csframe.columns.schema import Schema
-from csframe.inputs.origin import Origin
-from csframe.inputs.table import Table
+from csframe.data.columns import read
+from csframe.data.columns.schema import Schema
+from csframe.data.origin import Origin
+from csframe.data.table import Table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -17,8 +17,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from csframe import CostMatrix, InputError
-from csframe.columns import read
-from csframe.columns.cells import Cells
+from csframe.data.columns import read
+from csframe.data.columns.cells import Cells
 from csframe.files import decoding, delimited, jsonlines
 from csframe.files import parquet as parquet_format
 from csframe.files.costs import read_costs

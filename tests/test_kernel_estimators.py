@@ -19,9 +19,9 @@ from texts import tickets
 
 import csframe
 from csframe.active.training import default_estimator
-from csframe.columns.schema import Schema
 from csframe.core.distances import squared_distances
-from csframe.inputs.table import Table
+from csframe.data.columns.schema import Schema
+from csframe.data.table import Table
 from csframe.protocols import Data, Space, Task
 from csframe.testing import check_estimator
 from csframe.testing.shared import reloaded

@@ -16,12 +16,12 @@ from support import quick
 
 import csframe
 from csframe import InputError
-from csframe.columns.category import Category
-from csframe.columns.cells import Cells
-from csframe.columns.ordered import Ordered
-from csframe.columns.released import ExactCategory
-from csframe.columns.spelling import MISSING, clean
-from csframe.inputs.table import Table
+from csframe.data.columns.category import Category
+from csframe.data.columns.cells import Cells
+from csframe.data.columns.ordered import Ordered
+from csframe.data.columns.released import ExactCategory
+from csframe.data.columns.spelling import MISSING, clean
+from csframe.data.table import Table
 from csframe.onnx_graph import categories
 from csframe.onnx_graph.graph import Graph
 

@@ -13,7 +13,7 @@ from labeling_support import CSFRAME, INIT, answers, ask, filled, read, start, s
 
 import csframe
 from csframe.active.buyer import Buyer
-from csframe.columns.schema import Schema
+from csframe.data.columns.schema import Schema
 from csframe.projects import sample
 from csframe.projects.project import Project
 

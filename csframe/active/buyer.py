@@ -14,14 +14,14 @@ from csframe.active.ledger import Entry, Event, Labeler, Ledger
 from csframe.active.pool import Pool
 from csframe.active.query import Query
 from csframe.active.settings import Settings
-from csframe.columns.schema import Schema
 from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.table import CostTable
-from csframe.inputs.labels import as_labels, encode, sorted_classes
-from csframe.inputs.rows import same_length
-from csframe.inputs.table import Table
+from csframe.data.columns.schema import Schema
+from csframe.data.labels import as_labels, encode, sorted_classes
+from csframe.data.rows import same_length
+from csframe.data.table import Table
 from csframe.scoring.bootstrap import Interval
 from csframe.utils.errors import InputError, listing
 from csframe.utils.seeds import seed_from

@@ -17,8 +17,8 @@ from csframe.active.query import Query
 from csframe.active.settings import Settings
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
-from csframe.inputs.labels import as_labels, unlabeled
-from csframe.inputs.rows import same_length
+from csframe.data.labels import as_labels, unlabeled
+from csframe.data.rows import same_length
 from csframe.models.fitted import FittedModel
 from csframe.utils.errors import InputError, whole_number
 

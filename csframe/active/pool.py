@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
 from csframe.core.transform import regrets
 from csframe.core.trees import Matrix, dense
 from csframe.costs.table import CostTable
-from csframe.inputs.table import Table
+from csframe.data.columns.schema import Schema
+from csframe.data.table import Table
 from csframe.protocols import Data
 
 

@@ -10,9 +10,9 @@ from csframe.active import training
 from csframe.active.campaign import Campaign
 from csframe.active.ledger import Labeler
 from csframe.active.settings import Settings
-from csframe.columns import read
 from csframe.core.jit import Floats
-from csframe.inputs.table import Table
+from csframe.data.columns import read
+from csframe.data.table import Table
 from csframe.protocols import LabelingCost, Market
 from csframe.registry import registry
 from csframe.utils.errors import InputError, amount, listing, unknown

@@ -6,7 +6,7 @@ import sys
 from csframe.active.ledger import Labeler
 from csframe.cli import console
 from csframe.cli.console import say
-from csframe.columns.spelling import clean, match
+from csframe.data.columns.spelling import clean, match
 from csframe.projects.planner import Planner
 from csframe.projects.project import Answer, Project
 from csframe.projects.words import stop_message

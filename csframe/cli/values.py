@@ -72,7 +72,7 @@ def capacities(
 def _by_label(
     flag: str, texts: Iterable[str] | None, what: str, labels: Sequence[Any]
 ) -> dict[Any, str]:
-    from csframe.columns.spelling import match
+    from csframe.data.columns.spelling import match
 
     spelt, found = {str(label): label for label in labels}, {}
     for name, value in pairs(flag, texts).items():

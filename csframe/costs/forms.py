@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.columns import read
 from csframe.core.jit import Floats, Ints
 from csframe.costs.grid import settle_actions
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.table import actions_for
-from csframe.inputs.labels import plain, sorted_classes, unlabeled
-from csframe.inputs.table import Table
+from csframe.data.columns import read
+from csframe.data.labels import plain, sorted_classes, unlabeled
+from csframe.data.table import Table
 from csframe.utils.errors import InputError, listing
 
 

@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import polars as pl
 
-from csframe.columns import read
-from csframe.columns.spelling import MISSING, clean, match, spelt
 from csframe.costs import expressions
 from csframe.costs.grid import Grid
-from csframe.inputs.labels import plain
-from csframe.inputs.table import Table
+from csframe.data.columns import read
+from csframe.data.columns.spelling import MISSING, clean, match, spelt
+from csframe.data.labels import plain
+from csframe.data.table import Table
 from csframe.utils.errors import InputError, listing
 
 Axis = Literal["actual", "predicted"]

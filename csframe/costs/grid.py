@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from csframe.inputs.labels import plain, sorted_actions, sorted_classes
+from csframe.data.labels import plain, sorted_actions, sorted_classes
 from csframe.utils.errors import InputError, listing
 
 _ALIKE = 0.7  # of two names' letters, for one to be taken for a misspelling of the other

@@ -13,7 +13,7 @@ import numpy as np
 from csframe.core.jit import Floats
 from csframe.costs import expressions, families, grid
 from csframe.costs.frames import from_frame
-from csframe.inputs.labels import (
+from csframe.data.labels import (
     as_labels,
     is_missing,
     plain,

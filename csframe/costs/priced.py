@@ -10,9 +10,9 @@ from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.table import CostTable
-from csframe.inputs.labels import encode
-from csframe.inputs.rows import row_weights, same_length
-from csframe.inputs.table import Table
+from csframe.data.labels import encode
+from csframe.data.rows import row_weights, same_length
+from csframe.data.table import Table
 
 
 @dataclass(frozen=True)

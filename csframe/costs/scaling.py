@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from csframe.columns import read
 from csframe.core.jit import Floats
 from csframe.costs.table import CostTable
-from csframe.inputs.table import Table
+from csframe.data.columns import read
+from csframe.data.table import Table
 from csframe.utils.errors import InputError
 
 _ROUNDING = 1e-6  # that of single precision

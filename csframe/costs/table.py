@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.columns import read
 from csframe.core.jit import Floats, Ints
 from csframe.costs.matrix import CostMatrix, arrays_of
-from csframe.inputs.labels import sorted_actions
-from csframe.inputs.table import Table
+from csframe.data.columns import read
+from csframe.data.labels import sorted_actions
+from csframe.data.table import Table
 from csframe.utils.errors import InputError, listing
 
 

@@ -10,13 +10,13 @@ from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.table import CostTable, actions_for
+from csframe.data.labels import plain, sorted_classes
+from csframe.data.rows import same_length
+from csframe.data.table import Table
 from csframe.decisions.capacity import Capacity, allocate
 from csframe.decisions.priors import read_priors, tilt
 from csframe.decisions.probabilities import read_probabilities
 from csframe.decisions.step import by_probabilities
-from csframe.inputs.labels import plain, sorted_classes
-from csframe.inputs.rows import same_length
-from csframe.inputs.table import Table
 from csframe.utils.errors import InputError, listing
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from csframe.columns import read
 from csframe.core.jit import Floats
-from csframe.inputs.table import Table
+from csframe.data.columns import read
+from csframe.data.table import Table
 from csframe.utils.errors import InputError, listing
 
 _ROUNDING = 0.02  # by which a row of probabilities, as they were written down, may miss 1

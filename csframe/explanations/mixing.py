@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from csframe.core.jit import Bools, Ints
-from csframe.inputs.rows import Rows
-from csframe.inputs.table import is_sparse
+from csframe.data.rows import Rows
+from csframe.data.table import is_sparse
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs, is_texts
 

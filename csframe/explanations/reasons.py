@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from csframe.core.jit import Floats, Ints
+from csframe.data.table import is_sparse
 from csframe.explanations import shapley
 from csframe.explanations.mixing import Mixer, stacked
-from csframe.inputs.table import is_sparse
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs
 from csframe.utils.errors import InputError

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from csframe.columns.spelling import EDGES, clean, spelt
-from csframe.inputs.series import from_cells
+from csframe.data.columns.spelling import EDGES, clean, spelt
+from csframe.data.series import from_cells
 
 # What a spreadsheet would run, or what would read as guarded already.
 _FORMULA = r"'*[=+\-@\t\r]"

@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from csframe.columns.spelling import match
 from csframe.costs.frames import axis_named, from_frame
 from csframe.costs.matrix import CostMatrix
+from csframe.data.columns.spelling import match
 from csframe.files.reader import DataFile
 from csframe.utils import limits
 from csframe.utils.errors import InputError

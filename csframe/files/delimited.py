@@ -16,7 +16,7 @@ from typing import TextIO
 
 import polars as pl
 
-from csframe.columns.spelling import EDGES, clean
+from csframe.data.columns.spelling import EDGES, clean
 from csframe.files import layout
 from csframe.files.cells import tidied, unguarded
 from csframe.files.source import Part, Source

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import polars as pl
 
-from csframe.columns.spelling import EDGES
+from csframe.data.columns.spelling import EDGES
 from csframe.files.cells import typed_frame
 from csframe.files.source import Part, Source
 from csframe.utils.errors import InputError

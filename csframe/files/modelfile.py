@@ -7,13 +7,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from csframe.columns import released
-from csframe.columns.spelling import match
 from csframe.core.jit import Floats
 from csframe.costs.matrix import CostMatrix
+from csframe.data.columns import released
+from csframe.data.columns.spelling import match
+from csframe.data.table import Table
 from csframe.files.costs import read_costs
 from csframe.files.reader import DataFile
-from csframe.inputs.table import Table
 from csframe.models.fitted import FittedModel
 from csframe.storage import archive
 from csframe.utils.errors import InputError, unknown

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from csframe.columns.spelling import match, spelt
 from csframe.costs.matrix import CostMatrix
+from csframe.data.columns.spelling import match, spelt
 from csframe.files.parquet import Dataset
 from csframe.files.reader import DataFile
 from csframe.files.training import Roles

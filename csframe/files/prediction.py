@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from csframe.data.table import Table
 from csframe.files.modelfile import ModelFile
 from csframe.files.output import side_by_side
 from csframe.files.reader import DataFile
 from csframe.files.rows import Rows
-from csframe.inputs.table import Table
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs
 

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import polars as pl
 
-from csframe.columns.spelling import clean, folded
+from csframe.data.columns.spelling import clean, folded
+from csframe.data.origin import Origin
 from csframe.files import decoding, delimited, jsonlines, layout, parquet
 from csframe.files.cells import typed
 from csframe.files.rows import Rows
 from csframe.files.source import Part, Source, format_of, stacked
-from csframe.inputs.origin import Origin
 from csframe.utils import limits
 from csframe.utils.errors import InputError, unknown
 

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from csframe.columns import read
 from csframe.core.jit import Floats
+from csframe.data.columns import read
+from csframe.data.origin import Origin
+from csframe.data.table import Table
 from csframe.files.cells import as_text
-from csframe.inputs.origin import Origin
-from csframe.inputs.table import Table
 from csframe.utils.errors import InputError
 
 

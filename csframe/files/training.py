@@ -10,16 +10,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from csframe.columns import read
-from csframe.columns.cells import Cells
-from csframe.columns.schema import Schema
 from csframe.core.jit import Floats
 from csframe.costs.matrix import CostMatrix
+from csframe.data.columns import read
+from csframe.data.columns.cells import Cells
+from csframe.data.columns.schema import Schema
+from csframe.data.labels import sorted_classes
+from csframe.data.table import Table
 from csframe.files import leaks
 from csframe.files.reader import DataFile
 from csframe.files.rows import Rows
-from csframe.inputs.labels import sorted_classes
-from csframe.inputs.table import Table
 from csframe.utils.errors import InputError
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import range_boundaries
 
-from csframe.columns.spelling import clean
+from csframe.data.columns.spelling import clean
 from csframe.files import layout
 from csframe.files.cells import shown, typed_frame
 from csframe.files.source import Source

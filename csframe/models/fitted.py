@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.order import warn_of_order
 from csframe.costs.table import CostTable
+from csframe.data.columns.schema import Schema
+from csframe.data.table import Table
 from csframe.decisions import priors as shares
 from csframe.decisions.capacity import Capacity, allocate
 from csframe.decisions.step import Decisions, by_model, joined
-from csframe.inputs.table import Table
 from csframe.models.inputs import Inputs, Source, as_table
 from csframe.models.outcomes import Outcome, estimates
 from csframe.utils.blocks import in_blocks, over_blocks

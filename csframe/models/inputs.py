@@ -6,8 +6,8 @@ from typing import Any
 
 from csframe.core.jit import Floats
 from csframe.core.trees import Matrix
-from csframe.inputs.rows import Rows
-from csframe.inputs.table import Table
+from csframe.data.rows import Rows
+from csframe.data.table import Table
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from csframe.columns import read
-from csframe.columns.schema import Schema
 from csframe.core.jit import Floats, Ints
 from csframe.core.transform import regrets
 from csframe.costs import forms
 from csframe.costs.priced import PricedRows
+from csframe.data.columns import read
+from csframe.data.columns.schema import Schema
+from csframe.data.labels import as_labels
+from csframe.data.rows import same_length
+from csframe.data.table import Table
 from csframe.decisions.priors import shares_of
-from csframe.inputs.labels import as_labels
-from csframe.inputs.rows import same_length
-from csframe.inputs.table import Table
 from csframe.models.fitted import Training
 from csframe.models.inputs import Inputs, Source, as_table
 from csframe.protocols import Data

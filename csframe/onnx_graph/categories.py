@@ -14,12 +14,12 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from csframe.columns.category import Category
-from csframe.columns.cells import Cells, floats
-from csframe.columns.ordered import Ordered
-from csframe.columns.spelling import EDGES, MISSING, clean, loose
 from csframe.core.jit import Floats
-from csframe.inputs.table import Table
+from csframe.data.columns.category import Category
+from csframe.data.columns.cells import Cells, floats
+from csframe.data.columns.ordered import Ordered
+from csframe.data.columns.spelling import EDGES, MISSING, clean, loose
+from csframe.data.table import Table
 from csframe.onnx_graph.graph import ML, Tensor, only_if
 
 MOST_CHARACTERS = 50_000

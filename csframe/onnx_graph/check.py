@@ -9,10 +9,10 @@ import numpy as np
 import onnxruntime
 import polars as pl
 
-from csframe.columns.category import Category
-from csframe.columns.column import Column
 from csframe.core.jit import Floats
 from csframe.core.trees import dense
+from csframe.data.columns.category import Category
+from csframe.data.columns.column import Column
 from csframe.models.fitted import FittedModel
 from csframe.onnx_graph.categories import is_too_large
 from csframe.onnx_graph.columns import numeric_levels

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from csframe.columns.category import Category
-from csframe.columns.column import Column
-from csframe.columns.date import Date
-from csframe.columns.schema import Schema
-from csframe.columns.spelling import spelt
-from csframe.columns.vector import Vector
+from csframe.data.columns.category import Category
+from csframe.data.columns.column import Column
+from csframe.data.columns.date import Date
+from csframe.data.columns.schema import Schema
+from csframe.data.columns.spelling import spelt
+from csframe.data.columns.vector import Vector
 from csframe.onnx_graph import categories
 from csframe.onnx_graph.graph import Graph, Tensor, joined
 from csframe.utils.errors import InputError

@@ -5,7 +5,7 @@ import os
 import warnings
 from typing import Any
 
-from csframe.columns.category import Category
+from csframe.data.columns.category import Category
 from csframe.models.fitted import FittedModel
 from csframe.utils.atomic import check_writable, replacing
 from csframe.utils.errors import InputError, require_extra

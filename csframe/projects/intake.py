@@ -9,9 +9,9 @@ import numpy as np
 
 from csframe.active.buyer import Buyer
 from csframe.active.ledger import Entry, Event
-from csframe.columns.spelling import folded
 from csframe.core.jit import Floats
 from csframe.costs.matrix import CostMatrix
+from csframe.data.columns.spelling import folded
 from csframe.files.reader import DataFile
 from csframe.files.rows import Rows
 from csframe.files.training import TrainingFile

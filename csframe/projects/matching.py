@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from csframe.active.ledger import Event
-from csframe.columns.spelling import loose
+from csframe.data.columns.spelling import loose
 from csframe.projects.project import Project
 from csframe.projects.rewriting import survives
 from csframe.utils.errors import unknown

@@ -5,7 +5,7 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 
-from csframe.columns.spelling import loose
+from csframe.data.columns.spelling import loose
 
 _NUMBER = re.compile(
     r"(\W{0,3}?)([.,]?[0-9][0-9.,' \u00a0\u202f]{0,40})(e[-+]?[0-9]{1,3})?(\W{0,3})"

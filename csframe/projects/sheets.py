@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from csframe.active.ledger import Event, Labeler
-from csframe.columns.spelling import folded, match
+from csframe.data.columns.spelling import folded, match
 from csframe.files.output import write_rows
 from csframe.files.reader import DataFile
 from csframe.files.rows import Rows

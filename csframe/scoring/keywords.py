@@ -9,8 +9,8 @@ from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.priced import PricedRows
 from csframe.costs.table import CostTable
-from csframe.inputs.labels import as_labels, encode, sorted_classes
-from csframe.inputs.rows import same_length
+from csframe.data.labels import as_labels, encode, sorted_classes
+from csframe.data.rows import same_length
 from csframe.utils.errors import InputError
 
 

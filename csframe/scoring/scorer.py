@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from csframe.costs import forms
-from csframe.inputs.labels import plain
+from csframe.data.labels import plain
 from csframe.scoring.keywords import scored
 from csframe.utils.errors import InputError, listing
 

@@ -18,8 +18,8 @@ from csframe.backends.models import PluginModel
 from csframe.core.trees import Trees
 from csframe.costs.forms import as_matrix
 from csframe.costs.matrix import CostMatrix, arguments_of
-from csframe.inputs.labels import plain
-from csframe.inputs.table import is_sparse
+from csframe.data.labels import plain
+from csframe.data.table import is_sparse
 from csframe.registry import registry
 from csframe.registry.registry import Deferred
 from csframe.storage import foreign

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
-from csframe.columns.schema import Schema
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix, listed_order
 from csframe.costs.order import warn_of_order
 from csframe.costs.priced import PricedRows
+from csframe.data.columns.schema import Schema
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import weights_under
 from csframe.models.inputs import as_table

@@ -17,8 +17,8 @@ from csframe.classifiers.building import build
 from csframe.core.jit import Floats, Ints
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.priced import PricedRows
-from csframe.inputs.rows import Rows
-from csframe.inputs.table import Table
+from csframe.data.rows import Rows
+from csframe.data.table import Table
 from csframe.models.inputs import is_texts
 from csframe.protocols import Data
 from csframe.search.field import default_backends

@@ -9,9 +9,9 @@ import numpy as np
 
 from csframe.core.jit import Floats, Ints
 from csframe.costs.priced import PricedRows
+from csframe.data.labels import encode
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import shares_of
-from csframe.inputs.labels import encode
 from csframe.reports.words import percent
 from csframe.scoring.baseline import baseline
 from csframe.scoring.bootstrap import Bootstrap, Interval

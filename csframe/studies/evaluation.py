@@ -13,11 +13,11 @@ from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.costs.priced import PricedRows
 from csframe.costs.scaling import REMEDY, altered_columns
+from csframe.data.labels import as_labels
+from csframe.data.rows import same_length
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import weights_under
 from csframe.decisions.step import Decisions
-from csframe.inputs.labels import as_labels
-from csframe.inputs.rows import same_length
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs, as_table
 from csframe.reports import evaluation as report

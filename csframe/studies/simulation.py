@@ -19,9 +19,9 @@ from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.table import CostTable
-from csframe.inputs.labels import as_labels, encode
-from csframe.inputs.rows import same_length
-from csframe.inputs.table import Table
+from csframe.data.labels import as_labels, encode
+from csframe.data.rows import same_length
+from csframe.data.table import Table
 from csframe.registry import registry
 from csframe.studies.result import Result
 from csframe.utils import folds

@@ -1,20 +1,20 @@
 """The records of a schema, and of a plugin's view of its features."""
 
 RECORDS = {
-    "schema": "csframe.columns.schema:Schema",
-    "category-column": "csframe.columns.category:Category",
-    "date-column": "csframe.columns.date:Date",
-    "duration-column": "csframe.columns.duration:Duration",
-    "exact-category-column": "csframe.columns.released:ExactCategory",
-    "number-column": "csframe.columns.number:Number",
-    "ordered-column": "csframe.columns.ordered:Ordered",
-    "quantity-column": "csframe.columns.released:Quantity",
-    "seconds-column": "csframe.columns.released:Seconds",
-    "text-column": "csframe.columns.text:Text",
-    "text-encoding": "csframe.columns.text:Encoding",
-    "vector-column": "csframe.columns.vector:Vector",
+    "schema": "csframe.data.columns.schema:Schema",
+    "category-column": "csframe.data.columns.category:Category",
+    "date-column": "csframe.data.columns.date:Date",
+    "duration-column": "csframe.data.columns.duration:Duration",
+    "exact-category-column": "csframe.data.columns.released:ExactCategory",
+    "number-column": "csframe.data.columns.number:Number",
+    "ordered-column": "csframe.data.columns.ordered:Ordered",
+    "quantity-column": "csframe.data.columns.released:Quantity",
+    "seconds-column": "csframe.data.columns.released:Seconds",
+    "text-column": "csframe.data.columns.text:Text",
+    "text-encoding": "csframe.data.columns.text:Encoding",
+    "vector-column": "csframe.data.columns.vector:Vector",
     "target-encoding": "csframe.backends.views:TargetEncoding",
     "viewed": "csframe.backends.views:Viewed",
 }
 
-RETIRED = {"encoder": "csframe.columns.released:schema"}
+RETIRED = {"encoder": "csframe.data.columns.released:schema"}

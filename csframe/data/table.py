@@ -10,8 +10,8 @@ import polars as pl
 
 from csframe.core.jit import Ints
 from csframe.core.trees import dense
-from csframe.inputs import series
-from csframe.inputs.origin import Conventions, Origin
+from csframe.data import series
+from csframe.data.origin import Conventions, Origin
 from csframe.utils.errors import InputError, listing, unknown
 
 

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from csframe.columns import codes
-from csframe.columns.cells import Cells, floats
-from csframe.columns.column import Parsed
 from csframe.core.jit import Bools, Floats
+from csframe.data.columns import codes
+from csframe.data.columns.cells import Cells, floats
+from csframe.data.columns.column import Parsed
 from csframe.utils import limits
 from csframe.utils.errors import InputError
 

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from csframe.backends.models import PluginModel
-from csframe.columns.cells import Cells
-from csframe.columns.column import Block, Column
-from csframe.columns.spelling import MISSING
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
-from csframe.inputs.table import is_sparse
+from csframe.data.columns.cells import Cells
+from csframe.data.columns.column import Block, Column
+from csframe.data.columns.spelling import MISSING
+from csframe.data.table import is_sparse
 from csframe.registry import registry
 from csframe.utils import limits
 

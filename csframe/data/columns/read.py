@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from csframe.columns import number
-from csframe.columns.cells import Cells
-from csframe.columns.date import Date, dates
-from csframe.columns.duration import Duration, durations
-from csframe.columns.number import is_number
-from csframe.columns.spelling import MISSING, clean, match
 from csframe.core.jit import Floats
-from csframe.inputs.table import Table
+from csframe.data.columns import number
+from csframe.data.columns.cells import Cells
+from csframe.data.columns.date import Date, dates
+from csframe.data.columns.duration import Duration, durations
+from csframe.data.columns.number import is_number
+from csframe.data.columns.spelling import MISSING, clean, match
+from csframe.data.table import Table
 from csframe.utils.errors import unknown
 
 __all__ = ["decimal_mark", "is_number", "labels", "numbers", "spellings", "times"]

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from csframe.columns.category import Category
-from csframe.columns.cells import Cells
-from csframe.columns.column import Column, Parsed
-from csframe.columns.date import Date
-from csframe.columns.duration import Duration, is_duration
-from csframe.columns.number import Number, is_number
-from csframe.columns.ordered import Ordered
-from csframe.columns.spelling import clean, spelt
-from csframe.columns.text import Text
-from csframe.columns.vector import Vector
-from csframe.inputs.table import Table
+from csframe.data.columns.category import Category
+from csframe.data.columns.cells import Cells
+from csframe.data.columns.column import Column, Parsed
+from csframe.data.columns.date import Date
+from csframe.data.columns.duration import Duration, is_duration
+from csframe.data.columns.number import Number, is_number
+from csframe.data.columns.ordered import Ordered
+from csframe.data.columns.spelling import clean, spelt
+from csframe.data.columns.text import Text
+from csframe.data.columns.vector import Vector
+from csframe.data.table import Table
 from csframe.utils import limits
 from csframe.utils.errors import InputError, unknown
 

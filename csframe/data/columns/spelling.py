@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from csframe.inputs.series import spelt
+from csframe.data.series import spelt
 
 __all__ = ["EDGES", "MISSING", "NO_QUANTITY", "clean", "folded", "loose", "match", "spelt"]
 

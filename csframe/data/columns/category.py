@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from csframe.columns.cells import Cells, floats
-from csframe.columns.column import Block, Column
-from csframe.columns.number import is_number
-from csframe.columns.spelling import MISSING, clean, loose, spelt
 from csframe.core.jit import Bools, Floats
+from csframe.data.columns.cells import Cells, floats
+from csframe.data.columns.column import Block, Column
+from csframe.data.columns.number import is_number
+from csframe.data.columns.spelling import MISSING, clean, loose, spelt
 from csframe.utils import limits
 from csframe.utils.errors import InputError, listing
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from csframe.columns.cells import Cells
 from csframe.core.trees import Matrix
+from csframe.data.columns.cells import Cells
 from csframe.protocols.tasks import SpanKind
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from csframe.inputs.labels import is_missing, plain
+from csframe.data.labels import is_missing, plain
 
 _SIMPLE: dict[type, Any] = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
 _EXACT = 2**53

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from csframe.columns.cells import Cells, floats
-from csframe.columns.column import Block, Parsed
 from csframe.core.jit import Floats
-from csframe.inputs.series import is_sequence
+from csframe.data.columns.cells import Cells, floats
+from csframe.data.columns.column import Block, Parsed
+from csframe.data.series import is_sequence
 
 _ITEM = r"(?i:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|null|none)"
 _WRITTEN = rf"^[\[(]\s*{_ITEM}(?:[\s,]+{_ITEM})*[\s,]*[\])]$"

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from csframe.columns import infer
-from csframe.columns.category import Category
-from csframe.columns.cells import Cells
-from csframe.columns.column import Block, Column
-from csframe.columns.number import Number
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
-from csframe.inputs.table import Table, is_sparse
+from csframe.data.columns import infer
+from csframe.data.columns.category import Category
+from csframe.data.columns.cells import Cells
+from csframe.data.columns.column import Block, Column
+from csframe.data.columns.number import Number
+from csframe.data.table import Table, is_sparse
 from csframe.protocols import Data, Span
 from csframe.registry import registry
 from csframe.utils.errors import InputError

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from csframe.columns.cells import Cells, floats
-from csframe.columns.column import Block, Parsed
 from csframe.core.jit import Floats
+from csframe.data.columns.cells import Cells, floats
+from csframe.data.columns.column import Block, Parsed
 from csframe.utils.errors import InputError
 
 PARTS = {"hour": 24, "weekday": 7, "month": 12, "day": 0}

@@ -9,15 +9,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from csframe.columns.category import Category
-from csframe.columns.cells import Cells
-from csframe.columns.column import Column
-from csframe.columns.date import Date, dates
-from csframe.columns.duration import Duration, durations
-from csframe.columns.number import Number
-from csframe.columns.schema import Schema
-from csframe.columns.spelling import MISSING, clean, folded
 from csframe.core.jit import Floats
+from csframe.data.columns.category import Category
+from csframe.data.columns.cells import Cells
+from csframe.data.columns.column import Column
+from csframe.data.columns.date import Date, dates
+from csframe.data.columns.duration import Duration, durations
+from csframe.data.columns.number import Number
+from csframe.data.columns.schema import Schema
+from csframe.data.columns.spelling import MISSING, clean, folded
 from csframe.utils import limits
 
 

@@ -7,9 +7,9 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from csframe.columns.cells import Cells, floats
-from csframe.columns.column import Parsed
 from csframe.core.jit import Floats
+from csframe.data.columns.cells import Cells, floats
+from csframe.data.columns.column import Parsed
 
 Unit = Literal["hour", "minute"]
 Form = Literal["short", "long"]

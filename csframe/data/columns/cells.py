@@ -11,10 +11,10 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from csframe.columns.spelling import EDGES, MISSING, NO_QUANTITY, spelt
 from csframe.core.jit import Bools, Floats
-from csframe.inputs.series import from_strings
-from csframe.inputs.table import Table
+from csframe.data.columns.spelling import EDGES, MISSING, NO_QUANTITY, spelt
+from csframe.data.series import from_strings
+from csframe.data.table import Table
 from csframe.utils.errors import InputError, listing
 
 Quantity = Literal["number", "date", "duration"]

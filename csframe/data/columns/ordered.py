@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from csframe.columns.category import Category
-from csframe.columns.cells import Cells, floats
-from csframe.columns.column import Block
-from csframe.columns.number import numbers
+from csframe.data.columns.category import Category
+from csframe.data.columns.cells import Cells, floats
+from csframe.data.columns.column import Block
+from csframe.data.columns.number import numbers
 from csframe.utils.errors import InputError
 
 

@@ -1,0 +1,1 @@
+"""Input validation: any X and y become plain arrays here, once."""

@@ -1,1 +1,0 @@
-"""The door: labels, frames and cost forms become plain arrays here, once."""

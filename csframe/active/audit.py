@@ -13,8 +13,8 @@ from csframe.active.settings import Settings
 from csframe.backends.models import PluginModel
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.step import by_model
+from csframe.metrics.bootstrap import Interval
 from csframe.models.training import copies_in
-from csframe.scoring.bootstrap import Interval
 from csframe.utils.blocks import in_blocks
 from csframe.utils.errors import InputError
 

@@ -22,7 +22,7 @@ from csframe.data.columns.schema import Schema
 from csframe.data.labels import as_labels, encode, sorted_classes
 from csframe.data.rows import same_length
 from csframe.data.table import Table
-from csframe.scoring.bootstrap import Interval
+from csframe.metrics.bootstrap import Interval
 from csframe.utils.errors import InputError, listing
 from csframe.utils.seeds import seed_from
 

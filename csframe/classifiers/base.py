@@ -19,12 +19,12 @@ from csframe.costs.order import warn_of_order
 from csframe.costs.priced import PricedRows
 from csframe.costs.scaling import warn_if_scaled
 from csframe.costs.table import CostTable
+from csframe.metrics.keywords import scored
 from csframe.models import fitting
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
 from csframe.models.partitions import Partitions, is_dask, predict_lazily
 from csframe.models.training import TrainingSet, price
-from csframe.scoring.keywords import scored
 from csframe.search.entries import Method
 from csframe.search.field import default_backends
 from csframe.utils.errors import InputError

@@ -12,8 +12,8 @@ from csframe.core.jit import Floats, Ints
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import tilted
 from csframe.estimators.pooling import Pooled, calibrate
+from csframe.metrics.baseline import baseline
 from csframe.protocols.methods import Problem
-from csframe.scoring.baseline import baseline
 from csframe.search.entries import Entry, Record
 from csframe.utils.held_out import HeldOut
 

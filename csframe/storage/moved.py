@@ -40,7 +40,7 @@ _ESTIMATORS = {
 _MAKERS = {name: (RECORDS | RETIRED)[tag] for name, tag in _TAGS.items()} | {
     "csframe.backends.Plugged": "csframe.backends.models:PluginModel",
     "csframe.inputs.matrix.CostMatrix": f"{__name__}:_cost_matrix",
-    "csframe.scorer.CostScorer": "csframe.scoring.scorer:CostScorer",
+    "csframe.scorer.CostScorer": "csframe.metrics.scorer:CostScorer",
     "csframe_sklearn.own.Fitted": "csframe_sklearn.own:OwnModel",
 }
 

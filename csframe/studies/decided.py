@@ -12,9 +12,9 @@ from csframe.costs.priced import PricedRows
 from csframe.data.labels import encode
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import shares_of
+from csframe.metrics.baseline import baseline
+from csframe.metrics.bootstrap import Bootstrap, Interval
 from csframe.reports.words import percent
-from csframe.scoring.baseline import baseline
-from csframe.scoring.bootstrap import Bootstrap, Interval
 from csframe.utils.errors import InputError, listing
 
 _SLACK = 1.2

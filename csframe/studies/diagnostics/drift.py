@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from csframe.core.jit import Floats
-from csframe.scoring.bootstrap import Interval
+from csframe.metrics.bootstrap import Interval
 from csframe.studies.decided import DecidedRows
 
 _MOST_STRETCHES = 10

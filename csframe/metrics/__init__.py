@@ -9,9 +9,9 @@ are not the classes.
 from typing import Any
 
 from csframe.decisions.capacity import Capacity
-from csframe.scoring.baseline import baseline
-from csframe.scoring.bootstrap import Bootstrap, Interval
-from csframe.scoring.keywords import ordered, scored
+from csframe.metrics.baseline import baseline
+from csframe.metrics.bootstrap import Bootstrap, Interval
+from csframe.metrics.keywords import ordered, scored
 from csframe.utils.errors import InputError
 
 __all__ = ["Interval", "cost_difference", "cost_interval", "cost_scorer", "mean_cost", "savings"]
@@ -123,7 +123,7 @@ def cost_scorer(
     It reads cost columns from the X of each split. Per-row `costs` and `sample_weight` differ from
     split to split too: leave them out here, turn metadata routing on, and pass them to `fit`.
     """
-    from csframe.scoring.scorer import CostScorer
+    from csframe.metrics.scorer import CostScorer
 
     if costs is not None or X is not None or sample_weight is not None:
         raise InputError(

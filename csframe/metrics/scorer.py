@@ -9,7 +9,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from csframe.costs import forms
 from csframe.data.labels import plain
-from csframe.scoring.keywords import scored
+from csframe.metrics.keywords import scored
 from csframe.utils.errors import InputError, listing
 
 

@@ -1,1 +1,0 @@
-"""What decisions cost: the work behind `csframe.metrics` and every `score`."""

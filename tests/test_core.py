@@ -11,13 +11,13 @@ from scipy import sparse
 from scipy.stats import entropy
 from support import TIGHT
 
-from csframe.backends.models import Panel
 from csframe.core import decompose, shift
 from csframe.core.decisions import cheapest, expected_cost, margin_ratio
 from csframe.core.pairs import csova_weights, pair_weights, thin, wap_values
 from csframe.core.transform import mixture_weights
 from csframe.core.trees import Trees, lazy_scores
 from csframe.core.votes import votes
+from csframe.methods.backends.models import Panel
 from csframe.methods.vote import Vote
 
 AGES = np.array([[0, 1, 4, 5], [1, 0, 1, 3], [3, 1, 0, 2], [5, 4, 1, 0]], float)

@@ -13,7 +13,7 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from support import blobs, quick
 
 import csframe
-from csframe.backends.guard import GuardedBackend
+from csframe.methods.backends.guard import GuardedBackend
 from csframe.protocols import Data, Task, Trees, Units
 from csframe_lightgbm.export import export as from_lightgbm
 from csframe_sklearn import boosting, forest

@@ -18,9 +18,9 @@ from tables import postcodes, tickets
 
 import csframe
 from csframe import InputError, testing
-from csframe.backends.guard import GuardedBackend
 from csframe.data.columns.schema import Schema
 from csframe.data.table import Table
+from csframe.methods.backends.guard import GuardedBackend
 from csframe.protocols import Task, Trees
 from csframe_embedding import hub, loading
 from csframe_ngrams.tfidf import NGrams

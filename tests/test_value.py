@@ -11,8 +11,8 @@ import csframe
 from csframe import CostMatrix
 from csframe.active.curve import LearningCurve
 from csframe.active.final import best_model
-from csframe.backends.estimator import ConfiguredEstimator
 from csframe.core.selection import coverage_gain
+from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.protocols import Data, Task
 
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from csframe.active.consensus import Consensus
 from csframe.active.ledger import Ledger
 from csframe.active.pool import Pool
-from csframe.backends.models import PluginModel
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.costs.table import CostTable
+from csframe.methods.backends.models import PluginModel
 from csframe.models.fitted import FittedModel, Training
 from csframe.models.inputs import Inputs
 from csframe.protocols import Task

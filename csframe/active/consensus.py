@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from csframe.active.ledger import Labeler, Ledger
 from csframe.core.jit import Floats, Ints
 from csframe.data.labels import encode
-from csframe.estimators.pooling import softmax
+from csframe.methods.stacking import softmax
 
 _IMAGINED = 4.0  # answers at the prior accuracy, which each labeler starts with
 _PAY_WEIGHT = 0.5  # the most that pay can take off the prior rate of errors, or add to it

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from csframe.backends.estimator import ConfiguredEstimator
-from csframe.backends.guard import GuardedBackend
-from csframe.backends.models import PluginModel
 from csframe.core.decisions import expected_cost
 from csframe.core.jit import Floats
 from csframe.core.trees import Matrix
-from csframe.estimators.pooling import Pooled, calibrate
+from csframe.methods.backends.estimator import ConfiguredEstimator
+from csframe.methods.backends.guard import GuardedBackend
+from csframe.methods.backends.models import PluginModel
+from csframe.methods.stacking import Pooled, calibrate
 from csframe.protocols import Model, Space, Task
 from csframe.utils.folds import stratified
 

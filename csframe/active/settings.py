@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from csframe.backends.estimator import ConfiguredEstimator
+from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.protocols import Rule
 from csframe.registry import registry
 from csframe.utils.errors import InputError, amount

@@ -7,9 +7,9 @@ import numpy as np
 from csframe.active.campaign import Campaign, EvenOdds
 from csframe.active.final import best_model
 from csframe.active.settings import Settings
-from csframe.backends.models import PluginModel
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.step import by_model
+from csframe.methods.backends.models import PluginModel
 from csframe.protocols import Data, Space
 from csframe.utils.blocks import in_blocks
 from csframe.utils.cores import cores_for

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from csframe.backends.guard import GuardedBackend
 from csframe.classifiers.expected import ByExpectedCost
 from csframe.costs.priced import PricedRows
+from csframe.methods.backends.guard import GuardedBackend
 from csframe.utils.errors import InputError, amount
 
 

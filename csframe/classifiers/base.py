@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from csframe.backends.frozen import FrozenBackend, is_frozen
-from csframe.backends.guard import DEFAULT_BACKEND, GuardedBackend
 from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.costs.matrix import listed_order
@@ -19,6 +17,8 @@ from csframe.costs.order import warn_of_order
 from csframe.costs.priced import PricedRows
 from csframe.costs.scaling import warn_if_scaled
 from csframe.costs.table import CostTable
+from csframe.methods.backends.frozen import FrozenBackend, is_frozen
+from csframe.methods.backends.guard import DEFAULT_BACKEND, GuardedBackend
 from csframe.metrics.keywords import scored
 from csframe.models import fitting
 from csframe.models.fitted import FittedModel

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from csframe.backends.estimator import ConfiguredEstimator
-from csframe.backends.guard import GuardedBackend
 from csframe.classifiers.expected import ByExpectedCost
 from csframe.costs.priced import PricedRows
+from csframe.methods.backends.estimator import ConfiguredEstimator
+from csframe.methods.backends.guard import GuardedBackend
 from csframe.protocols import check_settings
 from csframe.registry import registry
 from csframe.search.entries import Method

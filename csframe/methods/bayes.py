@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from csframe.backends.estimator import ConfiguredEstimator
+from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.protocols.methods import Job, Problem, Recipe
 from csframe.utils.errors import InputError
 

@@ -1,7 +1,7 @@
 """Cost-sensitive one-versus-all."""
 
-from csframe.backends.models import panel
 from csframe.core.pairs import csova_weights
+from csframe.methods.backends.models import panel
 from csframe.methods.reduction import Reduction
 from csframe.protocols.methods import Job
 from csframe.protocols.tasks import Model

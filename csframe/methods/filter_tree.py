@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from csframe.backends.models import panel
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
+from csframe.methods.backends.models import panel
 from csframe.methods.reduction import Reduction
 from csframe.protocols.methods import Job
 from csframe.protocols.tasks import Model, State

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from csframe.backends.models import CERTAIN, Mean, Panel, PluginModel, mean, panel
-from csframe.backends.views import Viewed
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.pairs import pair_weights, thin, wap_values
 from csframe.core.trees import Trees
 from csframe.methods import rare
+from csframe.methods.backends.models import CERTAIN, Mean, Panel, PluginModel, mean, panel
+from csframe.methods.backends.views import Viewed
 from csframe.methods.reduction import Reduction
 from csframe.methods.regrets import undominated
 from csframe.methods.vote import Vote

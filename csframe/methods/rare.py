@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from csframe.backends.models import mean
 from csframe.core.jit import Bools
 from csframe.core.pairs import thin
+from csframe.methods.backends.models import mean
 from csframe.protocols.methods import Job
 from csframe.protocols.tasks import Model, Task
 from csframe.utils.seeds import child_seed

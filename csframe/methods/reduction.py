@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from csframe.backends.models import CERTAIN, Widened
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.trees import Trees
 from csframe.methods import rare
+from csframe.methods.backends.models import CERTAIN, Widened
 from csframe.methods.regrets import largest_ordinary, undominated
 from csframe.protocols.methods import Job, Problem
 from csframe.protocols.tasks import Model, Task

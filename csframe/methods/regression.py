@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from csframe.backends.models import panel
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix, Trees
+from csframe.methods.backends.models import panel
 from csframe.methods.reduction import Reduction
 from csframe.methods.regrets import PROHIBITIVE_RATIO
 from csframe.protocols.methods import Job, Problem

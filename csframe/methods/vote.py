@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from csframe.backends.models import Panel
 from csframe.core.jit import Floats, Ints, for_steps
 from csframe.core.tree_walk import STAGES, askers, book, standings
 from csframe.core.trees import Matrix, Trees, lazy_scores
 from csframe.core.votes import votes
+from csframe.methods.backends.models import Panel
 from csframe.protocols.tasks import Model, State
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from csframe.backends.guard import GuardedBackend
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.decisions import priors as shares
 from csframe.decisions.capacity import Capacity
+from csframe.methods.backends.guard import GuardedBackend
 from csframe.models.fitted import FittedModel
 from csframe.models.outcomes import Outcome, fit_outcomes
 from csframe.models.training import TrainingSet

@@ -9,10 +9,10 @@ from itertools import product
 
 import numpy as np
 
-from csframe.backends.guard import GuardedBackend
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.costs.table import CostTable
+from csframe.methods.backends.guard import GuardedBackend
 from csframe.protocols import Data, Model, Task
 from csframe.utils.folds import Fold
 from csframe.utils.workers import Workers

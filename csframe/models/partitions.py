@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from csframe.backends.models import mean
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.costs import forms
@@ -22,6 +21,7 @@ from csframe.data.columns import read
 from csframe.data.columns.schema import Schema
 from csframe.data.labels import as_labels, sorted_classes
 from csframe.data.table import Table, is_sparse
+from csframe.methods.backends.models import mean
 from csframe.models.fitted import FittedModel
 from csframe.models.strata import Strata, count_values, evenly_dealt
 from csframe.models.training import TrainingSet, problem_of

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from csframe.active.final import LogProbabilities
-from csframe.backends.models import CERTAIN, Mean, Panel, PluginModel, Widened
-from csframe.backends.views import Viewed
 from csframe.core.trees import Trees
-from csframe.estimators.bagged import Bag
-from csframe.estimators.pooling import LOWEST, Pooled
+from csframe.methods.backends.models import CERTAIN, Mean, Panel, PluginModel, Widened
+from csframe.methods.backends.views import Viewed
+from csframe.methods.bagged import Bag
 from csframe.methods.filter_tree import Knockout, rounds
 from csframe.methods.regression import Costs
+from csframe.methods.stacking import LOWEST, Pooled
 from csframe.methods.vote import Vote
 from csframe.models.outcomes import Outcome, Regressor
 from csframe.onnx_graph.graph import Tensor, joined

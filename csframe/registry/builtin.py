@@ -20,8 +20,8 @@ def register_methods(register: Register) -> None:
 
 @hookimpl
 def register_estimators(register: Register) -> None:
-    register("bagged", Deferred("csframe.estimators.bagged:Bagged"))
-    register("calibrated", Deferred("csframe.estimators.calibrated:Calibrated"))
+    register("bagged", Deferred("csframe.methods.bagged:Bagged"))
+    register("calibrated", Deferred("csframe.methods.calibrated:Calibrated"))
 
 
 @hookimpl

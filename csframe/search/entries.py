@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from csframe.backends.guard import GuardedBackend
-from csframe.backends.models import PluginModel
 from csframe.core.jit import Floats, Ints
+from csframe.methods.backends.guard import GuardedBackend
+from csframe.methods.backends.models import PluginModel
 from csframe.protocols.methods import Job, Problem, Recipe
 from csframe.registry import registry
 from csframe.utils.errors import InputError

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from csframe.backends.guard import DEFAULT_BACKEND, GuardedBackend
+from csframe.methods.backends.guard import DEFAULT_BACKEND, GuardedBackend
 from csframe.protocols.methods import Problem
 from csframe.protocols.tasks import Data
 from csframe.registry import registry

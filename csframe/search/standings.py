@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from csframe.backends.models import Mean, PluginModel
 from csframe.core.decisions import cheapest, expected_cost
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import tilted
-from csframe.estimators.pooling import Pooled, calibrate
+from csframe.methods.backends.models import Mean, PluginModel
+from csframe.methods.stacking import Pooled, calibrate
 from csframe.metrics.baseline import baseline
 from csframe.protocols.methods import Problem
 from csframe.search.entries import Entry, Record

@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from csframe.backends.models import PluginModel
 from csframe.core.trees import Trees
 from csframe.costs.forms import as_matrix
 from csframe.costs.matrix import CostMatrix, arguments_of
 from csframe.data.labels import plain
 from csframe.data.table import is_sparse
+from csframe.methods.backends.models import PluginModel
 from csframe.registry import registry
 from csframe.registry.registry import Deferred
 from csframe.storage import foreign

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from csframe.backends.models import Mean, PluginModel
 from csframe.core.jit import Floats
 from csframe.core.trees import Trees
 from csframe.costs.table import CostTable
+from csframe.methods.backends.models import Mean, PluginModel
 from csframe.methods.filter_tree import Knockout
 from csframe.methods.regression import Costs
 from csframe.methods.vote import Vote

@@ -11,7 +11,6 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from csframe.backends.guard import GuardedBackend
 from csframe.classifiers.base import CostClassifier
 from csframe.classifiers.building import build
 from csframe.core.jit import Floats, Ints
@@ -19,6 +18,7 @@ from csframe.costs.matrix import CostMatrix
 from csframe.costs.priced import PricedRows
 from csframe.data.rows import Rows
 from csframe.data.table import Table
+from csframe.methods.backends.guard import GuardedBackend
 from csframe.models.inputs import is_texts
 from csframe.protocols import Data
 from csframe.search.field import default_backends

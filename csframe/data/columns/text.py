@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from csframe.backends.models import PluginModel
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.data.columns.cells import Cells
 from csframe.data.columns.column import Block, Column
 from csframe.data.columns.spelling import MISSING
 from csframe.data.table import is_sparse
+from csframe.methods.backends.models import PluginModel
 from csframe.registry import registry
 from csframe.utils import limits
 

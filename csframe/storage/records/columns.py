@@ -13,8 +13,8 @@ RECORDS = {
     "text-column": "csframe.data.columns.text:Text",
     "text-encoding": "csframe.data.columns.text:Encoding",
     "vector-column": "csframe.data.columns.vector:Vector",
-    "target-encoding": "csframe.backends.views:TargetEncoding",
-    "viewed": "csframe.backends.views:Viewed",
+    "target-encoding": "csframe.methods.backends.views:TargetEncoding",
+    "viewed": "csframe.methods.backends.views:Viewed",
 }
 
 RETIRED = {"encoder": "csframe.data.columns.released:schema"}

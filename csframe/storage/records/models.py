@@ -1,20 +1,20 @@
 """The records of a fitted model. A method's own model is saved through its `state`."""
 
 RECORDS = {
-    "bag": "csframe.estimators.bagged:Bag",
+    "bag": "csframe.methods.bagged:Bag",
     "cost-table": "csframe.costs.table:CostTable",
-    "frozen": "csframe.backends.frozen:Frozen",
+    "frozen": "csframe.methods.backends.frozen:Frozen",
     "inputs": "csframe.models.inputs:Inputs",
-    "mean": "csframe.backends.models:Mean",
+    "mean": "csframe.methods.backends.models:Mean",
     "model": "csframe.models.fitted:FittedModel",
     "outcome": "csframe.models.outcomes:Outcome",
     "outcome-regressor": "csframe.models.outcomes:Regressor",
-    "panel": "csframe.backends.models:Panel",
-    "pooled": "csframe.estimators.pooling:Pooled",
+    "panel": "csframe.methods.backends.models:Panel",
+    "pooled": "csframe.methods.stacking:Pooled",
     "source": "csframe.models.inputs:Source",
     "training": "csframe.models.fitted:Training",
     "trees": "csframe.core.trees:Trees",
-    "widened": "csframe.backends.models:Widened",
+    "widened": "csframe.methods.backends.models:Widened",
 }
 
 RETIRED = {

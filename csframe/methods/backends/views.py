@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from csframe.backends.models import PluginModel
-from csframe.backends.settings import Configured
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix, Trees, dense
+from csframe.methods.backends.models import PluginModel
+from csframe.methods.backends.settings import Configured
 from csframe.protocols import Data, Span, Task
 
 _FOLDS = 10

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from csframe.backends.guard import GuardedBackend
 from csframe.core.jit import Floats
 from csframe.core.trees import Matrix
-from csframe.estimators.pooling import softmax
+from csframe.methods.backends.guard import GuardedBackend
+from csframe.methods.stacking import softmax
 from csframe.protocols import Model, Task
 from csframe.utils.errors import whole_number
 from csframe.utils.seeds import child_seed

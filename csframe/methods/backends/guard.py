@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from csframe.backends import views
-from csframe.backends.models import CERTAIN, PluginModel, Widened
-from csframe.backends.settings import Configured
 from csframe.core.trees import Trees
+from csframe.methods.backends import views
+from csframe.methods.backends.models import CERTAIN, PluginModel, Widened
+from csframe.methods.backends.settings import Configured
 from csframe.protocols import Model, Task
 from csframe.registry import registry
 from csframe.utils.errors import InputError, listing

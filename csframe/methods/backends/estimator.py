@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from csframe.backends import views
-from csframe.backends.guard import GuardedBackend
-from csframe.backends.models import PluginModel
-from csframe.backends.settings import Configured
+from csframe.methods.backends import views
+from csframe.methods.backends.guard import GuardedBackend
+from csframe.methods.backends.models import PluginModel
+from csframe.methods.backends.settings import Configured
 from csframe.protocols import ProbabilityModel, Task
 from csframe.registry import registry
 from csframe.utils.errors import InputError

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.backends.guard import GuardedBackend
-from csframe.backends.models import Widened
-from csframe.backends.platt import platt_scaling
 from csframe.core.jit import Floats, Ints
+from csframe.methods.backends.guard import GuardedBackend
+from csframe.methods.backends.models import Widened
+from csframe.methods.backends.platt import platt_scaling
 from csframe.protocols import Model, Task
 from csframe.utils.errors import InputError, listing
 from csframe.utils.folds import at_most

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from csframe.backends.guard import GuardedBackend
 from csframe.core.jit import Floats, Ints
-from csframe.estimators.pooling import Pooled, calibrate
+from csframe.methods.backends.guard import GuardedBackend
+from csframe.methods.stacking import Pooled, calibrate
 from csframe.protocols import Task
 from csframe.utils import held_out
 from csframe.utils.errors import whole_number

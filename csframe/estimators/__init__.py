@@ -1,1 +1,0 @@
-"""The probability estimators that work on any backend."""

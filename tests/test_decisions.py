@@ -157,7 +157,7 @@ def test_equal_rows_at_the_margin_break_no_share():
 
 def test_auto_keeps_to_a_capacity_though_a_vote_won(monkeypatch):
     monkeypatch.setattr(
-        "csframe.search.race.winner",
+        "csframe.classifiers.search.race.winner",
         lambda standings, _: max(standings, key=lambda standing: standing.gives == "scores"),
     )
     X, y, _ = applicants(300)

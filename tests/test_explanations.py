@@ -15,8 +15,8 @@ from sklearn.preprocessing import OneHotEncoder
 from support import BACKENDS, METHODS, TIGHT, M, blobs, loans, quick
 
 import csframe
-from csframe.explanations import shapley
-from csframe.explanations.reasons import explain
+from csframe.models.explanations import shapley
+from csframe.models.explanations.reasons import explain
 
 LENDING = csframe.CostMatrix(
     {

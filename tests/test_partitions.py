@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 from support import quick
 
 from csframe import CostMatrix
-from csframe.models import partitions
-from csframe.models.strata import evenly_dealt
+from csframe.classifiers import partitions
+from csframe.classifiers.strata import evenly_dealt
 
 N = 5_002
 

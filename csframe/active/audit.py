@@ -10,11 +10,11 @@ from csframe.active import training
 from csframe.active.campaign import Campaign
 from csframe.active.ledger import Entry, Event
 from csframe.active.settings import Settings
+from csframe.classifiers.training import copies_in
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.step import by_model
 from csframe.methods.backends.models import PluginModel
 from csframe.metrics.bootstrap import Interval
-from csframe.models.training import copies_in
 from csframe.utils.blocks import in_blocks
 from csframe.utils.errors import InputError
 

@@ -211,7 +211,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def explain(self, X: Any) -> Any:
         """Why each row gets its decision, as for a classifier."""
-        from csframe.explanations.reasons import explain
+        from csframe.models.explanations.reasons import explain
 
         return explain(self._fitted_model, X, n_jobs=self.n_jobs)
 

@@ -10,6 +10,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from csframe.classifiers import fitting
+from csframe.classifiers.partitions import Partitions, is_dask, predict_lazily
+from csframe.classifiers.search.entries import Method
+from csframe.classifiers.search.field import default_backends
+from csframe.classifiers.training import TrainingSet, price
 from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.costs.matrix import listed_order
@@ -20,13 +25,8 @@ from csframe.costs.table import CostTable
 from csframe.methods.backends.frozen import FrozenBackend, is_frozen
 from csframe.methods.backends.guard import DEFAULT_BACKEND, GuardedBackend
 from csframe.metrics.keywords import scored
-from csframe.models import fitting
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
-from csframe.models.partitions import Partitions, is_dask, predict_lazily
-from csframe.models.training import TrainingSet, price
-from csframe.search.entries import Method
-from csframe.search.field import default_backends
 from csframe.utils.errors import InputError
 from csframe.utils.seeds import seed_from
 
@@ -179,7 +179,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         (`column`, `effect`), largest first. The effects and a `baseline` add up to the margin,
         which is money where the model has expected costs. The other arguments are `predict`'s.
         """
-        from csframe.explanations.reasons import explain
+        from csframe.models.explanations.reasons import explain
 
         terms = {"costs": costs, "priors": priors, "capacity": capacity}
         return explain(self._fitted_model, X, n_jobs=self.n_jobs, **terms)

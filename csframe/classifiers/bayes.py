@@ -3,12 +3,12 @@
 from typing import Any
 
 from csframe.classifiers.expected import ByExpectedCost
+from csframe.classifiers.search.entries import Method
 from csframe.costs.priced import PricedRows
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.protocols import check_settings
 from csframe.registry import registry
-from csframe.search.entries import Method
 from csframe.utils.errors import whole_number
 
 

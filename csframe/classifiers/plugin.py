@@ -3,8 +3,8 @@
 from typing import Any
 
 from csframe.classifiers.expected import ByExpectedCost
+from csframe.classifiers.search.entries import Method
 from csframe.registry import registry
-from csframe.search.entries import Method
 
 
 class PluginClassifier(ByExpectedCost):

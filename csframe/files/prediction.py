@@ -82,7 +82,7 @@ class Prediction:
             for label, column in zip(fitted.classes.tolist(), shares.T, strict=True):
                 yield _rounded(f"probability_{label}", column)
         if self.explain:
-            from csframe.explanations.reasons import explain
+            from csframe.models.explanations.reasons import explain
 
             explained = explain(fitted, table, capacity=self.capacity)
             yield explained["runner_up"]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
+from csframe.classifiers.training import copies_in, price
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix, listed_order
 from csframe.costs.order import warn_of_order
@@ -18,7 +19,6 @@ from csframe.data.columns.schema import Schema
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import weights_under
 from csframe.models.inputs import as_table
-from csframe.models.training import copies_in, price
 from csframe.protocols import Data
 from csframe.reports import comparison as report
 from csframe.reports.page import Page

@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from csframe.classifiers.base import CostClassifier
 from csframe.classifiers.building import build
+from csframe.classifiers.search.field import default_backends
 from csframe.core.jit import Floats, Ints
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.priced import PricedRows
@@ -21,7 +22,6 @@ from csframe.data.table import Table
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.models.inputs import is_texts
 from csframe.protocols import Data
-from csframe.search.field import default_backends
 from csframe.utils.errors import InputError
 from csframe.utils.folds import Fold
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from csframe.explanations.mixing import Mixer
+from csframe.models.explanations.mixing import Mixer
 from csframe.models.inputs import Inputs
 from csframe.studies.decided import DecidedRows
 from csframe.studies.policy import Policy

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from csframe.classifiers.search.entries import Entry, Record
 from csframe.core.decisions import cheapest, expected_cost
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.capacity import Capacity
@@ -14,7 +15,6 @@ from csframe.methods.backends.models import Mean, PluginModel
 from csframe.methods.stacking import Pooled, calibrate
 from csframe.metrics.baseline import baseline
 from csframe.protocols.methods import Problem
-from csframe.search.entries import Entry, Record
 from csframe.utils.held_out import HeldOut
 
 _LEAST_SHARE = 0.03  # of a blend's weight, to be worth fitting

@@ -8,8 +8,8 @@ import polars as pl
 
 from csframe.core.jit import Floats, Ints
 from csframe.data.table import is_sparse
-from csframe.explanations import shapley
-from csframe.explanations.mixing import Mixer, stacked
+from csframe.models.explanations import shapley
+from csframe.models.explanations.mixing import Mixer, stacked
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs
 from csframe.utils.errors import InputError

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from csframe.classifiers.search.entries import Entry
+from csframe.classifiers.search.race import Race
+from csframe.classifiers.search.standings import Standing
 from csframe.core.jit import Floats
 from csframe.protocols.methods import Problem
-from csframe.search.entries import Entry
-from csframe.search.race import Race
-from csframe.search.standings import Standing
 from csframe.utils.workers import Workers
 
 _GROWTH = 1.3  # the power of its rows by which a fit's time grows, on the safe side

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from csframe.classifiers.search.entries import Entry, Method
+from csframe.classifiers.search.field import auto_entries
+from csframe.classifiers.search.final import Train, fit_reserve, fit_winner, in_memory
+from csframe.classifiers.search.leaderboard import leaderboard
+from csframe.classifiers.search.race import Race
+from csframe.classifiers.search.standings import Judge, lead
+from csframe.classifiers.training import TrainingSet
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.decisions import priors as shares
 from csframe.decisions.capacity import Capacity
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.models.fitted import FittedModel
 from csframe.models.outcomes import Outcome, fit_outcomes
-from csframe.models.training import TrainingSet
 from csframe.protocols.methods import Problem
-from csframe.search.entries import Entry, Method
-from csframe.search.field import auto_entries
-from csframe.search.final import Train, fit_reserve, fit_winner, in_memory
-from csframe.search.leaderboard import leaderboard
-from csframe.search.race import Race
-from csframe.search.standings import Judge, lead
 from csframe.utils import folds
 from csframe.utils.errors import InputError, listing
 from csframe.utils.workers import Workers

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from csframe.search.entries import Entry
-from csframe.search.race import Race
+from csframe.classifiers.search.entries import Entry
+from csframe.classifiers.search.race import Race
 
 
 def leaderboard(race: Race) -> list[dict[str, Any]]:

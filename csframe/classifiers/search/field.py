@@ -5,11 +5,11 @@ from itertools import zip_longest
 
 import numpy as np
 
+from csframe.classifiers.search.entries import Entry, Method
 from csframe.methods.backends.guard import DEFAULT_BACKEND, GuardedBackend
 from csframe.protocols.methods import Problem
 from csframe.protocols.tasks import Data
 from csframe.registry import registry
-from csframe.search.entries import Entry, Method
 from csframe.utils.errors import InputError
 
 _MOST_CLASSES_FOR_TEXT_TREES = 20

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from csframe.classifiers.search.entries import Entry, Record
+from csframe.classifiers.search.standings import Judge, Standing, lead, winner
 from csframe.core.jit import Floats, Ints
 from csframe.protocols.methods import Problem
-from csframe.search.entries import Entry, Record
-from csframe.search.standings import Judge, Standing, lead, winner
 from csframe.utils import held_out
 from csframe.utils.folds import Fold
 from csframe.utils.held_out import HeldOut

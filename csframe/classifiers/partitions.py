@@ -12,6 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from csframe.classifiers.search.entries import Entry
+from csframe.classifiers.strata import Strata, count_values, evenly_dealt
+from csframe.classifiers.training import TrainingSet, problem_of
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.costs import forms
@@ -23,10 +26,7 @@ from csframe.data.labels import as_labels, sorted_classes
 from csframe.data.table import Table, is_sparse
 from csframe.methods.backends.models import mean
 from csframe.models.fitted import FittedModel
-from csframe.models.strata import Strata, count_values, evenly_dealt
-from csframe.models.training import TrainingSet, problem_of
 from csframe.protocols.methods import Problem
-from csframe.search.entries import Entry
 from csframe.utils.errors import InputError
 from csframe.utils.seeds import child_seed
 from csframe.utils.weights import standardised

@@ -23,10 +23,10 @@ if TYPE_CHECKING:
     )
     from csframe.costs.matrix import CostMatrix
     from csframe.decisions.bare import decide
-    from csframe.onnx_graph.export import export
+    from csframe.io.onnx_graph.export import export
+    from csframe.io.storage.archive import load, save
     from csframe.registry.hooks import hookimpl
     from csframe.registry.registry import register_plugin
-    from csframe.storage.archive import load, save
     from csframe.studies.comparison import compare
     from csframe.studies.evaluation import evaluate
     from csframe.studies.simulation import simulate
@@ -77,11 +77,11 @@ _HOMES = {
     "compare": "studies.comparison",
     "decide": "decisions.bare",
     "evaluate": "studies.evaluation",
-    "export": "onnx_graph.export",
+    "export": "io.onnx_graph.export",
     "hookimpl": "registry.hooks",
-    "load": "storage.archive",
+    "load": "io.storage.archive",
     "register_plugin": "registry.registry",
-    "save": "storage.archive",
+    "save": "io.storage.archive",
     "simulate": "studies.simulation",
 }
 

@@ -18,7 +18,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from support import loans, quick
 
 import csframe
-from csframe.files import delimited
+from csframe.io.files import delimited
 
 INPUTS = "data.csv --target label --costs costs.csv --drop id"
 FIT = f"fit {INPUTS} --method bayes --backend logistic -o model"

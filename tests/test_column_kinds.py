@@ -21,7 +21,7 @@ from csframe import InputError
 from csframe.data.columns import released
 from csframe.data.columns.schema import Schema
 from csframe.data.table import Table
-from csframe.files.leaks import gives_away
+from csframe.io.files.leaks import gives_away
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -19,12 +19,12 @@ from hypothesis import strategies as st
 from csframe import CostMatrix, InputError
 from csframe.data.columns import read
 from csframe.data.columns.cells import Cells
-from csframe.files import decoding, delimited, jsonlines
-from csframe.files import parquet as parquet_format
-from csframe.files.costs import read_costs
-from csframe.files.output import write_rows, writing
-from csframe.files.reader import DataFile
-from csframe.files.training import TrainingFile
+from csframe.io.files import decoding, delimited, jsonlines
+from csframe.io.files import parquet as parquet_format
+from csframe.io.files.costs import read_costs
+from csframe.io.files.output import write_rows, writing
+from csframe.io.files.reader import DataFile
+from csframe.io.files.training import TrainingFile
 
 CLEAN = """code,amount,day,city,label
 007,1234.5,2024-01-15,Köln,NA

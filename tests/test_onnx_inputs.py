@@ -22,8 +22,8 @@ from csframe.data.columns.ordered import Ordered
 from csframe.data.columns.released import ExactCategory
 from csframe.data.columns.spelling import MISSING, clean
 from csframe.data.table import Table
-from csframe.onnx_graph import categories
-from csframe.onnx_graph.graph import Graph
+from csframe.io.onnx_graph import categories
+from csframe.io.onnx_graph.graph import Graph
 
 pytestmark = pytest.mark.filterwarnings("ignore:column .* values that the model never saw")
 

@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 from csframe import CostMatrix, InputError
-from csframe.files import parquet, partitions
-from csframe.files.reader import DataFile
-from csframe.files.training import Roles
+from csframe.io.files import parquet, partitions
+from csframe.io.files.reader import DataFile
+from csframe.io.files.training import Roles
 
 
 @pytest.fixture(autouse=True)

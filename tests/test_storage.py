@@ -18,7 +18,7 @@ from support import BACKENDS, METHODS, M, blobs, loans, quick, seeded
 
 import csframe
 from csframe import CostMatrix, InputError
-from csframe.storage.records import RECORDS, RETIRED
+from csframe.io.storage.records import RECORDS, RETIRED
 from csframe.utils import limits
 
 FIXTURES = Path(__file__).parent / "fixtures" / "v1"

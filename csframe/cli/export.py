@@ -22,8 +22,8 @@ def export(
     Example:
       csframe export loans.model -o loans.onnx
     """
-    from csframe.onnx_graph.export import export as write
-    from csframe.storage import archive
+    from csframe.io.onnx_graph.export import export as write
+    from csframe.io.storage import archive
 
     paths.check_output(output, model)
     write(archive.read_fitted(model)[0], output)

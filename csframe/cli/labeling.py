@@ -185,7 +185,7 @@ def tell(
     Example:
       csframe label tell loans.db batch.xlsx
     """
-    from csframe.files.reader import DataFile
+    from csframe.io.files.reader import DataFile
     from csframe.projects import sheets
     from csframe.projects.planner import Planner
 
@@ -272,7 +272,7 @@ def set_terms(
         raise InputError("give --budget, --horizon, --costs or --price")
     with _opened(project) as opened:
         if costs is not None:
-            from csframe.files.costs import read_costs
+            from csframe.io.files.costs import read_costs
             from csframe.projects import intake
 
             intake.set_costs(opened, read_costs(costs, encoding=encoding, decimal=decimal))
@@ -296,7 +296,7 @@ def add(
     Example:
       csframe label add loans.db this-week.csv
     """
-    from csframe.files.reader import DataFile
+    from csframe.io.files.reader import DataFile
     from csframe.projects import intake
 
     with _opened(project) as opened:

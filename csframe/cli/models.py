@@ -49,10 +49,10 @@ def fit(
       csframe fit loans.csv --target outcome --costs costs.csv -o loans.model
     """
     from csframe.classifiers.building import build
-    from csframe.files.costs import read_costs
-    from csframe.files.modelfile import save_model
-    from csframe.files.reader import DataFile
-    from csframe.files.training import Roles, TrainingFile, parsed
+    from csframe.io.files.costs import read_costs
+    from csframe.io.files.modelfile import save_model
+    from csframe.io.files.reader import DataFile
+    from csframe.io.files.training import Roles, TrainingFile, parsed
 
     paths.check_output(output, data, costs)
     matrix = read_costs(costs, known or (), encoding=encoding, decimal=decimal)
@@ -78,7 +78,7 @@ def fit(
     )
     with values.cluster(scheduler):
         if scheduler is not None and file.format == "parquet" and file.path.exists():
-            from csframe.files.partitions import read_partitions
+            from csframe.io.files.partitions import read_partitions
 
             if time or group:
                 raise InputError(
@@ -136,10 +136,10 @@ def predict(
     Example:
       csframe predict loans.model new.csv --keep id -o decisions.csv
     """
-    from csframe.files.modelfile import ModelFile
-    from csframe.files.output import writing
-    from csframe.files.prediction import Prediction
-    from csframe.files.reader import DataFile
+    from csframe.io.files.modelfile import ModelFile
+    from csframe.io.files.output import writing
+    from csframe.io.files.prediction import Prediction
+    from csframe.io.files.reader import DataFile
 
     paths.check_output(output, model, data, costs)
     saved = ModelFile.read(model)

@@ -9,7 +9,7 @@ from csframe.cli.options import Mark
 from csframe.utils.errors import InputError
 
 if TYPE_CHECKING:
-    from csframe.files.training import TrainingFile
+    from csframe.io.files.training import TrainingFile
 
 
 def check_output(path: Path | None, *inputs: Path | None) -> None:
@@ -20,7 +20,7 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
         return
     target, files = check_writable(path), [one for one in inputs if one]
     if target.exists():
-        from csframe.files.folders import data_files
+        from csframe.io.files.folders import data_files
 
         files += [file for one in files if one.is_dir() for file in data_files(one)]
     if target in [one.resolve() for one in files]:
@@ -42,9 +42,9 @@ def read_training(
     partial: bool = False,
 ) -> "TrainingFile":
     """Read a training file and its costs, and warn of a column that gives the label away."""
-    from csframe.files.costs import read_costs
-    from csframe.files.reader import DataFile
-    from csframe.files.training import TrainingFile
+    from csframe.io.files.costs import read_costs
+    from csframe.io.files.reader import DataFile
+    from csframe.io.files.training import TrainingFile
 
     matrix = read_costs(costs, known or (), encoding=encoding, decimal=decimal)
     training = TrainingFile.read(

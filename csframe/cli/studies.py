@@ -33,8 +33,8 @@ def evaluate(
     Example:
       csframe evaluate loans.model last-month.csv --report loans.html
     """
-    from csframe.files.modelfile import ModelFile
-    from csframe.files.reader import DataFile
+    from csframe.io.files.modelfile import ModelFile
+    from csframe.io.files.reader import DataFile
     from csframe.reports.evaluation import page
     from csframe.studies import evaluation
 
@@ -93,7 +93,7 @@ def compare(
       csframe compare loans.csv --target outcome --costs costs.csv --report loans.html
     """
     from csframe.classifiers.building import build
-    from csframe.files.training import parsed
+    from csframe.io.files.training import parsed
     from csframe.reports.comparison import page
     from csframe.studies import comparison
 

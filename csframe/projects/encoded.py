@@ -6,8 +6,8 @@ from typing import Any
 from csframe.active.pool import Pool
 from csframe.active.settings import Settings
 from csframe.costs.matrix import CostMatrix
+from csframe.io.storage.codec import Reader, Unavailable, Writer
 from csframe.projects.store import Store
-from csframe.storage.codec import Reader, Unavailable, Writer
 from csframe.utils.errors import InputError
 
 _MANIFEST = "manifest.json"

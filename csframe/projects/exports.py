@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from csframe.files.modelfile import save_model
-from csframe.files.output import write_rows
+from csframe.io.files.modelfile import save_model
+from csframe.io.files.output import write_rows
 from csframe.projects.project import Project
 
 if TYPE_CHECKING:

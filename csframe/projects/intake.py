@@ -12,9 +12,9 @@ from csframe.active.ledger import Entry, Event
 from csframe.core.jit import Floats
 from csframe.costs.matrix import CostMatrix
 from csframe.data.columns.spelling import folded
-from csframe.files.reader import DataFile
-from csframe.files.rows import Rows
-from csframe.files.training import TrainingFile
+from csframe.io.files.reader import DataFile
+from csframe.io.files.rows import Rows
+from csframe.io.files.training import TrainingFile
 from csframe.projects import encoded
 from csframe.projects.planner import Planner
 from csframe.projects.project import Project

@@ -4,9 +4,9 @@ import random
 from pathlib import Path
 
 from csframe.costs.matrix import CostMatrix
-from csframe.files.output import write_rows
-from csframe.files.reader import DataFile
-from csframe.files.training import TrainingFile
+from csframe.io.files.output import write_rows
+from csframe.io.files.reader import DataFile
+from csframe.io.files.training import TrainingFile
 from csframe.projects import intake
 
 _TROUBLES = {

@@ -10,9 +10,9 @@ import numpy as np
 
 from csframe.active.ledger import Event, Labeler
 from csframe.data.columns.spelling import folded, match
-from csframe.files.output import write_rows
-from csframe.files.reader import DataFile
-from csframe.files.rows import Rows
+from csframe.io.files.output import write_rows
+from csframe.io.files.reader import DataFile
+from csframe.io.files.rows import Rows
 from csframe.projects.matching import KEY, Line, Matcher, Mismatch, key_of
 from csframe.projects.project import Answer, Project, labeler_name
 from csframe.utils.errors import InputError

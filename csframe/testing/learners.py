@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 import csframe
+from csframe.io.storage.codec import Reader, Writer
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.methods.backends.models import PluginModel
 from csframe.protocols import Data, Task
-from csframe.storage.codec import Reader, Writer
 from csframe.testing.shared import Offer, clusters, registered, require
 
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 import csframe
+from csframe.io.storage.codec import Writer
 from csframe.protocols import Data, Task
 from csframe.registry import registry
-from csframe.storage.codec import Writer
 
 Offer = str | Callable[..., Any]
 

@@ -1,0 +1,136 @@
+"""Each kind of fitted model as a part of the graph: its scores or probabilities, always 2-D."""
+
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from csframe.active.final import LogProbabilities
+from csframe.core.trees import Trees
+from csframe.io.onnx_graph.graph import Tensor, joined
+from csframe.methods.backends.models import CERTAIN, Mean, Panel, PluginModel, Widened
+from csframe.methods.backends.views import Viewed
+from csframe.methods.bagged import Bag
+from csframe.methods.filter_tree import Knockout, rounds
+from csframe.methods.regression import Costs
+from csframe.methods.stacking import LOWEST, Pooled
+from csframe.methods.vote import Vote
+from csframe.models.outcomes import Outcome, Regressor
+from csframe.utils.errors import InputError
+
+
+@singledispatch
+def output(model: Any, X: Tensor) -> Tensor:
+    """A plugin's model says itself what it computes."""
+    if not hasattr(model, "graph"):
+        raise NotImplementedError(f"as a {type(model).__name__}, which has no graph()")
+    own: Tensor = model.graph(X)
+    return own
+
+
+@output.register
+def _plugin(model: PluginModel, X: Tensor) -> Tensor:
+    try:
+        return output(model.model, X)
+    except NotImplementedError as reason:
+        raise InputError(
+            f"the {model.kind} {model.name!r} cannot be exported to ONNX {reason}; fit with a named"
+            " backend, such as 'lightgbm', and its usual trees"
+        ) from None
+
+
+@output.register
+def _trees(model: Trees, X: Tensor) -> Tensor:
+    return X.trees(model)
+
+
+@output.register
+def _panel(model: Panel, X: Tensor) -> Tensor:
+    return joined([output(member, X) for member in model.models])
+
+
+@output.register
+def _mean(model: Mean, X: Tensor) -> Tensor:
+    return _sum([output(member, X) for member in model.models]) / len(model.models)
+
+
+@output.register
+def _widened(model: Widened, X: Tensor) -> Tensor:
+    own = output(model.model, X)
+    if len(model.present) == 2:
+        own = own * np.array([-0.5, 0.5])
+    place = np.full(model.n_classes, len(model.present))
+    place[model.present] = np.arange(len(model.present))
+    return own.beside([own.reduce("Min") - CERTAIN]).columns(place)
+
+
+@output.register
+def _viewed(model: Viewed, X: Tensor) -> Tensor:
+    parts, place, width = [X], np.arange(model.width), model.width
+    more: list[int] = []
+    for encoding in model.encodings:
+        code, (other, count) = X.columns(encoding.at), encoding.means.shape
+        parts.append((code < other - 1).where(code, other - 1).look_up(encoding.means))
+        place[encoding.at] = width
+        more += range(width + 1, width + count)
+        width += count
+    return output(model.model, joined(parts).columns([*place, *more]))
+
+
+@output.register
+def _vote(model: Vote, X: Tensor) -> Tensor:
+    """As `core.votes.votes`, less what it gives every action alike."""
+    scores, (first, second) = output(model.pairs, X), model.sides
+    towards = np.eye(model.n_actions)[second] - np.eye(model.n_actions)[first]
+    confidence = (scores * 0.5).op("Tanh") @ towards / (4 * model.n_actions)
+    return scores.op("Sign") @ towards / 2 + confidence + model.n_actions
+
+
+@output.register
+def _knockout(model: Knockout, X: Tensor) -> Tensor:
+    """Only the winner has lost no match, and a draw goes left."""
+    matches = [match for matches in rounds(model.n_actions) for match in matches]
+    left, right = np.zeros((2, len(matches), model.n_actions))
+    for number, (first, second) in enumerate(matches):
+        left[number, first] = right[number, second] = 1
+    right_won = (output(model.matches, X) > 0).cast(float)
+    return right_won.op("MatMul", right - left).op("Sub", right.sum(axis=0))
+
+
+@output.register
+def _costs(model: Costs, X: Tensor) -> Tensor:
+    return (output(model.regrets, X) + output(model.floor, X)) * model.scale
+
+
+@output.register
+def _pooled(model: Pooled, X: Tensor) -> Tensor:
+    logs = [output(member, X).op("LogSoftmax").op("Max", LOWEST) for member in model.models]
+    weighted = [own * weight for own, weight in zip(logs, model.weights, strict=True)]
+    return (_sum(weighted) + model.bias).op("Softmax")
+
+
+@output.register
+def _log_probabilities(model: LogProbabilities, X: Tensor) -> Tensor:
+    return output(model.model, X).op("Max", 1e-300).op("Log")
+
+
+@output.register
+def _bag(model: Bag, X: Tensor) -> Tensor:
+    mean = _sum([output(member, X).op("Softmax") for member in model.models]) / len(model.models)
+    return mean * (1 - model.doubt) + mean.reduce("Mean") * model.doubt
+
+
+@output.register
+def _regressor(model: Regressor, X: Tensor) -> Tensor:
+    values = (output(model.model, X) * model.scale + model.center).op("Clip", *model.bounds)
+    return values.op("Exp") if model.logged else values
+
+
+@output.register
+def _outcome(model: Outcome, X: Tensor) -> Tensor:
+    parts = [output(one, X) * w for w, one in zip(model.weights, model.regressors, strict=True)]
+    return _sum([X.repeated([model.constant]), *parts])
+
+
+def _sum(tensors: list[Tensor]) -> Tensor:
+    return sum(tensors[1:], tensors[0])

@@ -99,7 +99,7 @@ def served(command="label serve project --port 0"):
 @contextmanager
 def application(monkeypatch, host="127.0.0.1"):
     """The pages of the project, with the model on a thread, which starts sooner than a process."""
-    from csframe.web import app, worker
+    from csframe.projects.web import app, worker
 
     monkeypatch.setattr(worker.Worker, "_new_pool", lambda _: ThreadPoolExecutor(1))
     with app.application(Path("project"), host, OWNER) as pages:

@@ -14,7 +14,7 @@ from support import METHODS, M, blobs, loans, quick, seeded
 import csframe
 from csframe import metrics
 from csframe.metrics import Interval
-from csframe.reports import questions
+from csframe.studies.reports import questions
 
 COSTS = {"good": {"bad": 1}, "bad": {"good": 4}}
 REVIEW = {

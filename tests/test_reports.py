@@ -7,7 +7,7 @@ import pytest
 from support import blobs, loans, quick
 
 import csframe
-from csframe.reports import evaluation, plots, simulation
+from csframe.studies.reports import evaluation, plots, simulation
 
 INPUTS = "data.csv --target label --costs costs.csv --drop id"
 FIT = f"fit {INPUTS} --method bayes --backend logistic -o model"

@@ -301,7 +301,7 @@ def test_the_owner_runs_the_project(cli, site):
 
 
 def test_a_class_that_is_called_like_a_key_has_that_key():
-    from csframe.web.labeler import keys_for
+    from csframe.projects.web.labeler import keys_for
 
     assert keys_for(["0", "1", "Other", "b"]) == {"0": "0", "1": "1", "b": "b", "Other": "2"}
     many = keys_for(sorted([*map(str, range(150)), "other"]))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from csframe.utils.errors import visible
 
 if TYPE_CHECKING:
-    from csframe.reports.page import Page
+    from csframe.studies.reports.page import Page
 
 
 def say(message: str) -> None:
@@ -23,7 +23,7 @@ def show(lines: Iterable[Sequence[Any]], header: Sequence[str] = (), *, err: boo
     from rich.table import Table
     from rich.text import Text
 
-    from csframe.reports.words import figure
+    from csframe.studies.reports.words import figure
 
     table = Table(
         *header, box=box.SIMPLE_HEAD if header else None, show_header=bool(header), show_edge=False

@@ -10,7 +10,7 @@ from csframe.data.columns.spelling import clean, match
 from csframe.projects.planner import Planner
 from csframe.projects.project import Answer, Project
 from csframe.projects.words import stop_message
-from csframe.reports.words import figure
+from csframe.studies.reports.words import figure
 from csframe.utils.errors import listing, unknown, visible
 
 _COMMANDS = ("skip", "undo", "quit")

@@ -27,7 +27,7 @@ def serve(
       csframe label serve loans.db
     """
     _require_web()
-    from csframe.web import access, app
+    from csframe.projects.web import access, app
 
     def announce(address: str) -> None:
         print(address, flush=True)

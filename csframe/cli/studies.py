@@ -35,8 +35,8 @@ def evaluate(
     """
     from csframe.io.files.modelfile import ModelFile
     from csframe.io.files.reader import DataFile
-    from csframe.reports.evaluation import page
     from csframe.studies import evaluation
+    from csframe.studies.reports.evaluation import page
 
     _leave_warnings_to_the_page()
     paths.check_output(report, model, data, *[costs] if costs else ())
@@ -94,8 +94,8 @@ def compare(
     """
     from csframe.classifiers.building import build
     from csframe.io.files.training import parsed
-    from csframe.reports.comparison import page
     from csframe.studies import comparison
+    from csframe.studies.reports.comparison import page
 
     _leave_warnings_to_the_page()
     paths.check_output(report, data, costs)
@@ -175,8 +175,8 @@ def simulate(
     Example:
       csframe simulate loans.csv --target outcome --costs costs.csv --price 2 --budget 300
     """
-    from csframe.reports.simulation import page
     from csframe.studies import simulation
+    from csframe.studies.reports.simulation import page
 
     paths.check_output(report, data, costs)
     prices, labelers = values.number_or_column(price), _labelers(labeler)

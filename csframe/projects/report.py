@@ -4,8 +4,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from csframe.projects import words
-from csframe.reports.page import Grid, Highlight, Page, Plot, Section
-from csframe.reports.words import money, span
+from csframe.studies.reports.page import Grid, Highlight, Page, Plot, Section
+from csframe.studies.reports.words import money, span
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,7 +52,7 @@ def labelers(status: dict[str, Any]) -> Grid:
 
 
 def _draw(curve: words.Curve) -> "Figure":
-    from csframe.reports.plots import canvas
+    from csframe.studies.reports.plots import canvas
 
     figure, axes = canvas()
     [line] = axes.plot(curve.x, curve.y, marker=".")

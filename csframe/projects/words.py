@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from csframe.reports.words import figure, money, percent, span
+from csframe.studies.reports.words import figure, money, percent, span
 from csframe.utils.errors import listing
 
 _REMEDIES = {

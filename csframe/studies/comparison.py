@@ -20,10 +20,10 @@ from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import weights_under
 from csframe.models.inputs import as_table
 from csframe.protocols import Data
-from csframe.reports import comparison as report
-from csframe.reports.page import Page
 from csframe.studies.contenders import Contest, contenders, held_out_decisions, usual_methods
 from csframe.studies.decided import DecidedRows, positions
+from csframe.studies.reports import comparison as report
+from csframe.studies.reports.page import Page
 from csframe.studies.result import MisleadingResult, Result
 from csframe.utils import folds
 from csframe.utils.errors import InputError, unknown
@@ -54,7 +54,7 @@ class Comparison(Result):
 
     def plot(self) -> "Figure":
         """Each method's mean cost and interval."""
-        from csframe.reports import plots
+        from csframe.studies.reports import plots
 
         return plots.costs(
             [row["method"] for row in self.rows],
@@ -64,7 +64,7 @@ class Comparison(Result):
 
     def plot_confusion(self, method: str | None = None) -> "Figure":
         """Where the cost of a method, by default the best, falls in the confusion matrix."""
-        from csframe.reports import plots
+        from csframe.studies.reports import plots
 
         if method is not None and method not in self.decided:
             raise InputError(unknown("method", method, self.decided, "Compared"))

@@ -14,7 +14,7 @@ from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import shares_of
 from csframe.metrics.baseline import baseline
 from csframe.metrics.bootstrap import Bootstrap, Interval
-from csframe.reports.words import percent
+from csframe.studies.reports.words import percent
 from csframe.utils.errors import InputError, listing
 
 _SLACK = 1.2

@@ -20,9 +20,6 @@ from csframe.decisions.priors import weights_under
 from csframe.decisions.step import Decisions
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs, as_table
-from csframe.reports import evaluation as report
-from csframe.reports.page import Page
-from csframe.reports.words import money, percent
 from csframe.studies.decided import DecidedRows, positions
 from csframe.studies.diagnostics.calibration import Calibration, calibration
 from csframe.studies.diagnostics.capacity import CapacityCurve, capacity_curves
@@ -32,6 +29,9 @@ from csframe.studies.diagnostics.overlap import seen_share
 from csframe.studies.diagnostics.sensitivity import Misjudged, sensitivity
 from csframe.studies.diagnostics.thresholds import Thresholds, thresholds
 from csframe.studies.policy import Policy
+from csframe.studies.reports import evaluation as report
+from csframe.studies.reports.page import Page
+from csframe.studies.reports.words import money, percent
 from csframe.studies.result import MisleadingResult, Result
 from csframe.utils.errors import InputError, unknown
 
@@ -129,7 +129,7 @@ class Evaluation(Result):
         """The `cost` beside that without a model; or `thresholds`, `capacity`, `calibration` or
         `drift`.
         """
-        from csframe.reports import plots
+        from csframe.studies.reports import plots
 
         if name == "cost":
             rows = self.decided
@@ -147,7 +147,7 @@ class Evaluation(Result):
 
     def plot_confusion(self) -> "Figure":
         """Where the cost falls in the confusion matrix."""
-        from csframe.reports import plots
+        from csframe.studies.reports import plots
 
         return plots.confusion(self.decided)
 

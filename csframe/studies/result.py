@@ -6,8 +6,8 @@ import os
 from dataclasses import is_dataclass
 from typing import TYPE_CHECKING, Any
 
-from csframe.reports.page import Grid, Page
-from csframe.reports.words import figure
+from csframe.studies.reports.page import Grid, Page
+from csframe.studies.reports.words import figure
 from csframe.utils.errors import visible
 
 if TYPE_CHECKING:

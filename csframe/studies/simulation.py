@@ -32,7 +32,7 @@ from csframe.utils.workers import Workers
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from csframe.reports.page import Page
+    from csframe.studies.reports.page import Page
 
 _RULES = ("value", "margin")
 _POINTS = 121  # on a curve
@@ -79,7 +79,7 @@ class Simulation(Result):
 
     def plot(self) -> "Figure":
         """Decision loss, labeling cost and their total against spending."""
-        from csframe.reports import plots
+        from csframe.studies.reports import plots
 
         return plots.spending(self.spending, self.curves, self.horizon)
 
@@ -107,7 +107,7 @@ class Simulation(Result):
         return {key: float(value) for key, value in numbers.items()} | {"stop_reason": reason}
 
     def _page(self) -> "Page":
-        from csframe.reports import simulation
+        from csframe.studies.reports import simulation
 
         return simulation.page(self)
 

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from csframe.reports import costs
-from csframe.reports.page import Grid, Page, Plot, Section
-from csframe.reports.words import money, series, span
+from csframe.studies.reports import costs
+from csframe.studies.reports.page import Grid, Page, Plot, Section
+from csframe.studies.reports.words import money, series, span
 
 if TYPE_CHECKING:
     from csframe.studies.comparison import Comparison

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from csframe.active.ledger import Event
 from csframe.projects.desk import Desk, Outcome
 from csframe.projects.project import Project
-from csframe.web.queue import Queue, Turn
+from csframe.projects.web.queue import Queue, Turn
 
 KEYS = "1234567890abcdefghijklmnopqrtvwxyz"
 """A key for each class, leaving S to skip and U to undo. More classes than this go by number."""

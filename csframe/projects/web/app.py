@@ -14,11 +14,11 @@ from werkzeug.exceptions import HTTPException
 from csframe.projects import links, words
 from csframe.projects.project import Project
 from csframe.projects.store import Unusable
-from csframe.reports.words import figure, money
+from csframe.projects.web import access, labeler, owner
+from csframe.projects.web.queue import Queue
+from csframe.projects.web.worker import Worker
+from csframe.studies.reports.words import figure, money
 from csframe.utils.errors import InputError
-from csframe.web import access, labeler, owner
-from csframe.web.queue import Queue
-from csframe.web.worker import Worker
 
 _STATIC_TYPES = {".css": "text/css", ".js": "text/javascript"}
 _THREADS = 16

@@ -11,12 +11,12 @@ from flask import Blueprint, abort, redirect, render_template, request, send_fil
 from csframe.projects import links, terms
 from csframe.projects.project import Project, labeler_name
 from csframe.projects.store import Unusable
+from csframe.projects.web import curve
+from csframe.projects.web.access import OWNER, is_loopback
+from csframe.projects.web.figures import Figures
+from csframe.projects.web.labeler import Row
+from csframe.projects.web.worker import Worker
 from csframe.utils.errors import InputError, whole_number
-from csframe.web import curve
-from csframe.web.access import OWNER, is_loopback
-from csframe.web.figures import Figures
-from csframe.web.labeler import Row
-from csframe.web.worker import Worker
 
 _DISPUTES = 20  # shown at a time
 _DOWNLOADS = {

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from csframe.reports.costs import MOST_LINES
-from csframe.reports.page import Grid, Plot, Section
-from csframe.reports.words import money, percent, quoted, series, span
+from csframe.studies.reports.costs import MOST_LINES
+from csframe.studies.reports.page import Grid, Plot, Section
+from csframe.studies.reports.words import money, percent, quoted, series, span
 
 if TYPE_CHECKING:
     from csframe.studies.diagnostics.calibration import Calibration

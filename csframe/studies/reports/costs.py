@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from csframe.reports.page import Grid, Highlight, Plot, Section
-from csframe.reports.words import figure, money, percent, quoted, series, span
+from csframe.studies.reports.page import Grid, Highlight, Plot, Section
+from csframe.studies.reports.words import figure, money, percent, quoted, series, span
 
 if TYPE_CHECKING:
     from csframe.studies.decided import DecidedRows

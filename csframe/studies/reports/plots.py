@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from csframe.core.jit import Floats
-from csframe.reports.notebook import Figure
-from csframe.reports.words import figure
+from csframe.studies.reports.notebook import Figure
+from csframe.studies.reports.words import figure
 
 if TYPE_CHECKING:
     from csframe.studies.decided import DecidedRows

@@ -4,8 +4,8 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from csframe.reports.page import Grid, Highlight, Page, Plot, Section
-from csframe.reports.words import figure, money, percent, quoted, span
+from csframe.studies.reports.page import Grid, Highlight, Page, Plot, Section
+from csframe.studies.reports.words import figure, money, percent, quoted, span
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,7 +57,7 @@ def page(result: "Simulation", source: str = "these rows") -> Page:
 
 
 def _draw(result: "Simulation", name: str) -> "Figure":
-    from csframe.reports import plots
+    from csframe.studies.reports import plots
 
     return plots.spending_curve(result.spending, result.curves, result.horizon, name)
 

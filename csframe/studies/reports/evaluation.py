@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from csframe.costs import expressions
-from csframe.reports import costs, questions
-from csframe.reports.page import Grid, Page, Plot, Section
-from csframe.reports.words import figure, money, percent, span
+from csframe.studies.reports import costs, questions
+from csframe.studies.reports.page import Grid, Page, Plot, Section
+from csframe.studies.reports.words import figure, money, percent, span
 
 if TYPE_CHECKING:
     from csframe.costs.table import CostTable

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from csframe.reports.words import figure
+from csframe.studies.reports.words import figure
 from csframe.utils.atomic import replacing
 from csframe.utils.errors import visible
 
@@ -102,7 +102,7 @@ def _render(template: str, **names: Any) -> str:
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("csframe.reports"),
+        loader=jinja2.PackageLoader("csframe.studies.reports"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from csframe.web.worker import Worker
+from csframe.projects.web.worker import Worker
 
 _PATIENCE = 1.5  # seconds that the page waits for fresh figures, before it shows the last
 _REST = 3  # times as long as a status took, before a poll may start another

@@ -13,8 +13,8 @@ from csframe.active.settings import Settings
 from csframe.classifiers.training import copies_in
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.step import by_model
-from csframe.methods.backends.models import PluginModel
 from csframe.metrics.bootstrap import Interval
+from csframe.protocols.plugin_model import PluginModel
 from csframe.utils.blocks import in_blocks
 from csframe.utils.errors import InputError
 

@@ -12,10 +12,10 @@ from csframe.active.pool import Pool
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.costs.table import CostTable
-from csframe.methods.backends.models import PluginModel
 from csframe.models.fitted import FittedModel, Training
 from csframe.models.inputs import Inputs
 from csframe.protocols import Task
+from csframe.protocols.plugin_model import PluginModel
 from csframe.utils.copies import fingerprints
 from csframe.utils.errors import InputError
 

@@ -13,9 +13,9 @@ from csframe.core.jit import Floats
 from csframe.core.trees import Matrix
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.methods.backends.guard import GuardedBackend
-from csframe.methods.backends.models import PluginModel
 from csframe.methods.stacking import Pooled, calibrate
 from csframe.protocols import Model, Space, Task
+from csframe.protocols.plugin_model import PluginModel
 from csframe.utils.folds import stratified
 
 LEAST_LABELS = 300

@@ -9,8 +9,8 @@ from csframe.active.final import best_model
 from csframe.active.settings import Settings
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.step import by_model
-from csframe.methods.backends.models import PluginModel
 from csframe.protocols import Data, Space
+from csframe.protocols.plugin_model import PluginModel
 from csframe.utils.blocks import in_blocks
 from csframe.utils.cores import cores_for
 from csframe.utils.workers import Workers

@@ -12,12 +12,13 @@ from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.pairs import pair_weights, thin, wap_values
 from csframe.core.trees import Trees
 from csframe.methods import rare
-from csframe.methods.backends.models import CERTAIN, Mean, Panel, PluginModel, mean, panel
+from csframe.methods.backends.models import CERTAIN, Mean, Panel, mean, panel
 from csframe.methods.backends.views import Viewed
 from csframe.methods.reduction import Reduction
 from csframe.methods.regrets import undominated
 from csframe.methods.vote import Vote
 from csframe.protocols.methods import Job, Problem, Recipe
+from csframe.protocols.plugin_model import PluginModel
 from csframe.protocols.tasks import Model, State, Task
 from csframe.utils import limits
 from csframe.utils.errors import InputError

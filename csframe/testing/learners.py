@@ -11,8 +11,8 @@ import csframe
 from csframe.io.storage.codec import Reader, Writer
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.methods.backends.guard import GuardedBackend
-from csframe.methods.backends.models import PluginModel
 from csframe.protocols import Data, Task
+from csframe.protocols.plugin_model import PluginModel
 from csframe.testing.shared import Offer, clusters, registered, require
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from csframe.core.jit import Floats, Ints
 from csframe.methods.backends.guard import GuardedBackend
-from csframe.methods.backends.models import PluginModel
 from csframe.protocols.methods import Job, Problem, Recipe
+from csframe.protocols.plugin_model import PluginModel
 from csframe.registry import registry
 from csframe.utils.errors import InputError
 from csframe.utils.workers import Workers

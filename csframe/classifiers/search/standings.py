@@ -11,10 +11,11 @@ from csframe.core.decisions import cheapest, expected_cost
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import tilted
-from csframe.methods.backends.models import Mean, PluginModel
+from csframe.methods.backends.models import Mean
 from csframe.methods.stacking import Pooled, calibrate
 from csframe.metrics.baseline import baseline
 from csframe.protocols.methods import Problem
+from csframe.protocols.plugin_model import PluginModel
 from csframe.utils.held_out import HeldOut
 
 _LEAST_SHARE = 0.03  # of a blend's weight, to be worth fitting

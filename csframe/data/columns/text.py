@@ -12,7 +12,7 @@ from csframe.data.columns.cells import Cells
 from csframe.data.columns.column import Block, Column
 from csframe.data.columns.spelling import MISSING
 from csframe.data.table import is_sparse
-from csframe.methods.backends.models import PluginModel
+from csframe.protocols.plugin_model import PluginModel
 from csframe.registry import registry
 from csframe.utils import limits
 

@@ -8,7 +8,7 @@ import numpy as np
 from csframe.active.final import LogProbabilities
 from csframe.core.trees import Trees
 from csframe.io.onnx_graph.graph import Tensor, joined
-from csframe.methods.backends.models import CERTAIN, Mean, Panel, PluginModel, Widened
+from csframe.methods.backends.models import CERTAIN, Mean, Panel, Widened
 from csframe.methods.backends.views import Viewed
 from csframe.methods.bagged import Bag
 from csframe.methods.filter_tree import Knockout, rounds
@@ -16,6 +16,7 @@ from csframe.methods.regression import Costs
 from csframe.methods.stacking import LOWEST, Pooled
 from csframe.methods.vote import Vote
 from csframe.models.outcomes import Outcome, Regressor
+from csframe.protocols.plugin_model import PluginModel
 from csframe.utils.errors import InputError
 
 

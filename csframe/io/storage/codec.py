@@ -22,7 +22,7 @@ from csframe.data.table import is_sparse
 from csframe.io.storage import foreign
 from csframe.io.storage.foreign import type_name
 from csframe.io.storage.records import RECORDS, RETIRED
-from csframe.methods.backends.models import PluginModel
+from csframe.protocols.plugin_model import PluginModel
 from csframe.registry import registry
 from csframe.registry.registry import Deferred
 from csframe.utils.errors import InputError, listing

@@ -38,7 +38,7 @@ _ESTIMATORS = {
     "csframe.active.learner.ActiveLearner",
 }
 _MAKERS = {name: (RECORDS | RETIRED)[tag] for name, tag in _TAGS.items()} | {
-    "csframe.backends.Plugged": "csframe.methods.backends.models:PluginModel",
+    "csframe.backends.Plugged": "csframe.protocols.plugin_model:PluginModel",
     "csframe.inputs.matrix.CostMatrix": f"{__name__}:_cost_matrix",
     "csframe.scorer.CostScorer": "csframe.metrics.scorer:CostScorer",
     "csframe_sklearn.own.Fitted": "csframe_sklearn.own:OwnModel",

@@ -8,11 +8,12 @@ import numpy as np
 from csframe.core.jit import Floats
 from csframe.core.trees import Trees
 from csframe.costs.table import CostTable
-from csframe.methods.backends.models import Mean, PluginModel
+from csframe.methods.backends.models import Mean
 from csframe.methods.filter_tree import Knockout
 from csframe.methods.regression import Costs
 from csframe.methods.vote import Vote
 from csframe.models.fitted import FittedModel
+from csframe.protocols.plugin_model import PluginModel
 
 
 def cost_table(constant: Floats, terms: dict[str, Floats], outcomes: list[str]) -> CostTable:

@@ -4,9 +4,9 @@ from typing import Any
 
 from csframe.methods.backends import views
 from csframe.methods.backends.guard import GuardedBackend
-from csframe.methods.backends.models import PluginModel
 from csframe.methods.backends.settings import Configured
 from csframe.protocols import ProbabilityModel, Task
+from csframe.protocols.plugin_model import PluginModel
 from csframe.registry import registry
 from csframe.utils.errors import InputError
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from csframe.core.trees import Trees
 from csframe.methods.backends import views
-from csframe.methods.backends.models import CERTAIN, PluginModel, Widened
+from csframe.methods.backends.models import CERTAIN, Widened
 from csframe.methods.backends.settings import Configured
 from csframe.protocols import Model, Task
+from csframe.protocols.plugin_model import PluginModel
 from csframe.registry import registry
 from csframe.utils.errors import InputError, listing
 

@@ -6,39 +6,11 @@ from typing import Any
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
-from csframe.core.trees import Matrix, Trees, dense
+from csframe.core.trees import Matrix, Trees
 from csframe.protocols import Model
 
 CERTAIN = 30.0
 """Log-odds that stand for certainty."""
-
-
-@dataclass(frozen=True)
-class PluginModel:
-    """A plugin's fitted model, with the name of the plugin that can restore it."""
-
-    kind: str
-    name: str
-    model: Any
-
-    def predict(self, X: Matrix) -> Floats:
-        return self._checked(self.model.predict(X), X)
-
-    def predict_proba(self, X: Matrix) -> Floats:
-        return self._checked(self.model.predict_proba(X), X)
-
-    @property
-    def decide(self) -> Any:
-        """There only if the plugin's model has its own way to decide."""
-        return self.model.decide
-
-    def _checked(self, output: Any, X: Matrix) -> Floats:
-        values = dense(np.asarray(output))
-        if len(values) != X.shape[0] or not np.isfinite(values).all():
-            raise RuntimeError(
-                f"the {self.kind} {self.name!r} must give finite values for each row"
-            )
-        return values
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ import numpy as np
 
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix, Trees, dense
-from csframe.methods.backends.models import PluginModel
 from csframe.methods.backends.settings import Configured
 from csframe.protocols import Data, Span, Task
+from csframe.protocols.plugin_model import PluginModel
 
 _FOLDS = 10
 _SMOOTHING = (0.5, 100.0)  # the fewest and the most rows that the overall mean counts for

@@ -17,7 +17,7 @@ from csframe.core.pairs import csova_weights, pair_weights, thin, wap_values
 from csframe.core.transform import mixture_weights
 from csframe.core.trees import Trees, lazy_scores
 from csframe.core.votes import votes
-from csframe.methods.backends.models import Panel
+from csframe.methods.backends.models import ColumnStack
 from csframe.methods.vote import Vote
 
 AGES = np.array([[0, 1, 4, 5], [1, 0, 1, 3], [3, 1, 0, 2], [5, 4, 1, 0]], float)
@@ -153,7 +153,7 @@ def test_the_lazy_vote_is_the_full_vote_ties_included(n_classes, decimals, seed)
     scores = np.random.default_rng(seed).normal(size=(12, n_pairs)).round(decimals)
     models, X = [stumps(column) for column in scores.T], np.arange(12.0)[:, None]
     full = votes(scores, n_classes).argmax(axis=1)
-    for pairs in (Trees.side_by_side(models), Panel(models)):
+    for pairs in (Trees.side_by_side(models), ColumnStack(models)):
         assert_array_equal(Vote(pairs, n_classes).decide(X), full)
     if decimals == 9:  # exact ties in confidence would turn on the order of a sum
         assert full.tolist() == [naive.winner(row, n_classes) for row in scores]

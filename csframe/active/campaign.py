@@ -26,7 +26,7 @@ _SUMMARY_ROWS = 64
 
 
 @dataclass(frozen=True)
-class EvenOdds:
+class UniformModel:
     """The model before there is anything to learn: every class is as likely as any other."""
 
     n_classes: int

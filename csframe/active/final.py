@@ -13,7 +13,7 @@ from csframe.core.jit import Floats
 from csframe.core.trees import Matrix
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.methods.backends.guard import GuardedBackend
-from csframe.methods.stacking import Pooled, calibrate
+from csframe.methods.stacking import CalibratedEnsemble, calibrate
 from csframe.protocols import Model, Space, Task
 from csframe.protocols.plugin_model import PluginModel
 from csframe.utils.folds import stratified
@@ -65,7 +65,7 @@ def best_model(
     saving = _paid(np.exp(scores[0]), y, matrices) - _paid(pooled, y, matrices)
     if saving.mean() <= -_UPSET * saving.std() / len(saving) ** 0.5:
         return fitted
-    pool = Pooled(_members(fitted, backends, task), weights, bias)
+    pool = CalibratedEnsemble(_members(fitted, backends, task), weights, bias)
     return PluginModel("estimator", "calibrated", pool)
 
 

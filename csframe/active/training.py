@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from csframe.active.campaign import Campaign, EvenOdds
+from csframe.active.campaign import Campaign, UniformModel
 from csframe.active.final import best_model
 from csframe.active.settings import Settings
 from csframe.core.jit import Floats, Ints
@@ -46,7 +46,7 @@ def fit(
     """With `update`, the rows are all that have labels, and the last model may be built upon."""
     estimator = settings.make_estimator(campaign.default_estimator)
     if len(rows) == 0 or len(campaign.classes) < 2:
-        return PluginModel("estimator", estimator.name, EvenOdds(len(campaign.classes)))
+        return PluginModel("estimator", estimator.name, UniformModel(len(campaign.classes)))
     # `update` is handed the features as they are, with no view made of them.
     if update := update and all(hasattr(estimator.plugin, name) for name in ("update", "wide")):
         order = rows.searchsorted(campaign.ledger.arrived())
@@ -57,7 +57,7 @@ def fit(
         own = replace(task, threads=workers.cores)
         if not update:
             return estimator.fit(own)
-        usable = last and last.name == estimator.name and not isinstance(last.model, EvenOdds)
+        usable = last and last.name == estimator.name and not isinstance(last.model, UniformModel)
         updated = estimator.plugin.update(last.model if last and usable else None, own)
         return PluginModel("estimator", estimator.name, updated)
 

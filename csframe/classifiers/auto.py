@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from csframe.classifiers.expected import ByExpectedCost
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.utils.errors import InputError, amount
 
@@ -64,7 +64,7 @@ class Auto(ByExpectedCost):
         limit = self.time_limit
         return math.inf if limit is None else amount("time_limit", limit, zero=False)
 
-    def _named_backend(self, priced: PricedRows) -> GuardedBackend | None:
+    def _named_backend(self, priced: RowCosts) -> GuardedBackend | None:
         if self.backend is None and self.backend_params:
             raise InputError(
                 "auto tries several backends; name the backend that backend_params is for"

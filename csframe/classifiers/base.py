@@ -19,7 +19,7 @@ from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.costs.matrix import listed_order
 from csframe.costs.order import warn_of_order
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.costs.scaling import warn_if_scaled
 from csframe.costs.table import CostTable
 from csframe.methods.backends.frozen import FrozenBackend, is_frozen
@@ -260,7 +260,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _time_limit(self) -> float:
         return math.inf
 
-    def _named_backend(self, priced: PricedRows) -> GuardedBackend | None:
+    def _named_backend(self, priced: RowCosts) -> GuardedBackend | None:
         if is_frozen(self.backend):
             return FrozenBackend(self.backend, self.backend_params, priced.classes)
         named = self.backend is not None or self.backend_params

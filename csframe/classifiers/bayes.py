@@ -4,7 +4,7 @@ from typing import Any
 
 from csframe.classifiers.expected import ByExpectedCost
 from csframe.classifiers.search.entries import Method
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.protocols import check_settings
@@ -56,7 +56,7 @@ class Bayes(ByExpectedCost):
         parts = self.estimator_params, self.backend, self.backend_params
         return super()._method(estimator=ConfiguredEstimator.of(self.estimator, *parts))
 
-    def _named_backend(self, priced: PricedRows) -> GuardedBackend | None:
+    def _named_backend(self, priced: RowCosts) -> GuardedBackend | None:
         return super()._named_backend(priced) if self._calibrated else None
 
     def _folds(self, n_rows: int) -> int:

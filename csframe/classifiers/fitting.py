@@ -36,7 +36,7 @@ _MOST_CHECKED = 20_000  # training rows
 class Plan:
     """What to search: one `method` on one backend, or with None all that `auto` would.
 
-    Where the training set is only a sample, `train_on_all(entries, tilt)` makes the final models.
+    Where the training set is only a sample, `train_on_all` makes the final models.
     """
 
     method: Method | None
@@ -56,10 +56,10 @@ def fit(
     training: TrainingSet, plan: Plan, splits: list[folds.Fold], groups: Ints | None
 ) -> FittedModel:
     priced, summary = training.priced, training.summary()
-    priors = tilt = capacity = None
+    priors = prior_ratio = capacity = None
     if plan.priors is not None:
         priors = shares.read_priors(plan.priors, priced.classes)
-        tilt = shares.tilt(priors, summary.shares, priced.classes)
+        prior_ratio = shares.prior_ratio(priors, summary.shares, priced.classes)
     if plan.capacity:
         capacity = Capacity.read(plan.capacity, priced.actions, counts=False)
     problem, outcomes = _with_matrices(training, plan, splits)
@@ -67,7 +67,7 @@ def fit(
 
     trial = problem if plan.method is None or capacity else plan.method.trial(problem)
     deadline = plan.started + _SEARCH_SHARE * plan.time_limit
-    judge = Judge(trial, tilt, capacity, groups)
+    judge = Judge(trial, prior_ratio, capacity, groups)
     race = Race(entries, judge, blend=plan.method is None, deadline=deadline)
     deadline, reserve = plan.started + plan.time_limit, None
     with Workers(problem, plan.n_jobs, plan.verbose) as workers:
@@ -75,7 +75,7 @@ def fit(
             race.run(racers, splits)
         train: Train = partial(in_memory, workers, race, deadline)
         if plan.train_on_all is not None:
-            train = partial(plan.train_on_all, tilt=tilt)
+            train = partial(plan.train_on_all, prior_ratio=prior_ratio)
         winner, decider = fit_winner(race, train)
         if plan.method is None and winner.gives == "scores":
             reserve = fit_reserve(race, train)

@@ -18,7 +18,7 @@ from csframe.classifiers.training import TrainingSet, problem_of
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.costs import forms
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.costs.table import CostTable
 from csframe.data.columns import read
 from csframe.data.columns.schema import Schema
@@ -41,7 +41,7 @@ _SHARD_SHARE = 0.12  # of a worker thread's free memory, for a shard's features
 _LIBRARIES = 450e6  # bytes of a worker's memory that are not free
 _UNKNOWN_MEMORY = 2**31
 
-Encoded = tuple[Matrix, PricedRows] | None
+Encoded = tuple[Matrix, RowCosts] | None
 
 
 def is_dask(X: Any) -> bool:
@@ -100,7 +100,7 @@ class Partitions:
     def few(self) -> bool:
         return self.n_rows <= _FEW_ROWS
 
-    def sample(self) -> tuple[Any, PricedRows, Sample]:
+    def sample(self) -> tuple[Any, RowCosts, Sample]:
         """Some rows, weighted to stand for all: as an X, with their costs, and for `trainer`."""
         import dask
         import pandas as pd
@@ -128,8 +128,8 @@ class Partitions:
             for parts in dealt
         ]
 
-        def train(entries: list[Entry], tilt: Floats | None) -> list[Any]:
-            work = dask.delayed((entries, tilt), traverse=False)
+        def train(entries: list[Entry], prior_ratio: Floats | None) -> list[Any]:
+            work = dask.delayed((entries, prior_ratio), traverse=False)
             jobs = (dask.delayed(_train)(terms, work, at, *own) for at, own in enumerate(shards))
             trained = [models for models in dask.compute(*jobs) if models]
             return [mean(list(models)) for models in zip(*trained, strict=True)]
@@ -153,10 +153,10 @@ class Partitions:
         keyed = self.frame.map_partitions(_keyed, self.seed, meta=meta)
         return [[part] for part in keyed.shuffle(_KEY, npartitions=count).to_delayed()]
 
-    def _priced(self, rows: Any) -> tuple[Any, PricedRows]:
+    def _priced(self, rows: Any) -> tuple[Any, RowCosts]:
         X = rows.drop(columns=[_LABEL, _WEIGHT, _KEY], errors="ignore")
         labels, weights = as_labels(rows[_LABEL]), rows[_WEIGHT]
-        return X, PricedRows.of(labels, cost_matrix=self.costs, X=X, sample_weight=weights)
+        return X, RowCosts.of(labels, cost_matrix=self.costs, X=X, sample_weight=weights)
 
 
 def predict_lazily(model: FittedModel, X: Any, terms: dict[str, Any]) -> Any:
@@ -268,7 +268,7 @@ def _encode(terms: tuple[Partitions, Schema], part: Any) -> Encoded:
 def _train(terms: tuple[Partitions, Schema], work: Any, number: int, *parts: Any) -> list[Any]:
     from scipy import sparse
 
-    (source, schema), (entries, tilt) = terms, work
+    (source, schema), (entries, prior_ratio) = terms, work
     if not any(parts):
         return []
     features, rows = zip(*filter(None, parts), strict=True)
@@ -280,6 +280,6 @@ def _train(terms: tuple[Partitions, Schema], work: Any, number: int, *parts: Any
     problem = problem_of(schema.data(X), priced, child_seed(source.seed, number))
 
     def train(workers: Workers[Problem], entry: Entry) -> Any:
-        return entry.train(workers, np.arange(len(y)), tilt)
+        return entry.train(workers, np.arange(len(y)), prior_ratio)
 
     return Workers(problem).map(train, entries)

@@ -11,7 +11,7 @@ import numpy as np
 from csframe.core.jit import Floats, Ints
 from csframe.core.transform import regrets
 from csframe.costs import forms
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.data.columns import read
 from csframe.data.columns.schema import Schema
 from csframe.data.labels import as_labels
@@ -43,7 +43,7 @@ class TrainingSet:
     has matrices too.
     """
 
-    priced: PricedRows
+    priced: RowCosts
     schema: Schema
     source: Source | None
     inputs: Inputs
@@ -54,7 +54,7 @@ class TrainingSet:
 
     @classmethod
     def of(
-        cls, X: Any, priced: PricedRows, *, raw: bool, seed: int, spread: bool, **reading: Any
+        cls, X: Any, priced: RowCosts, *, raw: bool, seed: int, spread: bool, **reading: Any
     ) -> "TrainingSet":
         """With `raw` the backend reads X itself. `reading` is for the schema.
 
@@ -127,12 +127,12 @@ class TrainingSet:
         return Training(1 + int(np.count_nonzero(np.diff(self.origins))), shares, sample, lowest)
 
 
-def price(X: Any, y: Any, cost_matrix: Any, costs: Any, actions: Any, weights: Any) -> PricedRows:
+def price(X: Any, y: Any, cost_matrix: Any, costs: Any, actions: Any, weights: Any) -> RowCosts:
     """`fit`'s arguments, as the cost of each action on each row."""
     table, labels = as_table(X), as_labels(y)
     same_length(X=table.n_rows, y=len(labels))
     matrix = forms.as_matrix(cost_matrix, costs, actions)
-    return PricedRows.of(
+    return RowCosts.of(
         labels, cost_matrix=matrix, costs=costs, X=table, actions=actions, sample_weight=weights
     )
 
@@ -157,7 +157,7 @@ def _regrets(costs: Floats) -> Floats:
     return excess
 
 
-def problem_of(data: Data, priced: PricedRows, seed: int) -> Problem:
+def problem_of(data: Data, priced: RowCosts, seed: int) -> Problem:
     excess = _regrets(priced.costs)
     unit = float(excess.max()) or 1.0
     excess /= unit

@@ -14,7 +14,7 @@ from csframe.data.labels import plain, sorted_classes
 from csframe.data.rows import same_length
 from csframe.data.table import Table
 from csframe.decisions.capacity import Capacity, allocate
-from csframe.decisions.priors import read_priors, tilt
+from csframe.decisions.priors import prior_ratio, read_priors
 from csframe.decisions.probabilities import read_probabilities
 from csframe.decisions.step import by_probabilities
 from csframe.utils.errors import InputError, listing
@@ -82,7 +82,7 @@ def decide(
             read_priors(_by_name(shares, order), classes, name)
             for shares, name in ((priors, "priors"), (trained_priors, "trained_priors"))
         )
-        factors = tilt(now, then, classes)
+        factors = prior_ratio(now, then, classes)
     decisions = by_probabilities(chances, matrices, factors)
     chosen = decisions.actions
     if capacity is not None:

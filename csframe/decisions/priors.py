@@ -41,7 +41,7 @@ def read_priors(priors: Any, classes: NDArray[Any], name: str = "priors") -> Flo
     return shares
 
 
-def tilt(priors: Floats, trained: Floats, classes: NDArray[Any]) -> Floats:
+def prior_ratio(priors: Floats, trained: Floats, classes: NDArray[Any]) -> Floats:
     """The factor by which each class counts for more under `priors` than it did in training."""
     if (unseen := (trained == 0) & (priors > 0)).any():
         raise InputError(
@@ -56,11 +56,11 @@ def weights_under(priors: Any, y: Ints, weights: Floats, classes: NDArray[Any]) 
     if priors is None:
         return weights
     trained = shares_of(y, weights, len(classes))
-    tilted: Floats = weights * tilt(read_priors(priors, classes), trained, classes)[y]
-    return tilted
+    moved: Floats = weights * prior_ratio(read_priors(priors, classes), trained, classes)[y]
+    return moved
 
 
-def tilted(probabilities: Floats, factors: Floats | None) -> Floats:
+def with_priors(probabilities: Floats, factors: Floats | None) -> Floats:
     """Bayes' theorem: the probabilities once each class counts `factors` times as much."""
     if factors is None:
         return probabilities
@@ -74,7 +74,7 @@ def estimate(probabilities: Floats, trained: Floats) -> Floats:
     shares = trained
     for _ in range(_MOST_STEPS):
         factors = np.divide(shares, trained, out=np.zeros_like(shares), where=trained > 0)
-        before, shares = shares, tilted(probabilities, factors).mean(axis=0)
+        before, shares = shares, with_priors(probabilities, factors).mean(axis=0)
         if np.abs(shares - before).max() < 1e-6:
             break
     return shares

@@ -8,7 +8,7 @@ import numpy as np
 from csframe.core.decisions import cheapest, expected_cost
 from csframe.core.jit import Floats, Ints, for_steps
 from csframe.core.trees import Matrix, dense
-from csframe.decisions.priors import tilted
+from csframe.decisions.priors import with_priors
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class Decisions:
 def by_probabilities(
     probabilities: Floats,
     matrices: Floats,
-    tilt: Floats | None = None,
+    prior_ratio: Floats | None = None,
     surcharges: Floats | None = None,
 ) -> Decisions:
-    """The Bayes rule on (1, K, A) or (n, K, A) costs. `tilt` moves the classes' shares first."""
-    probabilities = tilted(dense(probabilities), tilt)
+    """The Bayes rule on (1, K, A) or (n, K, A) costs, after any label shift correction."""
+    probabilities = with_priors(dense(probabilities), prior_ratio)
     steps = probabilities.size * matrices.shape[2] + 10
     costs = dense(matrices)
     expected = for_steps(expected_cost, steps)(probabilities, costs)
@@ -46,19 +46,21 @@ def by_model(
     model: Any,
     X: Matrix,
     matrices: Floats,
-    tilt: Floats | None = None,
+    prior_ratio: Floats | None = None,
     surcharges: Floats | None = None,
 ) -> Decisions:
     """The same on a `ProbabilityModel`, which may have its own way to decide."""
     probabilities = np.asarray(model.predict_proba(X))
     if probabilities.shape != (X.shape[0], matrices.shape[1]):
         raise RuntimeError("a probability estimator must give a column for each class")
-    decisions = by_probabilities(probabilities, matrices, tilt, surcharges)
+    decisions = by_probabilities(probabilities, matrices, prior_ratio, surcharges)
     if not hasattr(model, "decide"):
         return decisions
     # To weigh a class more is to make each of its costs that much larger.
     charged = matrices if surcharges is None else _charged(matrices, surcharges)
-    own = np.asarray(model.decide(X, charged if tilt is None else charged * tilt[:, None]))
+    own = np.asarray(
+        model.decide(X, charged if prior_ratio is None else charged * prior_ratio[:, None])
+    )
     return replace(decisions, actions=own)
 
 

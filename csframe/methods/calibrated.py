@@ -6,7 +6,7 @@ import numpy as np
 
 from csframe.core.jit import Floats, Ints
 from csframe.methods.backends.guard import GuardedBackend
-from csframe.methods.stacking import Pooled, calibrate
+from csframe.methods.stacking import CalibratedEnsemble, calibrate
 from csframe.protocols import Task
 from csframe.utils import held_out
 from csframe.utils.errors import whole_number
@@ -24,16 +24,18 @@ class Calibrated:
         self.backend = backend
         self.cv = whole_number("cv", cv, least=2)
 
-    def fit(self, task: Task) -> Pooled:
+    def fit(self, task: Task) -> CalibratedEnsemble:
         self.backend.require("multiclass", task.n_classes, "the estimator 'calibrated'")
         splits = stratified(task.y, self.cv, task.seed)[: 1 if len(task.y) > _MANY_ROWS else None]
         rounds = list(held_out.rounds(task.y, task.weights, splits, task.seed, len(task.y)))
         if not rounds:
-            return Pooled([self.backend.fit(task)], np.ones(1), np.zeros(task.n_classes))
+            return CalibratedEnsemble(
+                [self.backend.fit(task)], np.ones(1), np.zeros(task.n_classes)
+            )
         scores = Workers(task, task.threads).map(self._scores, rounds)
         held = sum((held for _, held in rounds), HeldOut.none())
         weights, bias, _ = calibrate([np.concatenate(scores)], task.y[held.rows], held.weights)
-        return Pooled([self.backend.fit(task)], weights, bias)
+        return CalibratedEnsemble([self.backend.fit(task)], weights, bias)
 
     def _scores(self, workers: Workers[Task], fold: tuple[Ints, HeldOut]) -> Floats:
         task, (train, held) = workers.shared, fold

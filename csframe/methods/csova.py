@@ -1,7 +1,7 @@
 """Cost-sensitive one-versus-all."""
 
 from csframe.core.pairs import csova_weights
-from csframe.methods.backends.models import panel
+from csframe.methods.backends.models import column_stack
 from csframe.methods.reduction import Reduction
 from csframe.protocols.methods import Job
 from csframe.protocols.tasks import Model
@@ -11,7 +11,7 @@ class CSOVA(Reduction):
     kind = "binary"
 
     def learn(self, job: Job) -> Model:
-        return panel(job.map(self._fit_action, range(job.problem.n_actions)))
+        return column_stack(job.map(self._fit_action, range(job.problem.n_actions)))
 
     def _fit_action(self, job: Job, k: int) -> Model:
         """A row has both labels, so that the score falls as the action's expected cost rises."""

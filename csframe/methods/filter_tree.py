@@ -8,7 +8,7 @@ import numpy as np
 
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
-from csframe.methods.backends.models import panel
+from csframe.methods.backends.models import column_stack
 from csframe.methods.reduction import Reduction
 from csframe.protocols.methods import Job
 from csframe.protocols.tasks import Model, State
@@ -64,7 +64,7 @@ class FilterTree(Reduction):
             for (left, _), (model, winner) in zip(matches, played, strict=True):
                 models.append(model)
                 winners[left.start] = winner
-        return Knockout(panel(models), n_actions)
+        return Knockout(column_stack(models), n_actions)
 
     def restore(self, state: State) -> Knockout:
         return Knockout(**state)

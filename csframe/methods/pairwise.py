@@ -12,8 +12,8 @@ from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.pairs import pair_weights, thin, wap_values
 from csframe.core.trees import Trees
 from csframe.methods import rare
-from csframe.methods.backends.models import CERTAIN, Mean, Panel, mean, panel
-from csframe.methods.backends.views import Viewed
+from csframe.methods.backends.models import CERTAIN, ColumnStack, Mean, column_stack, mean
+from csframe.methods.backends.views import EncodedModel
 from csframe.methods.reduction import Reduction
 from csframe.methods.regrets import undominated
 from csframe.methods.vote import Vote
@@ -98,7 +98,7 @@ class CSOVO(Reduction):
         count = job.problem.n_actions
         pairs = list(combinations(range(count), 2))
         if not job.settings.get("blend"):
-            return Vote(panel(job.map(self._fit_pair, pairs)), count)
+            return Vote(column_stack(job.map(self._fit_pair, pairs)), count)
         sharp, smooth, errors = zip(*job.map(self._fit_extremes, pairs), strict=True)
         weight = _smooth_weight(float(np.mean(errors)))
         if weight:
@@ -108,7 +108,7 @@ class CSOVO(Reduction):
             [held_out] = job.map(self._held_out_errors, [pairs[worst]])
             weight = _smooth_weight(float(np.mean(errors)) * min(1.0, held_out / errors[worst]))
         blends = [mean([*two], [1, weight]) for two in zip(sharp, smooth, strict=True)]
-        return Vote(panel(blends), count)
+        return Vote(column_stack(blends), count)
 
     def widen(self, model: Model | None, actions: Ints, n_actions: int) -> Vote:
         """An action that was left out loses to every other, by a constant score."""
@@ -124,7 +124,7 @@ class CSOVO(Reduction):
             return Vote(replace(trees, outputs=outputs, bias=fixed), n_actions)
         own = dict(zip(learned.tolist(), trees.models, strict=True))
         return Vote(
-            Panel([own.get(at, Trees.constant(s)) for at, s in enumerate(fixed)]), n_actions
+            ColumnStack([own.get(at, Trees.constant(s)) for at, s in enumerate(fixed)]), n_actions
         )
 
     def restore(self, state: State) -> Vote:
@@ -211,7 +211,7 @@ def _with_bias(model: Model, bias: Callable[[], float]) -> Model:
     """The model with `bias()` added to its scores, if it is made of trees."""
     if isinstance(model, Trees):
         return replace(model, bias=model.bias + bias())
-    if isinstance(model, PluginModel | Viewed):
+    if isinstance(model, PluginModel | EncodedModel):
         return replace(model, model=_with_bias(model.model, bias))  # type: ignore[arg-type]
     if isinstance(model, Mean):
         return replace(model, models=[_with_bias(member, bias) for member in model.models])

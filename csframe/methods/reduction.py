@@ -13,7 +13,7 @@ import numpy as np
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.trees import Trees
 from csframe.methods import rare
-from csframe.methods.backends.models import CERTAIN, Widened
+from csframe.methods.backends.models import CERTAIN, AllClassesModel
 from csframe.methods.regrets import largest_ordinary, undominated
 from csframe.protocols.methods import Job, Problem
 from csframe.protocols.tasks import Model, Task
@@ -75,7 +75,7 @@ class Reduction(ABC):
         """Scores for all the actions, from a model of some `actions`: None if there is just one."""
         if model is None:
             return Trees.constant(CERTAIN * (np.arange(n_actions) == actions[0]))
-        return model if len(actions) == n_actions else Widened(model, actions, n_actions)
+        return model if len(actions) == n_actions else AllClassesModel(model, actions, n_actions)
 
     def decisions(self, output: Floats) -> Ints:
         """The action for each row, from the model's output."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix, Trees
-from csframe.methods.backends.models import panel
+from csframe.methods.backends.models import column_stack
 from csframe.methods.reduction import Reduction
 from csframe.methods.regrets import PROHIBITIVE_RATIO
 from csframe.protocols.methods import Job, Problem
@@ -61,7 +61,9 @@ class Regression(Reduction):
         *columns, floor = job.map(fit_column, range(problem.n_actions + 1))
         lowered = np.isin(np.arange(problem.n_actions), actions) & (regrets.max(axis=0) > ceiling)
         limits = np.stack([np.where(lowered, ceiling / 2, np.inf), regrets.max(axis=0)]) / mean
-        return Costs(panel(columns), floor, mean * problem.unit, limits if lowered.any() else None)
+        return Costs(
+            column_stack(columns), floor, mean * problem.unit, limits if lowered.any() else None
+        )
 
     def decisions(self, output: Floats) -> Ints:
         return np.asarray(output.argmin(axis=1))

@@ -31,7 +31,7 @@ def _pooled(scores: Sequence[Floats], weights: Floats, bias: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Pooled:
+class CalibratedEnsemble:
     """softmax(bias + the members' log-probabilities times `weights`).
 
     With one member, that is a temperature and a correction of each class's share.

@@ -9,7 +9,7 @@ from csframe.core.jit import Floats, Ints, for_steps
 from csframe.core.tree_walk import STAGES, askers, book, standings
 from csframe.core.trees import Matrix, Trees, lazy_scores
 from csframe.core.votes import votes
-from csframe.methods.backends.models import Panel
+from csframe.methods.backends.models import ColumnStack
 from csframe.protocols.tasks import Model, State
 
 
@@ -17,7 +17,7 @@ from csframe.protocols.tasks import Model, State
 class Vote:
     """The fitted pairs, in the order of `csframe.core.votes`."""
 
-    pairs: Trees | Panel
+    pairs: Trees | ColumnStack
     n_actions: int
 
     def __post_init__(self) -> None:

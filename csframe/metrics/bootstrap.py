@@ -8,7 +8,7 @@ import numpy as np
 
 from csframe.core.decisions import undominated
 from csframe.core.jit import Floats, Ints
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.decisions.weights import are_equal
 from csframe.utils.errors import InputError, whole_number
 
@@ -55,7 +55,7 @@ class Bootstrap:
             max(found.high, by_rows.high, float(high)),
         )
 
-    def cost(self, rows: PricedRows, decisions: Ints, groups: Any = None) -> Interval:
+    def cost(self, rows: RowCosts, decisions: Ints, groups: Any = None) -> Interval:
         """The mean cost. Under a plain matrix it resamples the confusion matrix, smoothed.
 
         The smoothing leaves out an action that is dominated and was never taken.

@@ -7,7 +7,7 @@ import numpy as np
 from csframe.core.jit import Ints
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.costs.table import CostTable
 from csframe.data.labels import as_labels, encode, sorted_classes
 from csframe.data.rows import same_length
@@ -33,7 +33,7 @@ def scored(
     labels: Any = None,
     actions: Any = None,
     sample_weight: Any = None,
-) -> tuple[PricedRows, list[Ints]]:
+) -> tuple[RowCosts, list[Ints]]:
     """The rows with their costs, and each set of predictions as positions in their actions."""
     truth, made = as_labels(y_true, "y_true"), [as_labels(one, "y_pred") for one in predictions]
     for column in made:
@@ -50,7 +50,7 @@ def scored(
         same = len({column.dtype for column in (truth, *made)}) == 1
         seen = np.concatenate([truth, *made], dtype=None if same else object)
         classes = forms.settle_classes(seen, matrix)
-    rows = PricedRows.of(
+    rows = RowCosts.of(
         truth,
         cost_matrix=matrix,
         costs=costs,

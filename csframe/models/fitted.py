@@ -231,11 +231,11 @@ class FittedModel:
         matrices = None
         if costs is not None:
             matrices = forms.per_row(costs, self.classes, len(inputs), self.action_order)
-        tilt = model._tilt if priors is None else model.tilt_for(priors)
+        prior_ratio = model._prior_ratio if priors is None else model.prior_ratio_for(priors)
 
         def block(rows: slice) -> Decisions:
             own = inputs if rows.stop - rows.start == len(inputs) else inputs[rows]
-            return model._decide(own, None if matrices is None else matrices[rows], tilt)
+            return model._decide(own, None if matrices is None else matrices[rows], prior_ratio)
 
         decisions = joined(over_blocks(block, len(inputs), model._width, n_jobs))
         if not limits or model.capacity:
@@ -263,11 +263,13 @@ class FittedModel:
         raw = in_blocks(
             lambda at: model.decider.predict_proba(X[at]), len(inputs), model._width, n_jobs
         )
-        return shares.tilted(raw, model._tilt if priors is None else model.tilt_for(priors))
+        return shares.with_priors(
+            raw, model._prior_ratio if priors is None else model.prior_ratio_for(priors)
+        )
 
-    def tilt_for(self, priors: Any) -> Floats:
+    def prior_ratio_for(self, priors: Any) -> Floats:
         """The factors that move the decider's probabilities to `priors`."""
-        return shares.tilt(
+        return shares.prior_ratio(
             shares.read_priors(priors, self.classes), self.trained_shares, self.classes
         )
 
@@ -281,8 +283,8 @@ class FittedModel:
         return self.training.shares
 
     @cached_property
-    def _tilt(self) -> Floats | None:
-        return None if self.priors is None else self.tilt_for(self.priors)
+    def _prior_ratio(self) -> Floats | None:
+        return None if self.priors is None else self.prior_ratio_for(self.priors)
 
     @property
     def _width(self) -> int:
@@ -303,10 +305,12 @@ class FittedModel:
             f" the method {others}"
         )
 
-    def _decide(self, inputs: Inputs, matrices: Floats | None, tilt: Floats | None) -> Decisions:
+    def _decide(
+        self, inputs: Inputs, matrices: Floats | None, prior_ratio: Floats | None
+    ) -> Decisions:
         if self.gives == "probabilities":
             matrices = self._matrices(inputs) if matrices is None else matrices
-            return by_model(self.decider, inputs.X, matrices, tilt, self.charges)
+            return by_model(self.decider, inputs.X, matrices, prior_ratio, self.charges)
         if self.gives == "costs":
             expected = self.decider.predict(inputs.X)
             charged = expected if self.charges is None else expected + self.charges

@@ -83,7 +83,7 @@ class Job:
     backend: Any
     rows: Ints
     settings: dict[str, Any] = field(default_factory=dict)
-    _tilt: Floats | None = None
+    _prior_ratio: Floats | None = None
     _deadline: float = math.inf
 
     @property
@@ -103,8 +103,8 @@ class Job:
         """A task for `fit`. Sample weights and priors are multiplied in; `key` picks its seed."""
         problem = self.problem
         weights = weights * problem.weights[rows]
-        if self._tilt is not None:
-            weights *= self._tilt[problem.y[rows]]
+        if self._prior_ratio is not None:
+            weights *= self._prior_ratio[problem.y[rows]]
         seed, threads = child_seed(problem.seed, *key), self._workers.cores
         return Task(kind, problem.data, rows, y, weights, n_classes, seed, threads, self._deadline)
 

@@ -14,7 +14,7 @@ from csframe.classifiers.training import copies_in, price
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix, listed_order
 from csframe.costs.order import warn_of_order
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.data.columns.schema import Schema
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import weights_under
@@ -173,7 +173,7 @@ def compare(
     return result
 
 
-def _features(X: Any, rows: PricedRows, columns: Any) -> Data | None:
+def _features(X: Any, rows: RowCosts, columns: Any) -> Data | None:
     """X as csframe reads it, to find text and copies; None if only the user's own models can."""
     table, outcomes = as_table(X), rows.table.outcomes if rows.table else []
     with suppress(InputError), warnings.catch_warnings(action="ignore"):  # each fit says it all

@@ -16,7 +16,7 @@ from csframe.classifiers.building import build
 from csframe.classifiers.search.field import default_backends
 from csframe.core.jit import Floats, Ints
 from csframe.costs.matrix import CostMatrix
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.data.rows import Rows
 from csframe.data.table import Table
 from csframe.methods.backends.guard import GuardedBackend
@@ -33,7 +33,7 @@ class Contest:
     """What every fit is cut from. `matrix` is None where the costs came row by row."""
 
     X: Any
-    rows: PricedRows
+    rows: RowCosts
     matrix: CostMatrix | None
     sample_weight: Floats | None
     groups: Any
@@ -67,7 +67,7 @@ class Contest:
 
 
 def usual_methods(
-    rows: PricedRows, data: Data | None, capacity: Any, settings: dict[str, Any]
+    rows: RowCosts, data: Data | None, capacity: Any, settings: dict[str, Any]
 ) -> dict[str, Any]:
     """Cost-blind `ovo`, the main methods and `auto`, less those that do not suit the problem."""
     learner = GuardedBackend.of(settings.get("backend"))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.data.labels import encode
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import shares_of
@@ -22,7 +22,7 @@ _FEWEST_GROUPS = 5  # for an interval to be given without a warning
 
 
 @dataclass(frozen=True, kw_only=True)
-class DecidedRows(PricedRows):
+class DecidedRows(RowCosts):
     """`decisions` holds positions in `actions`. An interval resamples whole `groups`.
 
     Where a row was decided more than once, as under repeated folds, `n_rows` counts it once.
@@ -129,7 +129,7 @@ class DecidedRows(PricedRows):
         }
 
 
-def positions(who: str, predicted: Any, rows: PricedRows) -> Ints:
+def positions(who: str, predicted: Any, rows: RowCosts) -> Ints:
     """A model's predictions, as positions among the actions."""
     actions = rows.actions.tolist()
     if strangers := set(predicted.tolist()) - set(actions):

@@ -11,7 +11,7 @@ import numpy as np
 
 from csframe.core.jit import Floats
 from csframe.costs import forms
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.costs.scaling import REMEDY, altered_columns
 from csframe.data.labels import as_labels
 from csframe.data.rows import same_length
@@ -228,7 +228,7 @@ def evaluate(
         fitted.check_order(costs if actions is None else None, priors)
         if costs is not None and actions is None:
             actions = fitted.action_order
-    rows = PricedRows.of(
+    rows = RowCosts.of(
         labels,
         cost_matrix=fitted.costs if fitted and own else matrix,
         costs=costs,
@@ -272,7 +272,7 @@ def _last_step(model: Any, X: Any) -> tuple[FittedModel | None, Any]:
     return None, X
 
 
-def _decide(policy: Policy, X: Any, rows: PricedRows, n_jobs: int | None) -> _Run:
+def _decide(policy: Policy, X: Any, rows: RowCosts, n_jobs: int | None) -> _Run:
     model = policy.model
     inputs = model.inputs(X)
     made, surcharges = policy.run(inputs, rows.weights, n_jobs)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
-from csframe.costs.priced import PricedRows
+from csframe.costs.rows import RowCosts
 from csframe.costs.table import CostTable
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.step import Decisions
@@ -36,7 +36,7 @@ class Policy:
 
     @classmethod
     def of(
-        cls, model: FittedModel, rows: PricedRows, matrix: Any, priors: Any, capacity: Any
+        cls, model: FittedModel, rows: RowCosts, matrix: Any, priors: Any, capacity: Any
     ) -> "Policy":
         """A model without probabilities cannot take new costs or priors, and decides as ever."""
         own_costs = _same(rows.table, model.costs)

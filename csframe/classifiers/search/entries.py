@@ -84,11 +84,15 @@ class Entry:
         return self.recipe.backend | self.recipe.settings
 
     def train(
-        self, workers: Workers[Problem], rows: Ints, tilt: Floats | None, deadline: float = math.inf
+        self,
+        workers: Workers[Problem],
+        rows: Ints,
+        prior_ratio: Floats | None,
+        deadline: float = math.inf,
     ) -> Any:
         """Probabilities are moved to the priors afterwards; other methods learn under them."""
-        tilt = None if self.method.by_probabilities else tilt
-        job = Job(workers, self.backend, rows, self.recipe.settings, tilt, deadline)
+        prior_ratio = None if self.method.by_probabilities else prior_ratio
+        job = Job(workers, self.backend, rows, self.recipe.settings, prior_ratio, deadline)
         model = self.method.trainer.train(job)
         return PluginModel("method", self.method.name, model) if hasattr(model, "state") else model
 

@@ -58,14 +58,18 @@ def in_memory(
         needed = max(*seconds, sum(seconds) / workers.cores) * (rows / race.fold_rows) ** _GROWTH
         if time.time() + needed > deadline:
             return kept
-    models = workers.map_or_lend(partial(_fit, race.judge.tilt, deadline), entries, "Fitting")
+    models = workers.map_or_lend(
+        partial(_fit, race.judge.prior_ratio, deadline), entries, "Fitting"
+    )
     late = (isinstance(model, TimeoutError) for model in models)
     return [old if over else new for old, new, over in zip(kept, models, late, strict=True)]
 
 
-def _fit(tilt: Floats | None, deadline: float, workers: Workers[Problem], entry: Entry) -> Any:
+def _fit(
+    prior_ratio: Floats | None, deadline: float, workers: Workers[Problem], entry: Entry
+) -> Any:
     try:
-        model = entry.train(workers, np.flatnonzero(workers.shared.weights), tilt, deadline)
+        model = entry.train(workers, np.flatnonzero(workers.shared.weights), prior_ratio, deadline)
     except Exception as error:
         return error
     return TimeoutError() if time.time() > deadline else model  # it may have been cut short

@@ -101,7 +101,7 @@ class Race:
         if sketch is not None and (first := next(rounds, None)):
             train, held = first
             rough, judge = replace(entry, backend=sketch), replace(self.judge, held=held)
-            [trial] = _attempt(workers, [rough], train, held, judge.tilt, math.inf)
+            [trial] = _attempt(workers, [rough], train, held, judge.prior_ratio, math.inf)
             if isinstance(trial, Exception):
                 raise trial
             [standing] = judge.standings({rough: Record([trial.output])}, blend=False)
@@ -124,7 +124,7 @@ class Race:
     def _run_fold(self, workers: Workers[Problem], train: Ints, held: HeldOut) -> bool:
         """Book a fold, unless time ran out in it and an earlier one will do."""
         entries, first = list(self.running), not len(self.judge.held)
-        results = _attempt(workers, entries, train, held, self.judge.tilt, self._deadline)
+        results = _attempt(workers, entries, train, held, self.judge.prior_ratio, self._deadline)
         late = [isinstance(r, TimeoutError) or (isinstance(r, Trial) and r.late) for r in results]
         if any(late) and not first:
             return False
@@ -135,7 +135,7 @@ class Race:
                 usable = [late.index(True)]
                 given_time = [entries[usable[0]]]
                 [results[usable[0]]] = _attempt(
-                    workers, given_time, train, held, self.judge.tilt, _NEVER
+                    workers, given_time, train, held, self.judge.prior_ratio, _NEVER
                 )
             late = [over and at not in usable[:1] for at, over in enumerate(late)]
 
@@ -181,18 +181,18 @@ def _attempt(
     entries: list[Entry],
     train: Ints,
     held: HeldOut,
-    tilt: Floats | None,
+    prior_ratio: Floats | None,
     deadline: float,
 ) -> list[Trial | Exception]:
     return workers.map_or_lend(
-        partial(_try, train, held.shown, tilt, deadline), entries, "Searching"
+        partial(_try, train, held.shown, prior_ratio, deadline), entries, "Searching"
     )
 
 
 def _try(
     train: Ints,
     test: Ints,
-    tilt: Floats | None,
+    prior_ratio: Floats | None,
     deadline: float,
     workers: Workers[Problem],
     entry: Entry,
@@ -202,7 +202,7 @@ def _try(
         return TimeoutError()
     problem, method = workers.shared, entry.method
     try:
-        model, X = entry.train(workers, train, tilt, deadline), problem.data.X[test]
+        model, X = entry.train(workers, train, prior_ratio, deadline), problem.data.X[test]
         output = model.predict_proba(X) if method.gives == "probabilities" else model.predict(X)
         width = problem.n_classes if method.by_probabilities else problem.n_actions
         if output.shape != (len(test), width):

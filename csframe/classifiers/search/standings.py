@@ -10,9 +10,9 @@ from csframe.classifiers.search.entries import Entry, Record
 from csframe.core.decisions import cheapest, expected_cost
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.capacity import Capacity
-from csframe.decisions.priors import tilted
+from csframe.decisions.priors import with_priors
 from csframe.methods.backends.models import Mean
-from csframe.methods.stacking import Pooled, calibrate
+from csframe.methods.stacking import CalibratedEnsemble, calibrate
 from csframe.metrics.baseline import baseline
 from csframe.protocols.methods import Problem
 from csframe.protocols.plugin_model import PluginModel
@@ -48,7 +48,7 @@ class Standing:
         """One model, of the members' own."""
         if self.members[0].method.gives == "logits":
             pooling = self.pooling or (np.ones(1), np.zeros(n_classes))
-            return PluginModel("estimator", "calibrated", Pooled(models, *pooling))
+            return PluginModel("estimator", "calibrated", CalibratedEnsemble(models, *pooling))
         return models[0] if len(models) == 1 else Mean(models)
 
 
@@ -61,13 +61,13 @@ def lead(a: Floats, b: Floats) -> float:
 
 @dataclass(frozen=True)
 class Judge:
-    """It judges decisions as they will be made: under the priors' `tilt`, and within `capacity`.
+    """It judges decisions as they will be made: under `prior_ratio`, and within `capacity`.
 
     Rows that share one of `groups` err together, so their losses count as one.
     """
 
     problem: Problem
-    tilt: Floats | None
+    prior_ratio: Floats | None
     capacity: Capacity | None
     groups: Ints | None
     held: HeldOut = field(default_factory=HeldOut.none)
@@ -75,7 +75,11 @@ class Judge:
     @property
     def stakes(self) -> Floats:
         weights = self.held.weights
-        return weights if self.tilt is None else weights * self.tilt[self.problem.y[self.held.rows]]
+        return (
+            weights
+            if self.prior_ratio is None
+            else weights * self.prior_ratio[self.problem.y[self.held.rows]]
+        )
 
     def cost(self, losses: Floats) -> float:
         """What `losses` come to for a row, in the user's money."""
@@ -85,7 +89,11 @@ class Judge:
     def constant(self) -> tuple[Floats, Floats]:
         """The best choice without a model, as shares of the actions, and its losses."""
         problem = self.problem
-        weights = problem.weights if self.tilt is None else problem.weights * self.tilt[problem.y]
+        weights = (
+            problem.weights
+            if self.prior_ratio is None
+            else problem.weights * self.prior_ratio[problem.y]
+        )
         caps = None if self.capacity is None else self.capacity.share
         shares = baseline(problem.regrets, weights.astype(np.float32), caps)
         return shares, self._losses(problem.regrets[self.held.rows] @ shares)
@@ -125,7 +133,7 @@ class Judge:
         else:
             output = np.mean(outputs, axis=0)
         if method.by_probabilities:
-            output = tilted(output, self.tilt)
+            output = with_priors(output, self.prior_ratio)
             expected = expected_cost(output, problem.matrices_of(rows))
         else:
             expected = output if method.gives == "costs" else -output

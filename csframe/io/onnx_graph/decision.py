@@ -70,7 +70,7 @@ def _refuse(fitted: FittedModel) -> None:
 def _tilted(fitted: FittedModel, probabilities: Tensor) -> Tensor:
     if fitted.priors is None:
         return probabilities
-    odds = probabilities.op("Max", 1e-200) * fitted.tilt_for(fitted.priors)
+    odds = probabilities.op("Max", 1e-200) * fitted.prior_ratio_for(fitted.priors)
     return odds / odds.reduce("Sum")
 
 

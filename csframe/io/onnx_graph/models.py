@@ -8,12 +8,12 @@ import numpy as np
 from csframe.active.final import LogProbabilities
 from csframe.core.trees import Trees
 from csframe.io.onnx_graph.graph import Tensor, joined
-from csframe.methods.backends.models import CERTAIN, Mean, Panel, Widened
-from csframe.methods.backends.views import Viewed
+from csframe.methods.backends.models import CERTAIN, AllClassesModel, ColumnStack, Mean
+from csframe.methods.backends.views import EncodedModel
 from csframe.methods.bagged import Bag
 from csframe.methods.filter_tree import Knockout, rounds
 from csframe.methods.regression import Costs
-from csframe.methods.stacking import LOWEST, Pooled
+from csframe.methods.stacking import LOWEST, CalibratedEnsemble
 from csframe.methods.vote import Vote
 from csframe.models.outcomes import Outcome, Regressor
 from csframe.protocols.plugin_model import PluginModel
@@ -46,7 +46,7 @@ def _trees(model: Trees, X: Tensor) -> Tensor:
 
 
 @output.register
-def _panel(model: Panel, X: Tensor) -> Tensor:
+def _panel(model: ColumnStack, X: Tensor) -> Tensor:
     return joined([output(member, X) for member in model.models])
 
 
@@ -56,7 +56,7 @@ def _mean(model: Mean, X: Tensor) -> Tensor:
 
 
 @output.register
-def _widened(model: Widened, X: Tensor) -> Tensor:
+def _widened(model: AllClassesModel, X: Tensor) -> Tensor:
     own = output(model.model, X)
     if len(model.present) == 2:
         own = own * np.array([-0.5, 0.5])
@@ -66,7 +66,7 @@ def _widened(model: Widened, X: Tensor) -> Tensor:
 
 
 @output.register
-def _viewed(model: Viewed, X: Tensor) -> Tensor:
+def _viewed(model: EncodedModel, X: Tensor) -> Tensor:
     parts, place, width = [X], np.arange(model.width), model.width
     more: list[int] = []
     for encoding in model.encodings:
@@ -104,7 +104,7 @@ def _costs(model: Costs, X: Tensor) -> Tensor:
 
 
 @output.register
-def _pooled(model: Pooled, X: Tensor) -> Tensor:
+def _pooled(model: CalibratedEnsemble, X: Tensor) -> Tensor:
     logs = [output(member, X).op("LogSoftmax").op("Max", LOWEST) for member in model.models]
     weighted = [own * weight for own, weight in zip(logs, model.weights, strict=True)]
     return (_sum(weighted) + model.bias).op("Softmax")

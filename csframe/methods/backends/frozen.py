@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from csframe.core.jit import Floats, Ints
 from csframe.methods.backends.guard import GuardedBackend
-from csframe.methods.backends.models import Widened
+from csframe.methods.backends.models import AllClassesModel
 from csframe.methods.backends.platt import platt_scaling
 from csframe.protocols import Model, Task
 from csframe.utils.errors import InputError, listing
@@ -107,7 +107,7 @@ class FrozenBackend(GuardedBackend):
         if len(known) and len(self._present) > 1:
             at = at_most(_MOST_SCALING_ROWS, known, y, task.seed)
             model = model.scaled(task.data.X[task.rows[at]], y[at], task.weights[at])
-        return Widened(model, self._present, task.n_classes)
+        return AllClassesModel(model, self._present, task.n_classes)
 
 
 def is_frozen(backend: Any) -> bool:

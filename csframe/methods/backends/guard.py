@@ -7,7 +7,7 @@ import numpy as np
 
 from csframe.core.trees import Trees
 from csframe.methods.backends import views
-from csframe.methods.backends.models import CERTAIN, Widened
+from csframe.methods.backends.models import CERTAIN, AllClassesModel
 from csframe.methods.backends.settings import Configured
 from csframe.protocols import Model, Task
 from csframe.protocols.plugin_model import PluginModel
@@ -89,7 +89,7 @@ class GuardedBackend(Configured):
             y=np.searchsorted(present, y),
             n_classes=len(present),
         )
-        return Widened(self._fit(narrow), present, task.n_classes)
+        return AllClassesModel(self._fit(narrow), present, task.n_classes)
 
     def _fit(self, task: Task) -> Model:
         model: Model = views.fit(self, task)

@@ -14,7 +14,7 @@ CERTAIN = 30.0
 
 
 @dataclass(frozen=True)
-class Widened:
+class AllClassesModel:
     """A model of the classes that were `present`, giving scores for all of them."""
 
     model: Model
@@ -31,7 +31,7 @@ class Widened:
 
 
 @dataclass(frozen=True)
-class Panel:
+class ColumnStack:
     """Models of one score each, as the columns of one model."""
 
     models: list[Model]
@@ -40,10 +40,10 @@ class Panel:
         return np.column_stack([model.predict(X) for model in self.models])
 
 
-def panel(models: list[Model]) -> Trees | Panel:
+def column_stack(models: list[Model]) -> Trees | ColumnStack:
     """One model with a column for each of `models`: flat trees, if they all are."""
     trees = [model for model in models if isinstance(model, Trees)]
-    return Trees.side_by_side(trees) if len(trees) == len(models) else Panel(models)
+    return Trees.side_by_side(trees) if len(trees) == len(models) else ColumnStack(models)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class TargetEncoding:
 
 
 @dataclass(frozen=True)
-class Viewed:
+class EncodedModel:
     """A model of the first `width` features, with some of them target-encoded.
 
     An encoding's first mean takes the place of its code, and any others follow the features.
@@ -72,8 +72,8 @@ def fit(part: Configured, task: Task) -> Any:
         task = replace(task, rows=np.arange(len(X)))
     model = part.plugin.fit(replace(task, data=data))
     if not isinstance(model, Trees):
-        return Viewed(PluginModel(part.kind, part.name, model), width, encodings)
-    return Viewed(model, width, encodings) if encodings else model  # trees read no further
+        return EncodedModel(PluginModel(part.kind, part.name, model), width, encodings)
+    return EncodedModel(model, width, encodings) if encodings else model  # trees read no further
 
 
 def _with(X: Floats, means: dict[int, Floats]) -> Floats:

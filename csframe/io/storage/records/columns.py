@@ -14,7 +14,7 @@ RECORDS = {
     "text-encoding": "csframe.data.columns.text:Encoding",
     "vector-column": "csframe.data.columns.vector:Vector",
     "target-encoding": "csframe.methods.backends.views:TargetEncoding",
-    "viewed": "csframe.methods.backends.views:Viewed",
+    "viewed": "csframe.methods.backends.views:EncodedModel",
 }
 
 RETIRED = {"encoder": "csframe.data.columns.released:schema"}

@@ -1,7 +1,7 @@
 """The records of an active learner."""
 
 RECORDS = {
-    "ignorant": "csframe.active.campaign:EvenOdds",
+    "ignorant": "csframe.active.campaign:UniformModel",
     "labeling-log": "csframe.active.ledger:Ledger",
     "labeling-pool": "csframe.active.pool:Pool",
     "labeling-run": "csframe.active.campaign:Campaign",

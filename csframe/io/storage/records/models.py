@@ -9,12 +9,12 @@ RECORDS = {
     "model": "csframe.models.fitted:FittedModel",
     "outcome": "csframe.models.outcomes:Outcome",
     "outcome-regressor": "csframe.models.outcomes:Regressor",
-    "panel": "csframe.methods.backends.models:Panel",
-    "pooled": "csframe.methods.stacking:Pooled",
+    "panel": "csframe.methods.backends.models:ColumnStack",
+    "pooled": "csframe.methods.stacking:CalibratedEnsemble",
     "source": "csframe.models.inputs:Source",
     "training": "csframe.models.fitted:Training",
     "trees": "csframe.core.trees:Trees",
-    "widened": "csframe.methods.backends.models:Widened",
+    "widened": "csframe.methods.backends.models:AllClassesModel",
 }
 
 RETIRED = {

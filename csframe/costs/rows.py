@@ -16,7 +16,7 @@ from csframe.data.table import Table
 
 
 @dataclass(frozen=True)
-class PricedRows:
+class RowCosts:
     """`y` holds positions in `classes`, and `costs`, (n, A), has a column for each of `actions`.
 
     They come from a `table`, or else row by row: then perhaps from `matrices`, (n, K, A).
@@ -41,7 +41,7 @@ class PricedRows:
         classes: NDArray[Any] | None = None,
         actions: Any = None,
         sample_weight: Any = None,
-    ) -> "PricedRows":
+    ) -> "RowCosts":
         """`actions` names the columns of per-row `costs`, and X holds a matrix's cost columns."""
         weights = row_weights(sample_weight, len(labels))
         if isinstance(cost_matrix, CostTable):
@@ -65,7 +65,7 @@ class PricedRows:
             same_length(y=len(y), X=columns.n_rows)
         return cls(table.classes, table.actions, y, table.row_costs(columns, y), weights, table)
 
-    def take(self, rows: Ints, weights: Floats) -> "PricedRows":
+    def take(self, rows: Ints, weights: Floats) -> "RowCosts":
         """Some of the rows, with new weights."""
         matrices = None if self.matrices is None else self.matrices[rows]
         return replace(

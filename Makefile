@@ -15,7 +15,7 @@ demo: .venv/base
 
 test: .venv/dev
 	$(ONE_CORE) $(BIN)/pytest -n auto --dist worksteal $(ARGS)
-	NUMBA_DISABLE_JIT=1 $(BIN)/pytest tests/test_core.py tests/test_grower.py
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest tests/core tests/plugins/test_grower.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .

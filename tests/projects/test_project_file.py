@@ -18,7 +18,7 @@ import csframe
 from csframe.projects import encoded
 from csframe.projects.project import Answer, Project
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 BOOKS = ("labeled", "pending", "skipped", "spent", "budget", "horizon")
 
 

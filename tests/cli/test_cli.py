@@ -307,7 +307,7 @@ def test_fit_on_a_folder_of_parquet_through_a_scheduler(cli):
 
 
 def test_a_model_that_the_release_exported_from_a_project(cli):
-    folder = Path(__file__).parent / "fixtures" / "v1-files"
+    folder = Path(__file__).parents[1] / "fixtures" / "v1-files"
     decided = rows(cli(f"predict {folder}/exported.model {folder}/rows.csv --keep opened").out)
     released = rows((folder / "decisions.csv").read_text())
     assert [(row["opened"], row["prediction"]) for row in decided] == [

@@ -15,7 +15,7 @@ from csframe.costs import matrix
 from csframe.decisions import bare
 from csframe.utils import limits
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 

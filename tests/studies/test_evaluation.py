@@ -204,7 +204,7 @@ def test_a_few_rows_of_one_class_still_get_a_report(model, count, tmp_path):
 
 @pytest.mark.parametrize("name", ["active-empty", "auto-outcome", "bayes-logistic"])
 def test_a_released_model_is_evaluated_and_explained(name):
-    model = csframe.load(Path(__file__).parent / "fixtures" / "v1" / f"{name}.model")
+    model = csframe.load(Path(__file__).parents[1] / "fixtures" / "v1" / f"{name}.model")
     X = loans(30)[0]
     y = np.resize(model.classes_, 30)
     content = json.loads(csframe.evaluate(model, X, y).to_json())

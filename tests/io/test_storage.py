@@ -21,7 +21,7 @@ from csframe import CostMatrix, InputError
 from csframe.io.storage.records import RECORDS, RETIRED
 from csframe.utils import limits
 
-FIXTURES = Path(__file__).parent / "fixtures" / "v1"
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "v1"
 PIPELINES, FIXTURES_2 = FIXTURES.with_name("v1-pipelines"), FIXTURES.with_name("v2-models")
 
 

@@ -15,7 +15,7 @@ from tables import everything
 import csframe
 from csframe import InputError
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.mark.parametrize("backend", [*BACKENDS, KNeighborsClassifier()])

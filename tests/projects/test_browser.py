@@ -19,7 +19,7 @@ playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 expect.set_options(timeout=60_000)
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = '<img src=x onerror="document.title=1">{{ 7 * 7 }}</p>'
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")

@@ -25,7 +25,7 @@ from csframe.io.files.leaks import gives_away
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 SYMBOLS = {"#": string.digits, "%": string.digits[1:], "@": string.ascii_uppercase}
 SYMBOLS["~"] = string.ascii_lowercase
 

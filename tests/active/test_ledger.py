@@ -72,7 +72,7 @@ def test_one_labelers_skip_leaves_the_row_to_others():
 
 
 def test_a_released_learner_keeps_its_books_and_goes_on():
-    active = csframe.load(Path(__file__).parent / "fixtures" / "v1-labeling" / "mid-run.model")
+    active = csframe.load(Path(__file__).parents[1] / "fixtures" / "v1-labeling" / "mid-run.model")
     assert active.labels_.tolist() == [*"abbc", *[None] * 8]
     assert (active.spent_, active.pending_.tolist(), len(active.history_)) == (50, [7], 4)
     assert active.teach(7, "d").spent_ == 75
@@ -82,7 +82,7 @@ def test_a_released_learner_keeps_its_books_and_goes_on():
 
 
 def test_a_saved_team_keeps_its_answers_audit_and_model():
-    active = csframe.load(Path(__file__).parent / "fixtures" / "v2-labeling" / "team.model")
+    active = csframe.load(Path(__file__).parents[1] / "fixtures" / "v2-labeling" / "team.model")
     assert (active.spent_, active.pending_.tolist()) == (32, [19, 25])
     assert [active.labelers_[name]["answers"] for name in ("ann", "bob")] == [30, 4]
     assert_allclose(active.predict_proba([[-1, 0], [1, 0]])[:, 1], [0.001881, 0.926103], atol=1e-6)

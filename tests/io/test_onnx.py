@@ -192,7 +192,7 @@ def test_the_best_model_of_a_labeling_run(path):
 
 @pytest.mark.parametrize("name", ["csovo-lightgbm", "auto-committee", "bayes-logistic", "wap-svm"])
 def test_a_released_model(name, path):
-    folder = Path(__file__).parent / "fixtures" / "v1"
+    folder = Path(__file__).parents[1] / "fixtures" / "v1"
     assert_exports(csframe.load(folder / f"{name}.model"), pd.read_csv(folder / "rows.csv"), path)
 
 
@@ -253,5 +253,5 @@ def test_the_command_exports_a_saved_model(cli):
 
 
 def test_the_manual_shows_the_real_script():
-    docs = Path(__file__).parent.parent / "docs"
+    docs = Path(__file__).parents[2] / "docs"
     assert blocks(docs / "onnx.md", "js") == [(docs / "examples" / "decide.mjs").read_text()]

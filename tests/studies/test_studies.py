@@ -193,7 +193,7 @@ def test_the_usual_methods_suit_text_and_many_classes(monkeypatch):
 
 
 def test_a_method_plugin_is_compared_like_ours(cli):
-    tutorial = runpy.run_path(Path(__file__).parent.parent / "docs/tutorials/metacost.py")
+    tutorial = runpy.run_path(Path(__file__).parents[2] / "docs/tutorials/metacost.py")
     csframe.register_plugin(SimpleNamespace(**tutorial), "metacost")
     line = f"compare {INPUTS} --method metacost --method ovo --backend logistic --json"
     result = json.loads(cli(line).out)

@@ -13,7 +13,7 @@ from support import M, blobs, loans
 import csframe
 from csframe import CostMatrix, InputError, testing
 
-TUTORIALS = Path(__file__).parents[1] / "docs" / "tutorials"
+TUTORIALS = Path(__file__).parents[2] / "docs" / "tutorials"
 
 
 @pytest.fixture(autouse=True)

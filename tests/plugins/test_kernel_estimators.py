@@ -207,7 +207,7 @@ def test_hardly_any_data_still_gives_probabilities(name, X, y):
 
 @pytest.mark.parametrize("name", ["pooled", "linear"])
 def test_a_model_saved_in_format_2_predicts_as_it_did(name):
-    folder = Path(__file__).parent / "fixtures" / "v2-kernels"
+    folder = Path(__file__).parents[1] / "fixtures" / "v2-kernels"
     expected = json.loads((folder / "expected.json").read_text())
     learner = csframe.load(folder / f"{name}.model")
     assert_allclose(learner.predict_proba(expected["X"]), expected[name], atol=1e-5)

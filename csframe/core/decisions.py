@@ -59,6 +59,18 @@ def cheapest(expected: Floats, probabilities: Floats, matrices: Floats | None = 
     return decisions
 
 
+def paid(costs: Floats, actions: Ints, y: Ints | None = None) -> Floats:
+    """The cost of the action taken on each row.
+
+    `costs` is (n, A): what each action costs on each row. If the true classes `y` are given, it is
+    a stack of cost matrices instead, (1, K, A) or (n, K, A).
+    """
+    rows = np.arange(len(actions))
+    if y is None:
+        return costs[rows, actions]
+    return costs[rows if len(costs) > 1 else 0, y, actions]
+
+
 def undominated(matrices: Floats) -> Bools:
     """False for each action that another beats somewhere, and matches or beats everywhere else."""
     cells = matrices.reshape(-1, matrices.shape[-1])

@@ -1,24 +1,21 @@
-"""A backend whose probabilities are calibrated on rows that it did not train on."""
-
-from dataclasses import replace
+"""The probability estimator `calibrated`."""
 
 import numpy as np
 
-from csframe.core.jit import Floats, Ints
 from csframe.methods.backends.guard import GuardedBackend
-from csframe.methods.stacking import CalibratedEnsemble, calibrate
-from csframe.protocols import Task
+from csframe.methods.stacking import CalibratedEnsemble, stack_out_of_fold
+from csframe.protocols import Model, Task
 from csframe.utils import held_out
 from csframe.utils.errors import whole_number
 from csframe.utils.folds import stratified
-from csframe.utils.held_out import HeldOut
-from csframe.utils.workers import Workers
 
-_MANY_ROWS = 50_000  # past this, one held-out fold has rows enough
+_MAX_ROWS_FOR_ALL_FOLDS = 50_000  # past this, one held-out fold has enough rows
 
 
 class Calibrated:
-    wide = True  # its backend is shown what suits it
+    """A backend with temperature scaling, fitted on the held-out rows of `cv` folds."""
+
+    wide = True  # the features are narrowed later, if the backend needs that
 
     def __init__(self, backend: GuardedBackend, cv: int = 5) -> None:
         self.backend = backend
@@ -26,19 +23,13 @@ class Calibrated:
 
     def fit(self, task: Task) -> CalibratedEnsemble:
         self.backend.require("multiclass", task.n_classes, "the estimator 'calibrated'")
-        splits = stratified(task.y, self.cv, task.seed)[: 1 if len(task.y) > _MANY_ROWS else None]
-        rounds = list(held_out.rounds(task.y, task.weights, splits, task.seed, len(task.y)))
-        if not rounds:
-            return CalibratedEnsemble(
-                [self.backend.fit(task)], np.ones(1), np.zeros(task.n_classes)
-            )
-        scores = Workers(task, task.threads).map(self._scores, rounds)
-        held = sum((held for _, held in rounds), HeldOut.none())
-        weights, bias, _ = calibrate([np.concatenate(scores)], task.y[held.rows], held.weights)
-        return CalibratedEnsemble([self.backend.fit(task)], weights, bias)
+        splits = stratified(task.y, self.cv, task.seed)
+        if len(task.y) > _MAX_ROWS_FOR_ALL_FOLDS:
+            splits = splits[:1]
+        folds = list(held_out.rounds(task.y, task.weights, splits, task.seed, len(task.y)))
+        if not folds:
+            return CalibratedEnsemble(self._members(task), np.ones(1), np.zeros(task.n_classes))
+        return stack_out_of_fold(self._members, task, folds).ensemble(self._members(task))
 
-    def _scores(self, workers: Workers[Task], fold: tuple[Ints, HeldOut]) -> Floats:
-        task, (train, held) = workers.shared, fold
-        rows, y, weights = task.rows[train], task.y[train], task.weights[train]
-        own = replace(task, rows=rows, y=y, weights=weights, threads=workers.cores)
-        return self.backend.fit(own).predict(task.data.X[task.rows[held.shown]])
+    def _members(self, task: Task) -> list[Model]:
+        return [self.backend.fit(task)]

@@ -20,6 +20,7 @@ from csframe.decisions.capacity import Capacity, allocate
 from csframe.decisions.step import Decisions, by_model, joined
 from csframe.models.inputs import Inputs, Source, as_table
 from csframe.models.outcomes import Outcome, estimates
+from csframe.protocols.output_kind import OutputKind
 from csframe.utils.blocks import in_blocks, over_blocks
 from csframe.utils.errors import InputError
 
@@ -63,13 +64,17 @@ class FittedModel:
     reserve: tuple[str, Any] | None = None
     notes: dict[str, Any] = field(default_factory=dict)
 
+    @cached_property
+    def output_kind(self) -> OutputKind:
+        return OutputKind(self.gives)
+
     @property
     def has_probabilities(self) -> bool:
-        return self.gives == "probabilities"
+        return self.output_kind.has_probabilities
 
     @property
     def has_expected_cost(self) -> bool:
-        return self.gives != "scores"
+        return self.output_kind.has_expected_cost
 
     @property
     def reads_source(self) -> bool:

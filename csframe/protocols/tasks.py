@@ -19,6 +19,10 @@ State: TypeAlias = dict[str, Any]
 """What a fitted object saves: arrays, CSR matrices, bytes, `Trees`, JSON values, lists, dicts."""
 
 
+Settings: TypeAlias = dict[str, Any]
+"""Hyperparameters, by name."""
+
+TaskKind: TypeAlias = Literal["binary", "multiclass", "regression"]
 SpanKind: TypeAlias = Literal["terms", "summary", "embedding", "vector", "codes"]
 
 
@@ -103,7 +107,7 @@ class Task:
     should, once `time.time()` passes `deadline`.
     """
 
-    kind: Literal["binary", "multiclass", "regression"]
+    kind: TaskKind
     data: Data
     rows: Ints
     y: Floats

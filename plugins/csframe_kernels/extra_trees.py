@@ -1,26 +1,31 @@
-"""Extremely randomised trees, quick enough to regrow for each label."""
+"""Extremely randomised trees (Geurts et al., 2006), quick enough to regrow after every label."""
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from csframe.core import kernel
 from csframe.protocols import Trees
+from csframe_kernels.arrays import Floats, Ints
 
-_MOST_TRIED = 100  # features at a node
-_ROUNDING = 1e-9  # the features are standardised, so values this close are equal
-_FINEST = 500  # a node with under one in this many of the rows is a leaf
+_MAX_FEATURES_PER_NODE = 100
+_EQUALITY_TOLERANCE = 1e-9  # the features are standardised, so values this close are equal
+_MAX_ROWS_OVER_SPLIT_SIZE = 500  # a node with less than 1/500 of the rows is a leaf
 
 
-def extra_trees(X: Any, y: Any, weights: Any, n_classes: int, n_trees: int, seed: int) -> Trees:
-    """Trees whose sum is each class's share. They try half the features at a node."""
+def extra_trees(
+    X: Floats, y: Ints, weights: Floats, n_classes: int, n_trees: int, seed: int
+) -> Trees:
+    """Grow trees whose summed outputs are class probabilities. A node tries half the features."""
     columns, rng = np.array(X.T, order="C"), np.random.default_rng(seed)
-    tried, least = min(math.ceil(X.shape[1] / 2), _MOST_TRIED), max(2, len(y) // _FINEST)
+    max_features, min_split = (
+        min(math.ceil(X.shape[1] / 2), _MAX_FEATURES_PER_NODE),
+        max(2, len(y) // _MAX_ROWS_OVER_SPLIT_SIZE),
+    )
     y, weights = np.array(y, np.int64), np.array(weights, np.float64)
     sizes, feature, left, threshold, shares = grow(
-        columns, y, weights, n_classes, n_trees, tried, least, rng
+        columns, y, weights, n_classes, n_trees, max_features, min_split, rng
     )
     trees = Trees.pack(
         sizes=sizes,
@@ -37,23 +42,24 @@ def extra_trees(X: Any, y: Any, weights: Any, n_classes: int, n_trees: int, seed
 
 @kernel
 def grow(
-    columns: Any,
-    y: Any,
-    weights: Any,
+    columns: Floats,
+    y: Ints,
+    weights: Floats,
     n_classes: int,
     n_trees: int,
-    tried: int,
-    least: int,
-    rng: Any,
-) -> tuple[Any, Any, Any, Any, Any]:
-    """The trees' sizes; each node's feature, left child and threshold; the leaves' class shares.
+    max_features: int,
+    min_split: int,
+    rng: np.random.Generator,
+) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+    """Grow the trees breadth first, on `columns`, which has a row for each feature.
 
-    A right child follows the left one.
+    Returns each tree's number of nodes; each node's feature, left child (-1 for a leaf) and
+    threshold; and each leaf's weighted class shares. A right child directly follows the left one.
     """
-    room = n_trees * 2 * len(y)
-    sizes, features = np.zeros(n_trees, np.int64), np.zeros(room, np.int32)
-    lefts, thresholds = np.full(room, -1, np.int32), np.zeros(room)
-    shares = np.empty((room // 2, n_classes))  # pages that no leaf reaches take no memory
+    max_nodes = n_trees * 2 * len(y)
+    sizes, features = np.zeros(n_trees, np.int64), np.zeros(max_nodes, np.int32)
+    lefts, thresholds = np.full(max_nodes, -1, np.int32), np.zeros(max_nodes)
+    shares = np.empty((max_nodes // 2, n_classes))  # pages that no leaf reaches take no memory
     rows, order = np.arange(len(y)), np.arange(len(columns))
     spans, sums = np.empty((2 * len(y), 2), np.int64), np.empty((2, n_classes))
     base = n_leaves = 0
@@ -67,8 +73,10 @@ def grow(
             for row in own:
                 total[y[row]] += weights[row]
             feature, threshold = -1, 0.0
-            if len(own) >= least and np.count_nonzero(total) > 1:
-                feature, threshold = _best_split(columns, y, weights, own, order, tried, sums, rng)
+            if len(own) >= min_split and np.count_nonzero(total) > 1:
+                feature, threshold = _best_split(
+                    columns, y, weights, own, order, max_features, sums, rng
+                )
             if feature < 0:
                 weight = total.sum()
                 for k in range(n_classes):
@@ -93,9 +101,20 @@ def grow(
 
 @kernel
 def _best_split(
-    columns: Any, y: Any, weights: Any, rows: Any, order: Any, tried: int, sums: Any, rng: Any
+    columns: Floats,
+    y: Ints,
+    weights: Floats,
+    rows: Ints,
+    order: Ints,
+    max_features: int,
+    sums: Floats,
+    rng: np.random.Generator,
 ) -> tuple[int, float]:
-    """Of a random cut in each of `tried` features that vary, the one of least entropy."""
+    """Draw a random cut in each of `max_features` features, and return the one of least entropy.
+
+    Constant features do not count. The feature is -1 if none varies. `sums[0]` holds the node's
+    class weights, and `sums[1]` is scratch space.
+    """
     total, left = sums[0], sums[1]
     least, best, best_cut = np.inf, -1, 0.0
     for place in range(len(order)):
@@ -105,7 +124,7 @@ def _best_split(
         for row in rows:
             low, high = min(low, column[row]), max(high, column[row])
         cut = low + rng.random() * (high - low)
-        if high - low < _ROUNDING or cut >= high:
+        if high - low < _EQUALITY_TOLERANCE or cut >= high:
             continue
         left[:] = 0
         for row in rows:
@@ -115,7 +134,7 @@ def _best_split(
             entropy -= _x_log_x(left[k]) + _x_log_x(total[k] - left[k])
         if entropy < least - 1e-9:
             least, best, best_cut = entropy, order[place], cut
-        if (tried := tried - 1) == 0:
+        if (max_features := max_features - 1) == 0:
             break
     return best, best_cut
 

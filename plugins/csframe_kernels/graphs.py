@@ -1,14 +1,13 @@
-"""What the blend computes on a table, as parts of an ONNX graph. X is a graph's tensor."""
-
-from typing import Any
+"""The blend's preprocessing, written as ONNX operations for `csframe.export`."""
 
 import numpy as np
 
 from csframe.protocols import Space
+from csframe_kernels.arrays import Tensor
 
 
-def table(space: Space, X: Any) -> Any:
-    """As `Space.table`."""
+def table(space: Space, X: Tensor) -> Tensor:
+    """The ONNX form of `Space.table`: scaled numbers, then indicator columns."""
     parts = []
     if len(space.numbers):
         centred = (X.columns(space.numbers).filled(space.center) - space.center) / space.spread / 2

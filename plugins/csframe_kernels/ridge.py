@@ -1,26 +1,29 @@
-"""Kernel ridge regression, in a form that takes one more row in quadratic time."""
+"""Kernel ridge regression that can add one training row in quadratic time."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+
+from csframe_kernels.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Ridge:
-    """The solution of (kernel + penalties) @ `dual` = `targets`.
+    """The solution of `(kernel + diag(penalties)) @ dual = targets`.
 
-    `factor` is the inverse of that matrix's Cholesky factor, so a new row only adds a row to it.
-    `diagonal` is that of the matrix's inverse.
+    `factor` is the inverse of that matrix's Cholesky factor, to which a new training row only
+    appends a row. `diagonal` is the diagonal of the matrix's inverse, which gives leave-one-out
+    scores.
     """
 
-    targets: Any
-    factor: Any
-    diagonal: Any
-    dual: Any
+    targets: Floats
+    factor: Floats
+    diagonal: Floats
+    dual: Floats
 
     @classmethod
-    def solve(cls, kernel: Any, penalties: Any, targets: Any) -> "Ridge":
+    def solve(cls, kernel: Floats, penalties: Floats, targets: Floats) -> "Ridge":
+        """Solve from scratch, with a ridge penalty for each row."""
         from scipy.linalg import cholesky, lapack
 
         matrix = np.array(kernel, np.float64)
@@ -30,8 +33,8 @@ class Ridge:
         diagonal = np.einsum("ij,ij->j", factor, factor)
         return cls(targets, factor, diagonal, factor.T @ (factor @ targets))
 
-    def extended(self, kernel: Any, penalty: float, target: Any) -> "Ridge":
-        """With one more row, whose `kernel` is with each earlier row and then with itself."""
+    def extended(self, kernel: Floats, penalty: float, target: Floats) -> "Ridge":
+        """Add a row. `kernel` holds its kernel with each earlier row, and last with itself."""
         n = len(self.dual)
         shared = self.factor @ kernel[:n].astype(np.float64)
         unexplained = max(kernel[n] + penalty - shared @ shared, penalty)
@@ -42,6 +45,6 @@ class Ridge:
         dual = np.pad(self.dual, [(0, 1), (0, 0)]) + np.outer(row, row @ targets)
         return Ridge(targets, factor, np.append(self.diagonal, 0.0) + row**2, dual)
 
-    def held_out(self) -> Any:
-        """Each row's scores, had it been left out."""
+    def leave_one_out(self) -> Floats:
+        """Each training row's scores under the model fitted without it, in closed form."""
         return self.targets - self.dual / self.diagonal[:, None]

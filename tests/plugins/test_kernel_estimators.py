@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 from sklearn.preprocessing import normalize
 from support import blobs
@@ -28,10 +28,10 @@ from csframe.testing.shared import reloaded
 from csframe_kernels import estimator
 from csframe_kernels.blend import Blender
 from csframe_kernels.estimator import KernelEstimator
-from csframe_kernels.extra_trees import extra_trees
-from csframe_kernels.hinge import LinearModel
+from csframe_kernels.extra_trees import extra_trees, grow
+from csframe_kernels.hinge import LinearModel, descend
 from csframe_kernels.ridge import Ridge
-from csframe_kernels.tuning import calibrate, tune
+from csframe_kernels.tuning import fit_temperature, tune
 
 
 def data_of(X):
@@ -60,7 +60,7 @@ def test_it_keeps_the_contract(name):
 
 
 def test_the_linear_model_keeps_the_contract(monkeypatch):
-    monkeypatch.setattr(estimator, "MOST_ROWS", 50)
+    monkeypatch.setattr(estimator, "MAX_KERNEL_ROWS", 50)
     check_estimator("kernel")
 
 
@@ -85,12 +85,12 @@ def test_one_more_row_and_one_row_less_are_those_of_solving_anew():
     for row in range(9):
         rest = np.arange(9) != row
         without = np.linalg.solve(matrix[rest][:, rest], targets[rest])
-        assert_allclose(ridge.held_out()[row], kernel[row, rest] @ without)
+        assert_allclose(ridge.leave_one_out()[row], kernel[row, rest] @ without)
 
 
 @pytest.mark.parametrize("most_rows", [4_000, 70])
 def test_a_model_depends_on_its_labels_and_not_on_the_way_there(text, most_rows, monkeypatch):
-    monkeypatch.setattr(estimator, "MOST_ROWS", most_rows)
+    monkeypatch.setattr(estimator, "MAX_KERNEL_ROWS", most_rows)
     (data, y), kernel, model = text, KernelEstimator(), None
     order = np.random.default_rng(0).permutation(len(y))
     for count in [1, 2, *range(60, 78)]:
@@ -124,7 +124,7 @@ def test_the_temperature_is_that_of_the_held_out_scores(truth):
     rng = np.random.default_rng(0)
     scores = 0.1 * rng.normal(size=(4_000, 5))
     y = (truth * scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
-    assert calibrate(scores, y, np.ones(len(y)))[0] == pytest.approx(truth, rel=0.1)
+    assert fit_temperature(scores, y, np.ones(len(y)))[0] == pytest.approx(truth, rel=0.1)
 
 
 def test_tuning_finds_the_part_that_matters_and_smooths_noisy_labels():
@@ -141,6 +141,75 @@ def test_extra_trees_give_the_weighted_shares_of_rows_that_cannot_be_parted():
     X, y = np.array([[0.0, 5], [0, 5], [1, 5], [2, 5]]), np.array([0, 1, 2, 0])
     trees = extra_trees(X, y, np.array([3.0, 1, 1, 1]), 3, 10, seed=0)
     assert_allclose(trees.predict(X), [[0.75, 0.25, 0], [0.75, 0.25, 0], [0, 0, 1], [1, 0, 0]])
+
+
+def plain_extra_tree(X, y, weights, n_classes, max_features, order, rng):
+    """One tree as a list of (feature, threshold) or of class shares, breadth first."""
+
+    def entropy(rows):
+        counts = np.bincount(y[rows], weights[rows], n_classes)
+        return counts.sum() * stats.entropy(counts)
+
+    nodes, queue = [], [np.arange(len(y))]
+    for rows in queue:
+        splits = []
+        for place in range(len(order) if len(set(y[rows])) > 1 else 0):
+            pick = place + int(rng.random() * (len(order) - place))
+            order[place], order[pick] = order[pick], order[place]
+            column = X[rows, order[place]]
+            cut = column.min() + rng.random() * np.ptp(column)
+            if np.ptp(column) > 0:
+                sides = rows[column <= cut], rows[column > cut]
+                splits.append((round(sum(map(entropy, sides)), 8), order[place], cut, sides))
+            if len(splits) == max_features:
+                break
+        if splits:
+            _, feature, cut, sides = min(splits, key=lambda split: split[0])
+            nodes.append((feature, cut))
+            queue.extend(sides)
+        else:
+            nodes.append(np.bincount(y[rows], weights[rows], n_classes) / weights[rows].sum())
+    return nodes
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_extra_trees_are_those_of_a_plain_implementation(seed):
+    rng = np.random.default_rng(seed)
+    X, y, weights = rng.integers(3, size=(30, 4)) * 1.0, rng.integers(3, size=30), rng.random(30)
+    rng, order = np.random.default_rng(seed), list(range(4))
+    trees = [plain_extra_tree(X, y, weights, 3, 2, order, rng) for _ in range(2)]
+    sizes, features, lefts, thresholds, shares = grow(
+        X.T.copy(), y, weights, 3, 2, 2, 2, np.random.default_rng(seed)
+    )
+    nodes = trees[0] + trees[1]
+    assert sizes.tolist() == list(map(len, trees))
+    splits = np.column_stack([features, thresholds])[lefts >= 0]
+    assert_allclose(splits, [node for node in nodes if isinstance(node, tuple)])
+    assert_allclose(shares, [node for node in nodes if not isinstance(node, tuple)])
+
+
+def plain_descend(X, one_hot, penalties, order):
+    dual = np.zeros_like(one_hot)
+    for row in order:
+        residual = one_hot[row] - X[row] @ X.T @ dual - penalties[row] * dual[row]
+        free = dual[row] + residual / (X[row] @ X[row] + penalties[row])
+        dual[row] = np.where(free * one_hot[row] > 0, free, 0)
+    return dual
+
+
+def test_coordinate_descent_takes_the_plain_steps_to_the_least_squared_hinge_loss():
+    rng = np.random.default_rng(0)
+    points = sparse.random(20, 30, 0.4, "csr", np.float32, rng=rng)
+    X, penalties = points.toarray(), rng.uniform(0.2, 1, 20)
+    one_hot = np.eye(3, dtype=np.float32)[rng.integers(3, size=20)] - np.float32(1 / 3)
+    for order in (rng.permutation(20), np.tile(np.arange(20), 60)):
+        dual, coefficients = np.zeros_like(one_hot), np.zeros((30, 3), np.float32)
+        arrays = points.indptr, points.indices, points.data
+        descend(arrays, one_hot, penalties, order, dual, coefficients)
+        assert_allclose(dual, plain_descend(X, one_hot, penalties, order), atol=1e-5)
+    residuals = one_hot - X @ coefficients
+    gradient = coefficients - X.T @ (residuals * (residuals * one_hot > 0) / penalties[:, None])
+    assert_allclose(gradient, 0, atol=1e-4)
 
 
 def test_the_default_suits_the_data(text):

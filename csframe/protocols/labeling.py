@@ -1,8 +1,8 @@
-"""What labeling costs and rules are handed, and what they give."""
+"""The protocols of active learning: query strategies (`Rule`) and the prices of labels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -13,15 +13,15 @@ from csframe.protocols.tasks import Data, ProbabilityModel
 
 @dataclass(frozen=True)
 class Market:
-    """What a labeling cost may look at to price the rows of `data`.
+    """The pricing context: what a `LabelingCost` may use to price the rows of `data`.
 
-    `column(name)` gives a numeric column of the user's X. The rest is for adaptive models:
-    `probabilities()` gives the current estimates for all rows, and `paid` is what the labels of
-    `paid_rows` really cost.
+    `column(name)` gives a numeric column of the user's X. The other fields serve adaptive models:
+    `probabilities()` gives the current class probabilities of all rows, and `paid` is what the
+    labels of `paid_rows` really cost.
     """
 
     data: Data
-    column: Callable[[Any], Floats]
+    column: Callable[[str | int], Floats]
     probabilities: Callable[[], Floats]
     paid_rows: Ints
     paid: Floats
@@ -43,13 +43,14 @@ class LabelingCost(Protocol):
 
 @dataclass(frozen=True)
 class Situation:
-    """What a rule may look at to appraise the `candidates`, whose `prices` stand beside them.
+    """The query context: what a `Rule` may use to score the `candidates`.
 
-    All rows are positions in `data.X`. `labeled` rows have the class numbers `y`. `sample` stands
-    for the rows to be decided in future. `matrices(rows)` gives their costs less each cost row's
-    lowest, as (1, K, A) or (n, K, A) for K classes and A actions. `refit(row, k)` gives the model
-    as it would be if that row were labeled k. `holdout` is None or (X, y, matrices), and `horizon`
-    is the user's setting.
+    All rows are positions in `data.X`, and `prices` has one entry for each candidate. The `labeled`
+    rows have the class numbers `y`, and `model` is fitted on them. `sample` is a random sample that
+    represents the rows to be decided. `matrices(rows)` gives those rows' regret matrices, which are
+    their costs less the lowest cost for each true class, as (1, K, A) or (n, K, A) for K classes
+    and A actions. `refit(row, k)` gives the model as it would be if that row were labeled k.
+    `holdout` is None or (X, y, matrices), and `horizon` is the user's number of future decisions.
     """
 
     data: Data
@@ -70,12 +71,14 @@ class Situation:
 
 @dataclass(frozen=True)
 class Appraisal:
-    """A rule's verdict on each candidate.
+    """A rule's acquisition scores, one for each candidate.
 
-    The highest `merit`, which is zero or more, is asked first. `gains` is the money that a label
-    would save on each future decision. With `spread`, a row loses merit as it resembles one that
-    is already asked. Or the rule says how: `revise(rows)` is told of rows as they go out, pending
-    or picked, each once, and gives the merits that are then left.
+    The candidate of highest `merit`, which is zero or more, is asked first. `gains` is the money
+    that each label would save on each future decision.
+
+    Two fields keep a batch diverse. With `spread`, a row loses merit the more it resembles one that
+    has been asked. A rule can instead give `revise(rows)`, which is called once with each row that
+    is pending or newly picked, and returns the updated merits.
     """
 
     merit: Floats
@@ -85,14 +88,15 @@ class Appraisal:
 
 
 class Rule(Protocol):
-    """A way to choose rows to label. Its factory takes `rule_params` as keywords.
+    """A query strategy, which chooses rows to label. Its factory takes `rule_params` as keywords.
 
     Optional:
 
     - `stops = True`: ask a row only if its gain over the horizon covers its price, free rows first.
-    - `blind = True`: it needs no model, and so can serve before two classes are seen.
-    - `starts = True`: it uses the model, but knows what to ask before two classes are seen.
+    - `blind = True`: the rule uses no model, so it also serves before two classes are seen.
+    - `starts = True`: the rule uses the model, but has its own way to ask before two classes are
+      seen.
     """
 
     def appraise(self, situation: Situation) -> Appraisal:
-        """Judge every candidate."""
+        """Score every candidate."""

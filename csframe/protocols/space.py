@@ -1,4 +1,4 @@
-"""Rows as points, for the estimators and rules that go by how alike rows are."""
+"""A distance space for rows, for the estimators and rules that rely on their similarity."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -10,39 +10,43 @@ from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix, dense
 from csframe.protocols.tasks import Data
 
-_MEASURED_ROWS = 4_000
-_WIDE = 500  # a sparse matrix with more columns is taken for terms
-_LONG = 64  # with this many numbers, rows of one length are taken for embeddings
+_MAX_SAMPLE_ROWS = 4_000
+_MAX_SPARSE_TABLE_COLUMNS = 500  # a sparse matrix with more columns is taken for a text's terms
+_MIN_EMBEDDING_COLUMNS = 64  # rows of unit length with this many columns are taken for embeddings
 
 
 @dataclass(frozen=True)
 class Space:
-    """The features in parts. In each, the squared distance between unrelated rows is about 2.
+    """A scaling of the features in which Euclidean distances are meaningful.
 
-    A text's terms, a vector and a category of many values are a part each, with rows of length 1.
-    The plain columns make the last part, the table. `vars(space)` can be saved as it is.
+    The features are split into parts. The terms of each text, each vector, and each category with
+    very many values are a part each, with rows of unit length. The plain columns make the last
+    part, called the table. In every part, the squared distance between unrelated rows is about 2.
+
+    `vars(space)` can be saved as it is.
     """
 
-    FARTHEST: ClassVar[float] = 400.0  # the most spreads by which a number is off its center
+    FARTHEST: ClassVar[float] = 400.0  # numbers are clipped this many spreads from their center
 
-    terms: list[list[int]]  # start and stop
+    terms: list[list[int]]  # each text's first feature, and one past its last
     vectors: list[list[int]]
     vector_means: list[Floats]
-    codes: list[list[int]]  # feature and number of levels
+    codes: list[list[int]]  # each category's feature, and its number of levels
     categories: list[list[int]]
     numbers: Ints
     center: Floats
     spread: Floats
-    with_gaps: Ints  # places among `numbers`
+    with_gaps: Ints  # the positions in `numbers` of the features with missing values
     table_scale: float = 1.0
 
     @classmethod
     def of(cls, data: Data) -> "Space":
-        """Measured on the rows of `data`, labeled or not."""
+        """The space fitted to all rows of `data`, labeled or not. It is computed once."""
         return data.share("space", lambda: cls._measured(data))
 
     @property
     def has_table(self) -> bool:
+        """Whether there are plain numeric or categorical columns."""
         return len(self.numbers) + len(self.categories) > 0
 
     @property
@@ -61,9 +65,9 @@ class Space:
         return parts
 
     def table(self, X: Matrix) -> Floats:
-        """The plain columns on like scales, with an indicator for each category and each gap."""
+        """The plain columns, robustly standardised, with indicators for categories and for NaN."""
         numbers = dense(X[:, self.numbers])
-        # Outliers are drawn in.
+        # The inverse hyperbolic sine is linear near the center and compresses outliers.
         reach = self.FARTHEST * self.spread
         scaled = 2 * np.arcsinh((numbers - self.center).clip(-reach, reach) / self.spread / 2)
         columns = [np.nan_to_num(scaled), np.isnan(numbers[:, self.with_gaps])]
@@ -75,14 +79,14 @@ class Space:
     @classmethod
     def _measured(cls, data: Data) -> "Space":
         X, width = data.X, data.X.shape[1]
-        if X.shape[0] > _MEASURED_ROWS:
-            X = X[np.random.default_rng(0).choice(X.shape[0], _MEASURED_ROWS, replace=False)]
+        if X.shape[0] > _MAX_SAMPLE_ROWS:
+            X = X[np.random.default_rng(0).choice(X.shape[0], _MAX_SAMPLE_ROWS, replace=False)]
         terms = [[span.start, span.stop] for span in data.spans_of("terms")]
         vectors = [[span.start, span.stop] for span in data.spans_of("embedding", "vector")]
         if not data.spans and not data.categorical:  # the user may have encoded the text already
-            if not isinstance(X, np.ndarray) and width > _WIDE:
+            if not isinstance(X, np.ndarray) and width > _MAX_SPARSE_TABLE_COLUMNS:
                 terms = [[0, width]]
-            elif width >= _LONG and _of_one_length(dense(X)):
+            elif width >= _MIN_EMBEDDING_COLUMNS and _has_unit_rows(dense(X)):
                 vectors = [[0, width]]
 
         plain = np.ones(width, bool)
@@ -107,7 +111,7 @@ class Space:
 
 
 def _center_and_spread(numbers: Floats) -> tuple[Floats, Floats]:
-    """Each column's median, and about its standard deviation, both unmoved by a few outliers."""
+    """Each column's median, and a robust estimate of its standard deviation."""
     known = np.where(np.isnan(numbers).all(axis=0), 0.0, numbers).clip(-1e100, 1e100)
     if not known.size:
         return np.zeros(numbers.shape[1]), np.ones(numbers.shape[1])
@@ -116,12 +120,13 @@ def _center_and_spread(numbers: Floats) -> tuple[Floats, Floats]:
 
 
 def _mean(vectors: Floats) -> Floats:
+    """The mean of the vectors that have no missing value."""
     whole = vectors[np.isfinite(vectors).all(axis=1)]
     mean: Floats = whole.sum(axis=0) / max(1, len(whole))
     return mean
 
 
-def _of_one_length(X: Floats) -> bool:
+def _has_unit_rows(X: Floats) -> bool:
     return bool(np.allclose(squared_lengths(X), 1, atol=0.01))
 
 
@@ -144,6 +149,7 @@ def _sparse(X: Matrix) -> Matrix:
 
 
 def _indicators(codes: Floats, levels: int) -> Matrix:
+    """One-hot encode category codes as CSR. A missing or unseen code gives a row of zeros."""
     from scipy import sparse
 
     rows = np.flatnonzero(codes < levels)

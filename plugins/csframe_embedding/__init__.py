@@ -1,18 +1,23 @@
-"""The encoder `embedding`: a pretrained sentence model, run by ONNX Runtime."""
+"""The encoder `embedding`: a pretrained sentence embedding model, run by ONNX Runtime."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from csframe import hookimpl
+
+if TYPE_CHECKING:
+    from csframe.protocols import Encoder, Register
 
 CSFRAME_PROTOCOL = 2
 
 
 @hookimpl
-def register_encoders(register: Any) -> None:
+def register_encoders(register: Register) -> None:
     register("embedding", _embedding)
 
 
-def _embedding(model: Any = "Xenova/all-MiniLM-L6-v2", ngrams: bool = True) -> Any:
+def _embedding(model: object = "Xenova/all-MiniLM-L6-v2", ngrams: bool = True) -> Encoder:
     from csframe_embedding.encoder import Embedding
 
     return Embedding(model, ngrams)

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +13,13 @@ from csframe_embedding import loading, recipe
 
 
 class Embedding:
-    """A sentence model misses rare words and names, so by default the n-grams go beside it."""
+    """The encoder `embedding`. `model` is a folder, or a name on the Hugging Face hub.
 
-    def __init__(self, model: Any, ngrams: bool) -> None:
+    A sentence model misses rare words and names, so with `ngrams` the text also gets TF-IDF
+    features.
+    """
+
+    def __init__(self, model: object, ngrams: bool) -> None:
         if not isinstance(model, str | os.PathLike):
             raise InputError(f"model must be a name on the hub or a folder, not {model!r}")
         self.model = str(Path(model).resolve()) if Path(model).is_dir() else os.fspath(model)

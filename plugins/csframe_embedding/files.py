@@ -51,6 +51,7 @@ class Graph:
 
 
 def weights(folder: Path) -> str | None:
+    """The path of the ONNX file within the folder, if there is one."""
     return next((name for name in WEIGHTS if (folder / name).is_file()), None)
 
 
@@ -60,7 +61,7 @@ def missing(folder: Path, graph: Graph) -> list[str]:
 
 
 def settings(folder: Path, name: str, form: type = dict) -> Any:
-    """The content of a JSON file, which is a `form`, and empty if there is no such file."""
+    """Read a JSON file that must hold a dict or a list, as `form` says. No file gives it empty."""
     if not (folder / name).is_file():
         return form()
     try:
@@ -99,7 +100,7 @@ def digests(folder: Path, names: Iterable[str]) -> dict[str, str]:
 
 
 def digest(folder: Path, names: Iterable[str]) -> str:
-    """The SHA-256 of the files, one after the other."""
+    """One SHA-256 of the files, concatenated in order."""
     total = hashlib.sha256()
     for name in names:
         with (folder / name).open("rb") as file:

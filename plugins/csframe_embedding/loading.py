@@ -51,6 +51,7 @@ def saved(model: str, revision: str | None, digest: Digest) -> Network:
 
 
 def _search(model: str, revision: str | None, digest: Digest) -> Network:
+    """Find a folder whose files have the `digest`, or say what is wrong with each one tried."""
     format_2, faults = isinstance(digest, str), []
     for folder in _places(model, revision, format_2):
         try:

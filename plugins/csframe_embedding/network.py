@@ -1,4 +1,4 @@
-"""A loaded sentence model, which embeds each text once."""
+"""Run a sentence model with fastembed, and cache each text's vector."""
 
 import hashlib
 import sys
@@ -16,9 +16,9 @@ from csframe import InputError
 from csframe_embedding import files
 from csframe_embedding.recipe import Recipe
 
-_REMEMBERED = 100_000  # texts, so that the folds of a comparison share their vectors
-_BATCH = 32
-_WORTH_A_BAR = 500
+_MAX_CACHED_TEXTS = 100_000  # cached so that the folds of a comparison share their vectors
+_TEXTS_PER_BATCH = 32
+_MIN_TEXTS_FOR_PROGRESS_BAR = 500
 
 
 class Network:
@@ -36,7 +36,7 @@ class Network:
         self._names = files.names(folder, graph)
         self._stamps = self._current_stamps()
         self._lock = threading.Lock()
-        self._known: dict[str, NDArray[np.float32]] = {}
+        self._cache: dict[str, NDArray[np.float32]] = {}
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -54,18 +54,18 @@ class Network:
     def embed(self, texts: list[str]) -> NDArray[np.float32]:
         """A row of unit length for each text, and of zeros for an empty one."""
         with self._lock:
-            empty = self._known[""] = np.zeros(self._width, np.float32)
+            empty = self._cache[""] = np.zeros(self._width, np.float32)
             # Texts of like length share a batch, which then needs little padding.
-            new = sorted(set(texts) - self._known.keys(), key=lambda text: (len(text), text))
+            new = sorted(set(texts) - self._cache.keys(), key=lambda text: (len(text), text))
             given = list(map(str.lower, new)) if self._recipe.lower_case else new
-            vectors = self._model.embed(given, batch_size=_BATCH) if new else ()
-            if len(new) >= _WORTH_A_BAR and sys.stderr.isatty():
+            vectors = self._model.embed(given, batch_size=_TEXTS_PER_BATCH) if new else ()
+            if len(new) >= _MIN_TEXTS_FOR_PROGRESS_BAR and sys.stderr.isatty():
                 console = Console(stderr=True)
                 vectors = track(vectors, "Embedding", len(new), console=console, transient=True)
-            self._known.update(zip(new, map(self._truncated, vectors), strict=True))
-            X = np.array([self._known[text] for text in texts], np.float32)
-            if len(self._known) > _REMEMBERED:
-                self._known = {}
+            self._cache.update(zip(new, map(self._truncated, vectors), strict=True))
+            X = np.array([self._cache[text] for text in texts], np.float32)
+            if len(self._cache) > _MAX_CACHED_TEXTS:
+                self._cache = {}
             return X.reshape(len(texts), len(empty))
 
     def _truncated(self, vector: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -106,7 +106,7 @@ _LISTING = threading.Lock()
 
 
 def _open(folder: Path, graph: files.Graph, recipe: Recipe) -> Any:
-    """fastembed runs only the models in its list, so this one joins the list first."""
+    """Open the model in fastembed, which runs only models that are registered with it first."""
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 

@@ -26,9 +26,10 @@ _E5_PROMPT = "query: "
 
 @dataclass(frozen=True)
 class Recipe:
-    """`pooling` is fastembed's name for it, applied to the network's `output`, or else its first.
+    """The steps from a text to its vector, other than the network itself.
 
-    `max_tokens` truncates the text, and `dimensions` the vector.
+    `pooling` is fastembed's name for the pooling of the network's `output`, which is by default its
+    first. `max_tokens` truncates the text, and `dimensions` the vector.
     """
 
     pooling: str
@@ -64,10 +65,10 @@ class Recipe:
     @classmethod
     def of_format_2(cls, folder: Path) -> Self:
         """The recipe of a model saved in format 2, which was fitted by these two flags alone."""
-        told = files.settings(folder, files.USUAL_POOLING)
-        if told.get("pooling_mode_lasttoken"):
+        settings = files.settings(folder, files.USUAL_POOLING)
+        if settings.get("pooling_mode_lasttoken"):
             return cls("LAST_TOKEN")
-        return cls("CLS" if told.get("pooling_mode_cls_token") else "MEAN")
+        return cls("CLS" if settings.get("pooling_mode_cls_token") else "MEAN")
 
 
 def prompt(folder: Path, model: str) -> str:
@@ -96,13 +97,14 @@ def _is_e5(folder: Path, model: str) -> bool:
 
 
 def _pooling(folder: Path) -> str:
+    """fastembed's name for the model's pooling. Layers that it cannot apply are refused."""
     for kind, name in files.modules(folder):
         if kind not in ("Transformer", "Pooling", "Normalize", "Dropout"):
             raise _unsupported(folder, f"a {kind} layer ({Path(name).parent})", exportable=True)
-    told = _pooling_settings(folder)
-    flags = [key.removeprefix("pooling_mode_") for key in told if told[key] is True]
-    flagged = [_FLAGS.get(flag, flag) for flag in flags if f"pooling_mode_{flag}" in told]
-    modes = told.get("pooling_mode") or flagged or "mean"
+    settings = _pooling_settings(folder)
+    flags = [key.removeprefix("pooling_mode_") for key in settings if settings[key] is True]
+    flagged = [_FLAGS.get(flag, flag) for flag in flags if f"pooling_mode_{flag}" in settings]
+    modes = settings.get("pooling_mode") or flagged or "mean"
     mode = " and ".join(map(str, modes)) if isinstance(modes, list) else str(modes)
     if mode not in _POOLINGS:
         raise _unsupported(folder, f"{mode} pooling", exportable=True)
@@ -128,6 +130,7 @@ def _token_output(folder: Path, graph: files.Graph) -> str:
 
 
 def _count(folder: Path, settings: dict[str, Any], key: str) -> int | None:
+    """The setting `key`, which must be absent or a positive integer."""
     value = settings.get(key)
     if value is None or (type(value) is int and 0 < value < 2**31):
         return value

@@ -1,18 +1,23 @@
-"""Probability estimation trees: `bagged-pet`, `random-forest` and `confidence`."""
+"""The tree estimators of Margineantu's paper: `bagged-pet`, `random-forest` and `confidence`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from csframe import hookimpl
 
+if TYPE_CHECKING:
+    from csframe.protocols import Estimator, Register
+
 
 @hookimpl
-def register_estimators(register: Any) -> None:
+def register_estimators(register: Register) -> None:
     register("bagged-pet", _bagged_pet)
     register("random-forest", _random_forest)
     register("confidence", _confidence)
 
 
-def _bagged_pet(n_estimators: int = 150, smoothing: float = 1.0) -> Any:
+def _bagged_pet(n_estimators: int = 150, smoothing: float = 1.0) -> Estimator:
     from csframe_trees.forest import RandomForest
 
     return RandomForest(n_estimators, smoothing, max_features=None)
@@ -20,7 +25,7 @@ def _bagged_pet(n_estimators: int = 150, smoothing: float = 1.0) -> Any:
 
 def _random_forest(
     n_estimators: int = 150, smoothing: float = 0.01, max_features: int | str | None = "log2"
-) -> Any:
+) -> Estimator:
     from csframe_trees.forest import RandomForest
 
     return RandomForest(n_estimators, smoothing, max_features)
@@ -31,7 +36,7 @@ def _confidence(
     smoothing: float = 1.0,
     max_features: int | str | None = None,
     method: str = "counts",
-) -> Any:
+) -> Estimator:
     from csframe_trees.confidence import Confidence
     from csframe_trees.forest import RandomForest
 

@@ -1,8 +1,8 @@
 """Grow unpruned entropy trees, quickly enough to refit a forest for every candidate label.
 
-All randomness is a hash: of the seed, the tree and the row for the bootstrap, and of the path
-from the root for the features. One more label then changes only the branches that it reaches, so
-the difference between two forests is that label's and not noise.
+Every random draw is a hash. A bootstrap count hashes the seed, the tree and the row, and a node's
+features hash its path from the root. One more label then changes only the branches that it reaches,
+so the difference between two forests is due to that label and not to noise.
 """
 
 import math
@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from csframe.core import kernel
+from csframe_trees.arrays import Bools, Floats, Ints
 
 MISSING = 2**30
 """The rank of a missing value, past every other."""
 
 
 @kernel
-def _mix(state: Any, value: Any) -> Any:
-    """SplitMix64's step, on `state` with `value` added in."""
+def _mix(state: int | np.integer[Any], value: int | np.integer[Any]) -> np.uint64:
+    """Hash `value` into `state`, with one step of the SplitMix64 generator."""
     z = np.uint64(state) + (np.uint64(value) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -26,8 +27,8 @@ def _mix(state: Any, value: Any) -> Any:
 
 
 @kernel
-def bootstrap(rows: Any, weights: Any, seed: int, n_trees: int) -> Any:
-    """How often each tree sees each row: a Poisson count whose mean is the row's weight."""
+def bootstrap(rows: Ints, weights: Floats, seed: int, n_trees: int) -> Ints:
+    """How often each tree draws each row: a Poisson count whose mean is the row's weight."""
     counts = np.zeros((n_trees, len(rows)), np.int32)
     for tree in range(n_trees):
         for n in range(len(rows)):
@@ -44,8 +45,8 @@ def bootstrap(rows: Any, weights: Any, seed: int, n_trees: int) -> Any:
 
 
 @kernel
-def rank(X: Any) -> Any:
-    """(features, rows): each value's place among the distinct values of its column."""
+def rank(X: Floats) -> Ints:
+    """Each value's rank among the distinct values of its column, as (features, rows)."""
     ranks = np.empty((X.shape[1], len(X)), np.int32)
     for feature in range(X.shape[1]):
         column = X[:, feature].copy()
@@ -58,8 +59,8 @@ def rank(X: Any) -> Any:
 
 
 @kernel
-def _sort(rows: Any, ranks: Any, ordered: Any, tally: Any) -> int:
-    """Put `rows` into `ordered` by rank, the missing last, and count those not missing."""
+def _sort(rows: Ints, ranks: Ints, ordered: Ints, tally: Ints) -> int:
+    """Sort `rows` by rank into `ordered`, missing values last. Return how many are not missing."""
     low, high, n_present = MISSING, -1, 0
     for row in rows:
         if ranks[row] != MISSING:
@@ -86,8 +87,8 @@ def _sort(rows: Any, ranks: Any, ordered: Any, tally: Any) -> int:
 
 
 @kernel
-def _entropy(left: Any, total: Any, xlogx: Any) -> float:
-    """The two sides' entropies, each times its count."""
+def _entropy(left: Ints, total: Ints, xlogx: Floats) -> float:
+    """The summed entropy of a split's two sides, each weighted by its number of rows."""
     n_left = n_right = 0
     entropy = 0.0
     for k in range(len(total)):
@@ -99,19 +100,21 @@ def _entropy(left: Any, total: Any, xlogx: Any) -> float:
 
 @kernel
 def _best_cut(
-    ordered: Any,
+    ordered: Ints,
     n_present: int,
-    ranks: Any,
+    ranks: Ints,
     categorical: bool,
-    y: Any,
-    counts: Any,
-    total: Any,
-    left: Any,
-    xlogx: Any,
+    y: Ints,
+    counts: Ints,
+    total: Ints,
+    left: Ints,
+    xlogx: Floats,
 ) -> tuple[float, int, bool]:
-    """The least entropy, the last place in `ordered` that goes left, and if the missing do too.
+    """Find the split of least entropy on one feature, among the rows in `ordered`.
 
-    On a categorical feature only the category at that place goes left.
+    Returns the entropy, the last position in `ordered` that goes left (-1 if there is no split),
+    and whether missing values go left. On a categorical feature, only the category at that position
+    goes left.
     """
     best, cut, missing_left = np.inf, -1, False
     has_missing = n_present < len(ordered)
@@ -139,25 +142,29 @@ def _best_cut(
 
 @kernel
 def grow(
-    X: Any,
-    ranks: Any,
-    categorical: Any,
-    y: Any,
+    X: Floats,
+    ranks: Ints,
+    categorical: Bools,
+    y: Ints,
     n_classes: int,
-    samples: Any,
+    samples: Ints,
     max_features: int,
     seed: int,
     first_tree: int,
-) -> tuple[Any, Any, Any, Any]:
-    """A tree for each row of `samples`, with its nodes in the layout of `Trees.pack`.
+) -> tuple[Ints, Ints, Floats, Ints]:
+    """Grow a tree for each row of bootstrap counts in `samples`, in the layout of `Trees.pack`.
 
-    Gives the trees' sizes; each node's feature, left child (the right is the next) and whether
-    missing values go left; its threshold or category; and the class counts of the leaves alone.
+    Returns each tree's number of nodes; each node's feature, left child (the right one is the next)
+    and whether missing values go left; each node's threshold or category; and each leaf's class
+    counts.
     """
     n_trees, (n_features, n_rows) = len(samples), ranks.shape
-    room = 2 * np.count_nonzero(samples) + n_trees
-    sizes, links = np.zeros(n_trees, np.int64), np.full((room, 3), -1, np.int32)
-    thresholds, leaves = np.zeros(room), np.empty((room // 2 + n_trees, n_classes), np.int32)
+    max_nodes = 2 * np.count_nonzero(samples) + n_trees
+    sizes, links = np.zeros(n_trees, np.int64), np.full((max_nodes, 3), -1, np.int32)
+    thresholds, leaves = (
+        np.zeros(max_nodes),
+        np.empty((max_nodes // 2 + n_trees, n_classes), np.int32),
+    )
     xlogx = np.zeros(samples.sum(axis=1).max() + 1)
     for count in range(1, len(xlogx)):
         xlogx[count] = count * math.log(count)
@@ -204,7 +211,7 @@ def grow(
                     if entropy < best - 1e-9:
                         best, threshold = entropy, X[ordered[cut], feature]
                         if not categorical[feature]:
-                            if n_present == len(own):  # none seen missing: the larger side's
+                            if n_present == len(own):  # missing values will take the larger side
                                 missing_left = 2 * (cut + 1) > n_present
                             above = X[ordered[cut + 1], feature] if cut + 1 < n_present else np.inf
                             middle = threshold / 2 + above / 2

@@ -77,6 +77,7 @@ def test_counting_members_differs_from_averaging_them():
     assert _counted(costs).tolist() == [[9, 1]]
 
 
-def test_the_normal_fit_multiplies_the_chances_of_beating_each_rival():
+def test_the_normal_fit_multiplies_the_probabilities_of_beating_each_rival():
     costs = np.array([[[0.0, 0, 1]], [[0.0, 2, 3]]])  # gaps of 1 +- 1 and 2 +- 1
-    assert np.exp(_by_normal_fit(costs)[0, 0]) == pytest.approx(0.5 * 0.841345 * 0.977250, rel=1e-5)
+    support = _by_normal_fit(costs, np.ones((1, 3), bool))
+    assert np.exp(support[0, 0]) == pytest.approx(0.5 * 0.841345 * 0.977250, rel=1e-5)

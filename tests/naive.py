@@ -1,4 +1,9 @@
-"""A plain twin of every kernel, written from the definitions."""
+"""Slow, obvious versions of the kernels, written from the definitions, for tests to compare with.
+
+Each kernel of csframe.core has a twin here, or is a step of one that has. The last two functions
+serve the forest's grower. The other kernels are checked in their own tests: the capacity solver
+against SciPy's linear programming, and the plugins' against scikit-learn or a formula.
+"""
 
 import math
 from collections import Counter
@@ -43,6 +48,24 @@ def winner(scores, n_classes):
 
 def expected_cost(probabilities, matrices):
     return np.array([p @ matrices[n % len(matrices)] for n, p in enumerate(probabilities)])
+
+
+def cheapest(expected, probabilities):
+    """With as many actions as classes, a tie goes to the likeliest class."""
+    square = expected.shape == probabilities.shape
+    return [
+        min(range(len(costs)), key=lambda k: (costs[k], -p[k] if square else 0))
+        for costs, p in zip(expected, probabilities, strict=True)
+    ]
+
+
+def squared_distances(A, B):
+    return np.array([[sum((a - b) ** 2) for b in B] for a in A])
+
+
+def coverage_gain(similarity, covered, weights):
+    """The total coverage with each candidate, less that without it."""
+    return [weights @ np.maximum(covered, own) - weights @ covered for own in similarity.T]
 
 
 def leaf(trees, root, x):

@@ -1,7 +1,7 @@
-"""The cost algebra: arrays in, arrays out, on NumPy and numba alone.
+"""Array functions for cost-sensitive learning, built on NumPy and numba alone.
 
-The names here are public. The modules beneath them trust their arguments, and are for
-csframe's own use.
+The names exported here are public. The modules beneath are internal, and do not validate their
+arguments.
 """
 
 from csframe.core.blocks import row_blocks

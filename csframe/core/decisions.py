@@ -1,21 +1,22 @@
-"""Expected costs and the Bayes decision.
+"""Expected costs and the Bayes decision rule, which takes the action of least expected cost.
 
-`matrices` has shape (1, K, A) when all rows share a cost matrix, and (n, K, A) otherwise: a row
-for each of K classes, and a column for each of A actions.
+Throughout, there are n rows, K classes and A actions. `matrices` is a stack of cost matrices, each
+with a row per true class and a column per action. Its shape is (1, K, A) if all the rows share one
+matrix, and (n, K, A) otherwise.
 """
 
 import numpy as np
 
 from csframe.core.jit import Bools, Floats, Ints, kernel
 
-# Two expected costs are tied if they differ by less than this share of the terms that were summed
-# to get them. That covers rounding, so a change of unit cannot part them.
+# Two expected costs are tied if they differ by less than this share of the terms summed to get
+# them. That covers rounding error, so that changing the unit of the costs changes no decision.
 TIE = 1e-13
 
 
 @kernel
 def expected_cost(probabilities: Floats, matrices: Floats) -> Floats:
-    """The expected cost of each action for each row."""
+    """The expected cost of each action on each row, (n, A), given class probabilities (n, K)."""
     n_rows, n_classes = probabilities.shape
     expected = np.zeros((n_rows, matrices.shape[2]))
     for n in range(n_rows):
@@ -28,10 +29,12 @@ def expected_cost(probabilities: Floats, matrices: Floats) -> Floats:
 
 @kernel
 def cheapest(expected: Floats, probabilities: Floats, matrices: Floats | None = None) -> Ints:
-    """The action of least expected cost. Where A is K, a tie goes to the likeliest class.
+    """The position of each row's action of least `expected` cost.
 
-    Whether two actions are tied depends on their own costs alone. Given the `matrices`, a tie is
-    also found where profits and losses have cancelled.
+    A tie goes to the likeliest class if there are as many actions as classes, and otherwise to the
+    first action. The tolerance for a tie is relative to the two actions' own costs, so a huge cost
+    elsewhere does not widen it. Pass `matrices` to also find ties in which profits and losses
+    cancel to nearly zero.
     """
     n_actions, n_classes = expected.shape[1], probabilities.shape[1]
     decisions = np.empty(len(expected), np.int64)
@@ -66,13 +69,16 @@ def paid(costs: Floats, actions: Ints, y: Ints | None = None) -> Floats:
     a stack of cost matrices instead, (1, K, A) or (n, K, A).
     """
     rows = np.arange(len(actions))
-    if y is None:
-        return costs[rows, actions]
-    return costs[rows if len(costs) > 1 else 0, y, actions]
+    cells = (rows, actions) if y is None else (rows if len(costs) > 1 else 0, y, actions)
+    own: Floats = costs[cells]
+    return own
 
 
 def undominated(matrices: Floats) -> Bools:
-    """False for each action that another beats somewhere, and matches or beats everywhere else."""
+    """A mask of the actions that are not dominated.
+
+    An action is dominated if another is never more expensive, and sometimes cheaper.
+    """
     cells = matrices.reshape(-1, matrices.shape[-1])
     kept, totals = np.ones(cells.shape[1], bool), cells.sum(axis=0)
     for action in range(len(kept)):
@@ -82,7 +88,10 @@ def undominated(matrices: Floats) -> Bools:
 
 
 def margin_ratio(expected_regret: Floats) -> Floats:
-    """The lowest expected regret over the second lowest: 1 is a tie, and so is 0/0."""
+    """Each row's lowest expected regret divided by its second lowest.
+
+    This measures how close the decision is: 0 is a clear winner, and 1 is a tie (as is 0/0).
+    """
     lowest, second = np.partition(expected_regret, 1, axis=1)[:, :2].T
     ratio: Floats = np.divide(lowest, second, out=np.ones_like(lowest), where=second > 0)
     return ratio

@@ -1,21 +1,27 @@
-"""Distances between points, dense or sparse.
+"""Squared Euclidean distances between the rows of dense or sparse matrices.
 
-scikit-learn's take twice as long, and a model that only predicts must not load it.
+scikit-learn's version takes twice as long, and a model that only predicts must not import it.
 """
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from csframe.core.jit import Floats, Ints, kernel
+from csframe.core.trees import Matrix
 
 Csr: TypeAlias = tuple[Ints, Ints, Floats]
+"""A CSR matrix as a kernel takes it: `indptr`, `indices` and `data`."""
 
-_COMMON = 12  # a feature is common if one in so many rows has it, and at least so many
+# A sparse feature is common if at least one row in this many has it, and at least this many rows.
+_COMMON_ONE_IN = 12
 
 
-def squared_distances(A: Any, B: Any) -> Floats:
-    """From each row of A to each row of B. Both are arrays, or both are CSR matrices."""
+def squared_distances(A: Matrix, B: Matrix) -> Floats:
+    """The squared Euclidean distance from each row of A to each row of B.
+
+    Both are arrays, or both are CSR matrices.
+    """
     if isinstance(A, np.ndarray):
         distances: Floats = A @ B.T
     else:
@@ -28,7 +34,8 @@ def squared_distances(A: Any, B: Any) -> Floats:
     return np.maximum(distances, 0, out=distances)
 
 
-def squared_lengths(A: Any) -> Floats:
+def squared_lengths(A: Matrix) -> Floats:
+    """The squared Euclidean norm of each row."""
     if isinstance(A, np.ndarray):
         lengths: Floats = np.einsum("ij,ij->i", A, A)
         return lengths
@@ -37,6 +44,7 @@ def squared_lengths(A: Any) -> Floats:
 
 @kernel
 def sum_squares(starts: Ints, values: Floats) -> Floats:
+    """The sum of squares of each row of a CSR matrix, given its `indptr` and `data`."""
     sums = np.zeros(len(starts) - 1, values.dtype)
     for row in range(len(sums)):
         total = 0.0
@@ -48,14 +56,14 @@ def sum_squares(starts: Ints, values: Floats) -> Floats:
 
 @kernel
 def add_products(left: Csr, right: Csr, out: Floats) -> None:
-    """Add the product of two CSR matrices to the dense `out`.
+    """Add the product of two CSR matrices to the dense array `out`.
 
-    Most of the work is in a few common terms. Their rows of `right` are laid out in full when
-    first met, so that vector instructions can add them.
+    In text, most of the work is in a few common terms. Their rows of `right` are made dense on
+    first use, so that vector instructions can add them.
     """
     (starts, features, values), (their_starts, their_rows, their_values) = left, right
     width = out.shape[1]
-    least = max(width // _COMMON, _COMMON)
+    least = max(width // _COMMON_ONE_IN, _COMMON_ONE_IN)
     slots, n_slots = np.full(len(their_starts), -1, np.int32), 0
     n_common = int(np.count_nonzero(np.diff(their_starts) >= least))
     full = np.zeros((n_common, width), out.dtype)
@@ -78,5 +86,5 @@ def add_products(left: Csr, right: Csr, out: Floats) -> None:
                 products[column] += value * theirs[column]
 
 
-def _arrays(A: Any) -> Csr:
+def _arrays(A: Matrix) -> Csr:
     return A.indptr, A.indices, A.data

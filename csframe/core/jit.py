@@ -1,8 +1,6 @@
-"""How every kernel is compiled, and the array types that kernels speak."""
+"""How kernels (functions compiled by numba) are made, and the array types they take."""
 
 from collections.abc import Callable
-from functools import cache
-from types import FunctionType
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -13,16 +11,16 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
-_allowance = 60_000  # steps that this process may yet interpret: about a third of a second
+_steps_left = 60_000  # that this process may still interpret: about a third of a second in all
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
-    """Compile `function` with numba on first use: serial, cached, and free of the GIL.
+    """Compile `function` with numba on first use: single-threaded, cached, and without the GIL.
 
-    Callers spread kernels over threads themselves, since numba's own parallel layers die in a
-    forked child or under Python threads. A kernel may call only kernels of its own file: the
+    Callers run kernels in threads themselves, because numba's own parallel layers crash in a forked
+    child or under Python threads. A kernel may call only kernels of its own file, because numba's
     cache does not notice a change in another.
     """
     try:
@@ -31,23 +29,21 @@ def kernel(function: F) -> F:
         return cast(F, numba.njit(function, nogil=True))
 
 
-def for_steps(compiled: F, steps: int) -> F:
-    """A kernel, or the same code interpreted if `steps` turns of its inner loop are over sooner.
+def should_interpret(compiled: Callable[..., object], steps: int) -> bool:
+    """Whether to do a small job in plain Python and NumPy, and leave its kernel unloaded.
 
-    Loading the first kernel takes half a second, and compiling one takes several. A process that
-    decides a few rows and ends is better off without. One that goes on soon gets the kernel.
+    Loading the first kernel takes half a second, and compiling one takes several, which a process
+    that decides a few rows and exits should not pay. `steps` is the number of turns of the
+    kernel's inner loop. A yes spends them from a budget for the whole process, so a long-running
+    one soon switches to the kernels.
     """
-    global _allowance
-    if steps > _allowance or getattr(compiled, "overloads", True):
-        return compiled
-    _allowance -= steps
-    return cast(F, _interpreted(compiled))
+    global _steps_left
+    if steps > _steps_left or getattr(compiled, "overloads", True):
+        return False
+    _steps_left -= steps
+    return True
 
 
-@cache
-def _interpreted(compiled: Any) -> Any:
-    function = compiled.py_func
-    called = (name for name in function.__code__.co_names if name in function.__globals__)
-    names = {name: function.__globals__[name] for name in called}
-    plain = {name: _interpreted(one) for name, one in names.items() if hasattr(one, "py_func")}
-    return FunctionType(function.__code__, function.__globals__ | plain)
+def for_steps(compiled: F, steps: int) -> F:
+    """The kernel, or its Python source if `should_interpret`. It must call no other kernel."""
+    return cast(F, vars(compiled)["py_func"]) if should_interpret(compiled, steps) else compiled

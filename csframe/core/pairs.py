@@ -1,4 +1,8 @@
-"""The weighted binary problems that reductions pose."""
+"""The weighted binary problems to which cost-sensitive classification is reduced.
+
+`costs` is (n, A): what each action costs on each row. The methods follow Hsuan-Tien Lin, "A Simple
+Algorithm for Cost-Sensitive Classification" (2008); docs/mathematics.md defines them.
+"""
 
 import numpy as np
 
@@ -7,7 +11,11 @@ from csframe.core.jit import Floats, Ints, kernel
 
 @kernel
 def pair_weights(costs: Floats, i: int, j: int) -> tuple[Ints, Ints, Floats]:
-    """CSOVO's problem for classes i and j: its rows, labels (1 where j is cheaper) and weights."""
+    """The binary problem of cost-sensitive one-versus-one (CSOVO) for the actions i and j.
+
+    It returns the rows on which the two costs differ, their labels (1 where j is cheaper), and
+    their weights, which are the absolute differences in cost.
+    """
     rows = np.empty(len(costs), np.int64)
     labels = np.empty(len(costs), np.int8)
     weights = np.empty(len(costs))
@@ -21,7 +29,10 @@ def pair_weights(costs: Floats, i: int, j: int) -> tuple[Ints, Ints, Floats]:
 
 @kernel
 def wap_values(costs: Floats) -> Floats:
-    """The values on which CSOVO becomes WAP: each step up is divided by the classes below it."""
+    """Transform the costs so that CSOVO on the result is weighted all-pairs (WAP).
+
+    Each row's costs are sorted, and each increase is divided by the number of actions below it.
+    """
     values = np.zeros_like(costs)
     for n in range(len(costs)):
         order = np.argsort(costs[n])
@@ -32,15 +43,19 @@ def wap_values(costs: Floats) -> Floats:
 
 
 def csova_weights(costs: Floats, k: int) -> Floats:
-    """CSOVA's problem for class k: each row's weight as a negative and as a positive, (n, 2)."""
+    """The binary problem of cost-sensitive one-versus-all (CSOVA) for the action k.
+
+    It returns (n, 2): each row's weight as a negative example, and its weight as a positive one.
+    """
     return np.column_stack([costs[:, k] - costs.min(axis=1), costs.max(axis=1) - costs[:, k]])
 
 
 def thin(weights: Floats, target: int, draws: Floats) -> Floats:
-    """New weights that are non-zero on about `target` rows and equal the old in expectation.
+    """Importance-sample about `target` rows: new weights, which equal the old in expectation.
 
-    A row is kept with a chance in proportion to its weight, so the heavy rows, whose loss would
-    add the most noise, always stay. `draws` are uniform on [0, 1).
+    A dropped row gets weight 0. A row is kept with probability proportional to its weight, so the
+    heaviest rows, whose loss would add the most noise, are always kept. `draws` holds a uniform
+    random number in [0, 1) for each row.
     """
     floor = weights.sum() / target
     thinned: Floats = np.where(draws * floor < weights, np.maximum(weights, floor), 0.0)

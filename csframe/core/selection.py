@@ -1,4 +1,4 @@
-"""What one more label would cover."""
+"""The marginal gain of the facility location objective, for choosing rows to label."""
 
 import numpy as np
 
@@ -7,9 +7,10 @@ from csframe.core.jit import Floats, kernel
 
 @kernel
 def coverage_gain(similarity: Floats, covered: Floats, weights: Floats) -> Floats:
-    """For each candidate, the weighted sum of what it would add to the cover of some rows.
+    """For each candidate, how much labeling it would raise the rows' weighted total coverage.
 
-    `similarity` is (rows, candidates). A row is `covered` as far as it resembles a labeled one.
+    `similarity` is (rows, candidates). `covered` is each row's coverage so far: its similarity to
+    the closest labeled row.
     """
     gains = np.zeros(similarity.shape[1])
     for row in range(len(similarity)):

@@ -1,4 +1,9 @@
-"""Lin's cost transformation: shift a row of costs, then split it into mixture weights Q."""
+"""Lin's cost transformation: shift each row of costs, then decompose it into mixture weights Q.
+
+Any row of costs is a weighted sum of the 0/1 cost rows of ordinary classification. Its weights, Q,
+turn one cost-sensitive example into several ordinary weighted ones. Adding a constant to the row
+changes no decision, and Lin's shift is the smallest constant that leaves no weight negative.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,7 +12,7 @@ from csframe.core.jit import Floats, kernel
 
 
 def shift(costs: ArrayLike) -> Floats:
-    """Shift each row of costs so that its mixture weights are non-negative and of least entropy.
+    """Add to each row of costs the constant that gives non-negative weights of least entropy.
 
     >>> shift([[1, 0, 1, 2], [33, 32, 33, 34]]).tolist()
     [[3.0, 2.0, 3.0, 4.0], [3.0, 2.0, 3.0, 4.0]]
@@ -16,7 +21,7 @@ def shift(costs: ArrayLike) -> Floats:
 
 
 def decompose(costs: ArrayLike) -> Floats:
-    """Give the mixture weights of the rows as they stand: c[k] is the sum of q[l] over l != k.
+    """The mixture weights q of each row of costs c, such that c[k] is the sum of q[l], l != k.
 
     Weights may be negative unless the rows were shifted. Lin's Q is `decompose(shift(costs))`.
 
@@ -27,6 +32,7 @@ def decompose(costs: ArrayLike) -> Floats:
 
 
 def _cost_rows(costs: ArrayLike) -> Floats:
+    """Validate a user's costs as a finite 2-D array."""
     try:
         rows = np.array(costs, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
@@ -43,7 +49,7 @@ def _cost_rows(costs: ArrayLike) -> Floats:
 def _shift(costs: Floats) -> Floats:
     shifted = np.empty_like(costs)
     for n in range(len(costs)):
-        # c + (K-1) max c - sum c, in an order that a large common offset cannot spoil.
+        # c + (K-1) max c - sum c, ordered so that a large common offset loses no precision.
         q = costs[n].max() - costs[n]
         total = q.sum()
         for k in range(len(q)):
@@ -62,12 +68,12 @@ def _decompose(costs: Floats) -> Floats:
 
 
 def mixture_weights(costs: Floats) -> Floats:
-    """Lin's Q, `decompose(shift(costs))`, in the closed form that keeps a zero weight exact."""
+    """Lin's Q, `decompose(shift(costs))`, in a closed form that keeps zero weights exactly zero."""
     q: Floats = np.subtract(costs.max(axis=1, keepdims=True), costs, dtype=np.float64)
     return q
 
 
 def regrets(costs: Floats) -> Floats:
-    """Each cost less the lowest of its row, which is all that a decision can change."""
+    """Each cost minus the lowest in its row: the part that a better decision would save."""
     excess: Floats = costs - costs.min(axis=-1, keepdims=True)
     return excess

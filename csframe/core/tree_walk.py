@@ -1,10 +1,11 @@
-"""Walk flat trees, and ask only the pairs that a vote needs.
+"""Kernels that predict with flat trees, and that evaluate only the pairs a vote needs.
 
-The walk and the schedule share a file because `lazy_tree_scores` calls both (see `kernel`).
+The two share a file because `lazy_tree_scores` calls both (see `kernel`).
 
-A row of `nodes` is (feature, left, right, flags). A child below zero is the leaf ~child. Bit 0 of
-flags sends NaN left; the other bits are 0, or 1 + the row of `sets` whose bits name the
-categories that go left. Any other value goes left if it is at most the threshold.
+A row of `nodes` is one split: (feature, left, right, flags). A negative child is the leaf number
+~child. Bit 0 of flags sends NaN left. The other bits are 0 for a numeric split, where a value goes
+left if it is at most the threshold. For a categorical split they are 1 + the row of `sets`, a
+bitset of the categories that go left.
 """
 
 import math
@@ -16,29 +17,48 @@ from csframe.core.jit import Floats, Ints, kernel
 MAX_CATEGORY = 255
 
 _LANES = 32  # rows in one sweep; with fewer, LLVM unrolls the loop and does not vectorise it
-FEWEST_SWEPT = 6  # rows; fewer are quicker to walk one by one
-_MOST_SWEPT = 100  # splits in an average tree
-_WIDEST_SWEPT = 8  # columns for each tree, since all of them are copied
+# `_sweep` is quicker than `_descend` only within these limits.
+_MIN_SWEEP_ROWS = 6
+_MAX_SWEEP_SPLITS_PER_TREE = 100
+_MAX_SWEEP_COLUMNS_PER_TREE = 8  # a sweep copies every column
 
 _BOTH, _LEADER, _EITHER = range(3)
 STAGES = (_BOTH, _LEADER, _LEADER, _BOTH, _EITHER)
-"""The lazy vote goes through the pairs once for each stage, which says who must still contend.
+"""The stages of the lazy vote, which finds the one-versus-one winner without evaluating every pair.
+
+A class is a contender while it has few enough defeats to win or tie. Each stage goes through the
+pairs once, and evaluates those in which both classes contend, the leader plays, or either contends.
 
 A knockout among the undefeated finds a leader, which plays all its pairs; so does the runner-up.
 That bounds the winner's defeats. Contenders then knock each other out, and those left finish. So
 every class that could win or tie has played all its pairs, and `votes` gives the full vote's
-winner. Choosing each row's next pair singly would ask a few fewer, but could not batch the rows.
+winner. Choosing each row's next pair singly would evaluate a few fewer, but could not batch rows.
 """
+
+
+def plain_leaves(X: Floats, nodes: Ints, thresholds: Floats, sets: Ints, roots: Ints) -> Ints:
+    """`tree_leaves` in NumPy, for so few rows that loading a kernel would take longer."""
+    at = np.tile(roots, (len(X), 1))
+    while (walking := at >= 0).any():
+        node = at[walking]
+        feature, left, right, flags = nodes[node].T
+        value = X[walking.nonzero()[0], feature]
+        goes_left = (value <= thresholds[node]) & (flags <= 1)
+        coded = (flags > 1) & (value >= 0) & (value <= MAX_CATEGORY)
+        code = value[coded].astype(np.int64)
+        goes_left[coded] = (sets[(flags[coded] >> 1) - 1, code >> 3] >> (code & 7)) & 1
+        at[walking] = np.where(np.where(np.isnan(value), flags & 1, goes_left), left, right)
+    return ~at
 
 
 @kernel
 def _descend(
     x: Floats, nodes: Ints, thresholds: Floats, sets: Ints, roots: Ints, at: Ints, live: Ints
 ) -> None:
-    """Leave in `at` the leaf that x reaches in each tree, as ~leaf.
+    """Walk one row, x, down every tree, and write the leaves it reaches to `at`, as ~leaf.
 
-    All trees go down a level together. With no branch to mispredict and no step waiting on the
-    one before, the processor overlaps them.
+    All the trees go down one level together. No branch can be mispredicted and no step waits for
+    the one before, so the processor overlaps them. `live` is scratch space.
     """
     n_live = 0
     for tree in range(len(roots)):
@@ -71,10 +91,10 @@ def _descend(
 def _sweep(
     tile: Floats, nodes: Ints, thresholds: Floats, sets: Ints, roots: Ints, at: Ints
 ) -> None:
-    """As `_descend`, for the rows that are the columns of `tile`; `at` is (trees, _LANES).
+    """As `_descend`, for _LANES rows at once: the columns of `tile`. `at` is (trees, _LANES).
 
-    Every node is shown to every row. That is more steps than a walk takes, but on small trees
-    they are vector instructions without a branch or a wait, and several times quicker.
+    Every split is tested on every row. That takes more steps than a walk, but they are vector
+    instructions without branches, so on small trees it is several times quicker.
     """
     lanes = np.empty(_LANES, np.int64)
     for tree in range(len(roots)):
@@ -110,9 +130,16 @@ def _sweep(
 def _walk(
     X: Floats, rows: Ints, nodes: Ints, thresholds: Floats, sets: Ints, roots: Ints, small: bool
 ) -> Ints:
-    """(trees, _LANES): the ~leaf that each of at most _LANES `rows` reaches, the quicker way."""
+    """The ~leaf that each of at most _LANES `rows` reaches in each tree, as (trees, _LANES).
+
+    It chooses the quicker of `_sweep` and `_descend`. `small` says that the trees are small.
+    """
     reached = np.empty((len(roots), _LANES), np.int32)
-    if small and len(rows) >= FEWEST_SWEPT and X.shape[1] <= _WIDEST_SWEPT * len(roots):
+    if (
+        small
+        and len(rows) >= _MIN_SWEEP_ROWS
+        and X.shape[1] <= _MAX_SWEEP_COLUMNS_PER_TREE * len(roots)
+    ):
         tile = np.zeros((X.shape[1], _LANES))
         for lane in range(len(rows)):
             for feature in range(X.shape[1]):
@@ -131,7 +158,7 @@ def _walk(
 def tree_leaves(X: Floats, nodes: Ints, thresholds: Floats, sets: Ints, roots: Ints) -> Ints:
     """The leaf that each row reaches in each tree."""
     leaves = np.empty((len(X), len(roots)), np.int32)
-    small = len(nodes) <= _MOST_SWEPT * len(roots)
+    small = len(nodes) <= _MAX_SWEEP_SPLITS_PER_TREE * len(roots)
     for start in range(0, len(X), _LANES):
         rows = np.arange(start, min(start + _LANES, len(X)))
         reached = _walk(X, rows, nodes, thresholds, sets, roots, small)
@@ -152,13 +179,16 @@ def tree_scores(
     outputs: Ints,
     bias: Floats,
 ) -> Floats:
-    """The bias plus the leaves' values; each tree adds to the columns from `outputs[tree]` on."""
+    """The bias plus the values of the leaves reached.
+
+    Each tree adds its leaf's values to the columns from `outputs[tree]` on.
+    """
     scores = np.empty((len(X), len(bias)))
     for n in range(len(X)):
         for k in range(len(bias)):
             scores[n, k] = bias[k]
-    small = len(nodes) <= _MOST_SWEPT * len(roots)
-    group = 128  # this many trees stay in the cache while the rows pass
+    small = len(nodes) <= _MAX_SWEEP_SPLITS_PER_TREE * len(roots)
+    group = 128  # this many trees stay in the CPU cache while all the rows pass through them
     for first in range(0, len(roots), group):
         some = roots[first : first + group]
         for start in range(0, len(X), _LANES):
@@ -175,9 +205,10 @@ def tree_scores(
 
 @kernel
 def standings(stage: int, defeats: Floats, played: Ints) -> tuple[Floats, Ints]:
-    """As a stage opens: the most defeats that a contender may have in each row, and its leader.
+    """For each row at the start of a stage: the most defeats a contender may have, and the leader.
 
-    `defeats` and `played` are (K, n). The leader is the best class with pairs still to play.
+    `defeats` and `played` count each class's pairs, (K, n). The leader is the class with the fewest
+    defeats among those that still have pairs to play.
     """
     n_classes, n_rows = defeats.shape
     bound = np.full(n_rows, np.inf if stage else 0.0)
@@ -192,7 +223,7 @@ def standings(stage: int, defeats: Floats, played: Ints) -> tuple[Floats, Ints]:
 
 
 @kernel
-def askers(
+def rows_needing_pair(
     stage: int,
     i: int,
     j: int,
@@ -202,9 +233,9 @@ def askers(
     leader: Ints,
     rows: Ints,
 ) -> int:
-    """Put in `rows` those that ask the pair (i, j) in this stage, and count them.
+    """Write to `rows` those that need the pair (i, j) in this stage, and return their number.
 
-    The pair's `scores` are NaN where it is unasked.
+    `scores` are the pair's, with NaN where it has not been evaluated yet.
     """
     count, who = 0, STAGES[stage]
     for n in range(len(scores)):
@@ -222,8 +253,8 @@ def askers(
 
 
 @kernel
-def book(rows: Ints, i: int, j: int, scores: Floats, defeats: Floats, played: Ints) -> None:
-    """Enter the results of the pair (i, j), whose `scores` are now known on `rows`."""
+def record_pair(rows: Ints, i: int, j: int, scores: Floats, defeats: Floats, played: Ints) -> None:
+    """Add the pair (i, j), whose `scores` are now known on `rows`, to `defeats` and `played`."""
     for n in rows:
         for_j = 1.0 if scores[n] > 0 else 0.0 if scores[n] < 0 else 0.5
         defeats[i, n] += for_j
@@ -245,24 +276,28 @@ def lazy_tree_scores(
     first: Ints,
     second: Ints,
 ) -> Floats:
-    """The scores of the pairs that the vote needs, and NaN for the rest.
+    """The scores of the pairs that the lazy vote needs (see `STAGES`), and NaN for the rest.
 
-    Pair p is between `first[p]` and `second[p]`, and owns the trees from `starts[p]` to the next.
+    Pair p is between the classes `first[p]` and `second[p]`, and its trees are those from
+    `starts[p]` up to `starts[p + 1]`.
     """
     scores = np.full((len(X), len(bias)), np.nan)
     defeats = np.zeros((second[-1] + 1, len(X)))
     played, found = np.zeros(defeats.shape, np.int64), np.empty(len(X), np.int64)
-    small = len(nodes) <= _MOST_SWEPT * len(roots)
+    small = len(nodes) <= _MAX_SWEEP_SPLITS_PER_TREE * len(roots)
     for stage in range(len(STAGES)):
         bound, leader = standings(stage, defeats, played)
         for pair in range(len(bias)):
             i, j, own = first[pair], second[pair], scores[:, pair]
-            count = askers(stage, i, j, own, defeats, bound, leader, found)
+            count = rows_needing_pair(stage, i, j, own, defeats, bound, leader, found)
             if count == 0:
                 continue
-            asking = found[:count]
-            for start in range(0, len(asking), _LANES):
-                rows, trees = asking[start : start + _LANES], roots[starts[pair] : starts[pair + 1]]
+            needing = found[:count]
+            for start in range(0, len(needing), _LANES):
+                rows, trees = (
+                    needing[start : start + _LANES],
+                    roots[starts[pair] : starts[pair + 1]],
+                )
                 reached = _walk(X, rows, nodes, thresholds, sets, trees, small)
                 totals = np.full(len(rows), bias[pair])
                 for tree in range(len(trees)):
@@ -270,5 +305,8 @@ def lazy_tree_scores(
                         totals[lane] += values[np.uint32(~reached[tree, lane]), 0]
                 for lane in range(len(rows)):
                     own[rows[lane]] = totals[lane]
-            book(asking, i, j, own, defeats, played)
+            record_pair(needing, i, j, own, defeats, played)
     return scores
+
+
+askers, book = rows_needing_pair, record_pair

@@ -1,20 +1,23 @@
-"""Trees from any library as flat arrays, which one kernel walks and one format saves."""
+"""Decision trees from any library as flat arrays, so that one kernel and one format serve all."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from csframe.core import tree_walk as walk
-from csframe.core.jit import Floats, Ints, for_steps
+from csframe.core.blocks import row_blocks
+from csframe.core.jit import Floats, Ints, should_interpret
 
 Matrix: TypeAlias = Any
 """A 2-D float array or a SciPy CSR matrix."""
 
-BLOCK_CELLS = 2**21
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+BLOCK_CELLS = 2**21  # the most cells of X that are made dense at a time
 
 
 def dense(X: Matrix) -> Floats:
@@ -27,7 +30,10 @@ def dense(X: Matrix) -> Floats:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trees:
-    """A sum of decision trees, and a backend's `Model`. Make one with `Trees.pack`."""
+    """An additive ensemble of decision trees, usable as a backend's `Model`.
+
+    Make one with `Trees.pack`. `csframe.core.tree_walk` describes the arrays.
+    """
 
     nodes: Ints
     thresholds: Floats
@@ -53,13 +59,14 @@ class Trees:
         bias: ArrayLike = 0.0,
         float32: bool = False,
     ) -> "Trees":
-        """Pack trees whose nodes, `sizes` of them in each, are listed one tree after another.
+        """Build an ensemble from arrays with an entry per node, listed one tree after another.
 
-        `left` and `right` count from the tree's root, which comes first; a child comes after its
-        parent, and a leaf has a `left` of -1. A row goes left if `x[feature] <= threshold`, with
-        x rounded first if `float32`. At a node whose position is in `categories`, it goes left if
-        its code is listed there. A leaf adds its `value`, a number or a vector, to the scores from
-        column `outputs[tree]` on. Scores start from `bias`, which has one entry for each.
+        `sizes` gives each tree's number of nodes. `left` and `right` count from the tree's root,
+        which comes first; a child comes after its parent, and a leaf has a `left` of -1. A row goes
+        left if `x[feature] <= threshold`, with x rounded first if `float32`. At a node whose
+        position is in `categories`, it goes left if its code is listed there. A leaf adds its
+        `value`, a number or a vector, to the scores from column `outputs[tree]` on. Scores start
+        from `bias`, which has one entry per score.
         """
         counts, lefts = np.asarray(sizes, dtype=np.int64), np.asarray(left)
         firsts = np.cumsum(counts) - counts
@@ -88,7 +95,7 @@ class Trees:
 
     @classmethod
     def constant(cls, scores: ArrayLike) -> "Trees":
-        """No trees at all: the same scores for every row."""
+        """An ensemble of no trees, which gives every row the same scores."""
         none = np.empty(0, np.int32)
         return cls(
             np.empty((0, 4), np.int32),
@@ -102,7 +109,7 @@ class Trees:
 
     @classmethod
     def side_by_side(cls, models: Sequence["Trees"]) -> "Trees":
-        """One model whose scores are those of `models`, in their order."""
+        """One ensemble whose columns of scores are those of `models`, in order."""
         nodes = np.concatenate([model.nodes for model in models])
         roots, outputs = [], []
         n_nodes = n_leaves = n_sets = n_outputs = 0
@@ -128,53 +135,61 @@ class Trees:
 
     def predict(self, X: Matrix) -> Floats:
         """The scores: (n,) if there is one for each row, or else (n, outputs)."""
-        add_up = for_steps(walk.tree_scores, self._steps(X))
-        blocks = [add_up(*block, self.values, self.outputs, self.bias) for block in self._walks(X)]
-        scores = _stacked(blocks)
+        if should_interpret(walk.tree_scores, self._steps(X)):
+            scores = self._plain_scores(X)
+        else:
+            leaves = self.values, self.outputs, self.bias
+            scores = _stacked([walk.tree_scores(*block, *leaves) for block in self._walks(X)])
         return scores[:, 0] if len(self.bias) == 1 else scores
 
     def leaves(self, X: Matrix) -> Ints:
         """The row of `values` that each row of X reaches in each tree."""
         return _stacked([walk.tree_leaves(*block) for block in self._walks(X)])
 
+    def _plain_scores(self, X: Matrix) -> Floats:
+        """The scores without a kernel. They are summed in the kernel's order, so no bit differs."""
+        leaves = _stacked([walk.plain_leaves(*block) for block in self._walks(X)])
+        scores = np.tile(self.bias, (len(leaves), 1))
+        columns = self.outputs[:, None] + np.arange(self.values.shape[1])
+        np.add.at(scores, (np.arange(len(leaves))[:, None, None], columns), self.values[leaves])
+        return scores
+
     def _steps(self, X: Matrix) -> int:
-        """About how many nodes are looked at, to take the rows of X down the trees."""
-        if X.shape[0] >= walk.FEWEST_SWEPT:
-            return int(X.shape[0] * (len(self.nodes) + 1) * 8)
+        """Roughly how many nodes are visited to predict X."""
         depth = (len(self.nodes) // max(1, len(self.roots))).bit_length() + 2
         return int(X.shape[0] * (len(self.roots) * depth + 5 * len(self.bias)))
 
     def _walks(self, X: Matrix) -> Iterator[tuple[Floats, Ints, Floats, Ints, Ints]]:
-        """The kernels' first arguments, for each dense block of X."""
+        """The arguments that all the tree kernels start with, for each block of X, made dense."""
         if X.shape[1] < self._width:
             raise ValueError(f"the trees read {self._width} columns, and X has {X.shape[1]}")
         nodes = self.nodes
         if not isinstance(X, np.ndarray):
             used, nodes = self._narrowed
             X = X[:, used]
-        step = max(1, BLOCK_CELLS // max(1, X.shape[1]))
-        for start in range(0, max(1, X.shape[0]), step):
-            yield dense(X[start : start + step]), nodes, self.thresholds, self.sets, self.roots
+        for block in row_blocks(X.shape[0], BLOCK_CELLS // max(1, X.shape[1])):
+            yield dense(X[block]), nodes, self.thresholds, self.sets, self.roots
 
     @cached_property
     def _width(self) -> int:
-        """The number of columns read. Every walk asks first, so no kernel sees unsound trees."""
+        """The number of columns the trees read. Every walk uses it, so it validates them too."""
         self._check()
         return int(self.nodes[:, 0].max(initial=-1)) + 1
 
     @cached_property
     def _starts(self) -> Ints:
+        """The position of the first tree of each output, and then the number of trees."""
         return np.searchsorted(self.outputs, np.arange(len(self.bias) + 1))
 
     @cached_property
     def _narrowed(self) -> tuple[Ints, Ints]:
-        """The columns in use and the nodes renumbered for them, to densify no more of sparse X."""
+        """The columns in use and the nodes renumbered to match, so only those are made dense."""
         nodes = self.nodes.copy()
         used, nodes[:, 0] = np.unique(nodes[:, 0], return_inverse=True)
         return used, nodes
 
     def _check(self) -> None:
-        """Kernels check no index: make sure that every walk stays in bounds and ends."""
+        """Check that every walk stays in bounds and ends, since the kernels check no index."""
         n_nodes, n_trees = len(self.nodes), len(self.roots)
         layout = [
             (self.nodes, np.int32, (n_nodes, 4)),
@@ -204,18 +219,25 @@ class Trees:
 
 
 def lazy_scores(trees: Trees, X: Matrix, first: Ints, second: Ints) -> Floats:
-    """Taking each output for a pair: the scores that the vote needs, and NaN for the rest."""
+    """Scores for a one-versus-one vote, with NaN for pairs that cannot change its winner.
+
+    Each output of `trees` is the pair of classes (`first`, `second`) at that position.
+    """
+    if should_interpret(walk.lazy_tree_scores, trees._steps(X)):
+        return trees._plain_scores(X)
     pairs = trees.values, trees._starts, trees.bias, first, second
-    ask = for_steps(walk.lazy_tree_scores, trees._steps(X))
-    return _stacked([ask(*block, *pairs) for block in trees._walks(X)])
+    return _stacked([walk.lazy_tree_scores(*block, *pairs) for block in trees._walks(X)])
 
 
-def _stacked(blocks: list[Floats]) -> Floats:
+def _stacked(blocks: list[NDArray[Scalar]]) -> NDArray[Scalar]:
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 def before_rounding(thresholds: Floats) -> Floats:
-    """For each threshold, the largest float64 that is at most it once rounded to float32."""
+    """Thresholds that split float64 values as `thresholds` split them after rounding to float32.
+
+    Each is the largest float64 whose float32 rounding is at most the old threshold.
+    """
     with np.errstate(over="ignore"):
         below = thresholds.astype(np.float32)
         below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)

@@ -19,7 +19,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-_WRITTEN = re.compile(  # a number as a sheet has it, with thousands, either mark and a currency
+_WRITTEN = re.compile(  # a spreadsheet's number: separators, either decimal mark, a currency
     rf"""(?P<number>
         (?:[A-Z]{{0,3}}[$€£¥₹]\s?)?
         [.,]?[0-9](?:[0-9.,]|[\s'\u2019][0-9]{{3}})*(?:[eE][-+]?[0-9]+)?
@@ -27,11 +27,14 @@ _WRITTEN = re.compile(  # a number as a sheet has it, with thousands, either mar
     ) | {_COLUMN}""",
     re.VERBOSE,
 )
-_DEEPEST = 50
+_MAX_NESTING = 50
 
 
 def parse(text: str) -> Linear:
-    """The expression's coefficients. A column with other signs in its name goes in backticks."""
+    """Parse an expression into its coefficients, by recursive descent.
+
+    A column whose name holds punctuation is written in backticks.
+    """
     if len(text) > limits.EXPRESSION_LENGTH:
         raise InputError(f"it is longer than {limits.EXPRESSION_LENGTH:,} characters")
     tokens = _tokens(text.strip())
@@ -47,7 +50,7 @@ def numbers_in(text: str) -> list[str]:
 
 
 def with_numbers(text: str, values: Mapping[str, float]) -> str:
-    """The expression, with some of `numbers_in` it replaced by their values."""
+    """The expression, with each number that is a key of `values` rewritten as its value."""
     return _WRITTEN.sub(
         lambda found: repr(values[found[0]]) if found["number"] in values else found[0], text
     )
@@ -81,6 +84,7 @@ def _tokens(text: str) -> deque[tuple[str, str]]:
 
 
 def _take(tokens: deque[tuple[str, str]], signs: str) -> str | None:
+    """Remove and return the next token if it is one of `signs`."""
     if tokens and tokens[0][0] == "sign" and tokens[0][1] in signs:
         return tokens.popleft()[1]
     return None
@@ -113,7 +117,7 @@ def _product(tokens: deque[tuple[str, str]], depth: int) -> Linear:
 
 
 def _factor(tokens: deque[tuple[str, str]], depth: int) -> Linear:
-    if depth > _DEEPEST:
+    if depth > _MAX_NESTING:
         raise InputError("it is nested too deeply")
     if sign := _take(tokens, "+-"):
         return _scaled(_factor(tokens, depth + 1), -1.0 if sign == "-" else 1.0)

@@ -1,4 +1,4 @@
-"""Settle the classes and the actions, and turn any form of costs into arrays in their order."""
+"""Determine the classes and actions, and convert a user's costs into arrays in their order."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -13,10 +13,14 @@ from csframe.costs.table import actions_for
 from csframe.data.columns import read
 from csframe.data.labels import plain, sorted_classes, unlabeled
 from csframe.data.table import Table
+from csframe.utils.aliases import CostsLike, LabelsLike
 from csframe.utils.errors import InputError, listing
 
 
-def as_matrix(cost_matrix: Any, costs: Any = None, actions: Any = None) -> CostMatrix | None:
+def as_matrix(
+    cost_matrix: CostsLike, costs: CostsLike = None, actions: LabelsLike = None
+) -> CostMatrix | None:
+    """The `cost_matrix` argument as a `CostMatrix`, checked against per-row `costs`, or None."""
     if cost_matrix is not None and costs is not None:
         raise InputError("give cost_matrix or per-row costs, not both")
     if cost_matrix is None:
@@ -29,7 +33,10 @@ def as_matrix(cost_matrix: Any, costs: Any = None, actions: Any = None) -> CostM
 
 
 def settle_classes(
-    labels: NDArray[Any], matrix: CostMatrix | None, costs: Any = None, actions: Any = None
+    labels: NDArray[Any],
+    matrix: CostMatrix | None,
+    costs: CostsLike = None,
+    actions: LabelsLike = None,
 ) -> NDArray[Any]:
     """The sorted classes: those that the costs name if they do, or else those in `labels`."""
     seen = sorted_classes(labels[~unlabeled(labels)])
@@ -53,6 +60,7 @@ def settle_classes(
 
 
 def _refuse_renumbered(seen: NDArray[Any], classes: NDArray[Any]) -> None:
+    """Raise if y holds 0, 1, ... for named classes, as inside some of scikit-learn's ensembles."""
     numbers = set(seen.tolist())
     if numbers <= set(range(len(classes))) and not numbers <= set(classes.tolist()):
         raise InputError(
@@ -63,8 +71,8 @@ def _refuse_renumbered(seen: NDArray[Any], classes: NDArray[Any]) -> None:
         )
 
 
-def _headings(costs: Any, seen: NDArray[Any]) -> list[Any] | None:
-    """What heads a frame of per-row costs; a heading "7" can stand for the class 7."""
+def _headings(costs: CostsLike, seen: NDArray[Any]) -> list[Any] | None:
+    """The column names of a frame of per-row costs, or None. "7" can stand for the class 7."""
     if not hasattr(costs, "columns") or isinstance(costs, CostMatrix):
         return None
     names = list(Table(costs).keys)
@@ -76,19 +84,21 @@ def _headings(costs: Any, seen: NDArray[Any]) -> list[Any] | None:
     ]
 
 
-def per_row_actions(costs: Any, classes: NDArray[Any], actions: Any = None) -> NDArray[Any]:
+def per_row_actions(
+    costs: CostsLike, classes: NDArray[Any], actions: LabelsLike = None
+) -> NDArray[Any]:
     """The sorted actions of per-row costs: those named, a frame's headings, or the classes."""
     if actions is None and (headings := _headings(costs, classes)) is not None:
         actions = settle_actions(classes.tolist(), headings)
     return actions_for(classes, actions)
 
 
-def is_per_row(costs: Any) -> bool:
-    """Whether `costs` is a matrix for each row, as against one matrix."""
+def is_per_row(costs: CostsLike) -> bool:
+    """Whether `costs` holds a matrix for each row, as opposed to one matrix."""
     return not isinstance(costs, CostMatrix) and np.array(costs, copy=None).ndim == 3
 
 
-def is_matrix(costs: Any, n_classes: int, n_rows: int) -> bool:
+def is_matrix(costs: CostsLike, n_classes: int, n_rows: int) -> bool:
     """Whether `costs` is one matrix for all rows. An array that could be either is per-row."""
     if costs is None or isinstance(costs, CostMatrix | Mapping):
         return costs is not None
@@ -97,7 +107,7 @@ def is_matrix(costs: Any, n_classes: int, n_rows: int) -> bool:
 
 
 def per_row(
-    costs: Any, classes: NDArray[Any], n_rows: int, actions: Iterable[Any] | None = None
+    costs: CostsLike, classes: NDArray[Any], n_rows: int, actions: Iterable[Any] | None = None
 ) -> Floats:
     """The `costs=` argument as an array of shape (n, A) or (n, K, A), with the actions sorted.
 
@@ -139,5 +149,5 @@ def per_row(
 
 
 def of_true_class(costs: Floats, y: Ints) -> Floats:
-    """Per-row costs in either shape, as (n, A)."""
+    """What each action costs on each row, (n, A), from per-row costs of (n, A) or (n, K, A)."""
     return costs if costs.ndim == 2 else costs[np.arange(len(y)), y]

@@ -1,7 +1,7 @@
-"""A cost table in a data frame, be it the user's own or read from a file."""
+"""Read a cost table from a data frame, whether the user's own or one read from a file."""
 
 import re
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
@@ -11,7 +11,11 @@ from csframe.data.columns import read
 from csframe.data.columns.spelling import MISSING, clean, match, spelt
 from csframe.data.labels import plain
 from csframe.data.table import Table
+from csframe.utils.aliases import TableLike
 from csframe.utils.errors import InputError, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Axis = Literal["actual", "predicted"]
 
@@ -19,11 +23,12 @@ _AXIS = re.compile(
     r"(?<![a-z])(?:(?P<actual>actuals?|truth|true|observed|reference)"
     r"|(?P<predicted>pred|predicted|predictions?|decided|decisions?|actions?))(?![a-z])"
 )
-_POINTED = re.compile(r"(?![1-9]\d{0,2}\.\d{3}$)\d*\.?\d*([eE][-+]?\d+)?")  # 1.500 may be 1500
+# A number whose point is surely a decimal point. That excludes 1.500, which may mean 1500.
+_PLAIN_DECIMAL = re.compile(r"(?![1-9]\d{0,2}\.\d{3}$)\d*\.?\d*([eE][-+]?\d+)?")
 
 
-def from_frame(frame: Any) -> Grid:
-    """The rows' names are in the first column, or else in pandas' index."""
+def from_frame(frame: TableLike) -> Grid:
+    """Read a frame whose row labels are in its first column, or else in pandas' index."""
     table = Table(frame)
     keys, index = list(table.keys), getattr(table.native, "index", None)
     if not keys:
@@ -49,14 +54,17 @@ def from_frame(frame: Any) -> Grid:
     return Grid(_cells(table, keys), rows, columns, transposed)
 
 
-def axis_named(name: Any) -> Axis | None:
-    """What a corner or an axis says that it lists; in `actual / predicted`, the first word."""
+def axis_named(name: object) -> Axis | None:
+    """Whether a corner cell or axis name says true classes or decisions, or neither.
+
+    In a name such as `actual / predicted`, the first word counts.
+    """
     if (found := _AXIS.search(str(name).casefold())) is None:
         return None
     return "actual" if found["actual"] else "predicted"
 
 
-def _has_labels_first(table: Table, index: Any) -> bool:
+def _has_labels_first(table: Table, index: "pd.Index") -> bool:
     """Whether a pandas frame's first column holds names, and its index only numbers the rows."""
     first, headings = table.keys[0], set(map(str, table.keys))
     if index.name is not None or index.dtype.kind not in "iu":
@@ -69,7 +77,10 @@ def _has_labels_first(table: Table, index: Any) -> bool:
 
 
 def _aligned(rows: list[Any], columns: list[Any]) -> tuple[list[Any], list[Any]]:
-    """With one spelling for a class on both sides: the header's text, or the rows' number."""
+    """The row and column labels, with a class that they spell differently spelt one way.
+
+    A text takes the header's spelling, and a number stays a number.
+    """
     free = [str(name) for name in columns if name not in rows]
     rows, renamed = list(rows), {}
     for at, label in enumerate(rows):
@@ -84,9 +95,11 @@ def _cells(table: Table, keys: list[Any]) -> list[tuple[Any, ...]]:
     texts = list({cell for cells in columns.values() for cell in cells if isinstance(cell, str)})
     alone = dict(zip(texts, read.is_number(pl.Series(texts, dtype=pl.String)), strict=True))
     within = {text: expressions.numbers_in(text) for text in texts if not alone[text]}
-    # One with a plain point needs no reading, but tells which mark the others have.
-    pointed = [n for numbers in within.values() for n in numbers if _POINTED.fullmatch(n)]
-    unread = {text: [n for n in ns if not _POINTED.fullmatch(n)] for text, ns in within.items()}
+    # A plain decimal needs no conversion, but shows which decimal mark the other numbers use.
+    decimals = [n for numbers in within.values() for n in numbers if _PLAIN_DECIMAL.fullmatch(n)]
+    unread = {
+        text: [n for n in ns if not _PLAIN_DECIMAL.fullmatch(n)] for text, ns in within.items()
+    }
     found = {
         name: [
             (row, number)
@@ -96,7 +109,7 @@ def _cells(table: Table, keys: list[Any]) -> list[tuple[Any, ...]]:
         ]
         for name, cells in columns.items()
     }
-    numbers = _padded({"": pointed} | {name: [n for _, n in own] for name, own in found.items()})
+    numbers = _padded({"": decimals} | {name: [n for _, n in own] for name, own in found.items()})
     for name, own in found.items():
         if own:
             origin = table.origin and table.origin.at([table.origin.lines[row] for row, _ in own])
@@ -110,13 +123,14 @@ def _cells(table: Table, keys: list[Any]) -> list[tuple[Any, ...]]:
     return list(zip(*columns.values(), strict=True))
 
 
-def _cleaned(cell: Any) -> Any:
+def _cleaned(cell: object) -> Any:
     if not isinstance(cell, str):
         return cell
     return None if clean(cell) in MISSING else clean(cell)
 
 
 def _padded(columns: dict[str, list[str]]) -> pl.DataFrame:
+    """A frame of these text columns, with the shorter ones padded with nulls."""
     length = max(map(len, columns.values()))
     padded = {name: [*cells, *[None] * (length - len(cells))] for name, cells in columns.items()}
     return pl.DataFrame(padded, dict.fromkeys(padded, pl.String))

@@ -1,4 +1,4 @@
-"""A cost table as it was written, before its cells are read."""
+"""A cost table as the user wrote it, before its cells are parsed."""
 
 import difflib
 import warnings
@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from csframe.data.labels import plain, sorted_actions, sorted_classes
+from csframe.utils.aliases import CostsLike
 from csframe.utils.errors import InputError, listing
 
-_ALIKE = 0.7  # of two names' letters, for one to be taken for a misspelling of the other
+_MISSPELLING_RATIO = 0.7  # difflib's similarity from which two names count as one, misspelt
 
 
 @dataclass(frozen=True)
 class Grid:
-    """`cells` under the names of their `rows` and `columns`, which a bare array lacks.
+    """A table's `cells`, and the names of its `rows` and `columns`, which a bare array lacks.
 
-    `transposed` is true where the table itself says that its rows are the decisions.
+    `transposed` is true if the table itself says that its rows are the decisions.
     """
 
     cells: Sequence[Sequence[Any]]
@@ -27,10 +28,11 @@ class Grid:
     transposed: bool = False
 
     def turned(self) -> "Grid":
+        """The transpose."""
         return Grid(list(zip(*self.cells, strict=True)), self.columns, self.rows)
 
 
-def from_array(costs: Any) -> Grid:
+def from_array(costs: CostsLike) -> Grid:
     cells = np.array(costs, dtype=object)
     if cells.ndim != 2 or not cells.size:
         raise misshapen(cells.shape)
@@ -44,11 +46,14 @@ def from_dict(costs: Mapping[Any, Any]) -> Grid:
                 f"the costs of {label!r} must be a dict from decision to cost, not {row!r}"
             )
     rows = [plain(label) for label in costs]
-    columns = sorted_actions(name for row in costs.values() for name in row).tolist()
+    written = dict.fromkeys(name for row in costs.values() for name in row)
+    place = {plain(name): at for at, name in enumerate(written)}
+    columns = sorted(sorted_actions(written).tolist(), key=lambda name: place.get(name, 0))
     return Grid([[row.get(name) for name in columns] for row in costs.values()], rows, columns)
 
 
 def misshapen(shape: tuple[int, ...]) -> InputError:
+    """The error for an array that cannot be a cost matrix."""
     return InputError(
         f"a cost matrix must be a K x K array, a dict of dicts or a labelled frame, not shape"
         f" {shape}. A K x A array needs its columns named with actions=[...], and per-row costs,"
@@ -57,7 +62,7 @@ def misshapen(shape: tuple[int, ...]) -> InputError:
 
 
 def settle_actions(classes: Sequence[Any], headings: Sequence[Any]) -> list[Any]:
-    """The actions that a table's `headings` stand for. A misspelt class is not one."""
+    """The actions that a table's `headings` name. It raises if one looks like a misspelt class."""
     lacking = [label for label in sorted_classes(classes).tolist() if label not in headings]
     others = [name for name in headings if name not in classes]
     if not others:
@@ -66,7 +71,9 @@ def settle_actions(classes: Sequence[Any], headings: Sequence[Any]) -> list[Any]
     for label in lacking:
         for name in others:
             a, b = str(label).strip().casefold(), str(name).strip().casefold()
-            alike = difflib.SequenceMatcher(None, a, b).ratio() >= _ALIKE or len(a + b) <= 4
+            alike = (
+                difflib.SequenceMatcher(None, a, b).ratio() >= _MISSPELLING_RATIO or len(a + b) <= 4
+            )
             if a == b or (mixed and alike):
                 raise InputError(
                     f"the costs have the class {label!r} and the decision {name!r}. If those are"

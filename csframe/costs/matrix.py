@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from csframe.core.jit import Floats
 from csframe.costs import expressions, families, grid
@@ -21,6 +22,7 @@ from csframe.data.labels import (
     sorted_classes,
     unlabeled,
 )
+from csframe.utils.aliases import CostsLike, LabelsLike
 from csframe.utils.errors import InputError, listing, unknown, whole_number
 
 
@@ -45,11 +47,13 @@ class CostMatrix:
     1000.0
     """
 
-    _listed: Mapping[str, list[Any]] = MappingProxyType({})  # for one that an older release pickled
+    # See `listed_order` and `written_order`. These defaults serve a matrix from an older pickle.
+    _listed: Mapping[str, list[Any]] = MappingProxyType({})
+    _written: Sequence[Any] = ()
 
     def __init__(
         self,
-        costs: Any,
+        costs: CostsLike,
         labels: Iterable[Any] | None = None,
         *,
         actions: Iterable[Any] | None = None,
@@ -60,11 +64,11 @@ class CostMatrix:
             raise InputError(f"rows must be 'actual' or 'predicted', not {rows!r}")
         known = [known] if isinstance(known, str) else list(known)
         actions = None if actions is None else [plain(action) for action in actions]
-        listed = None
+        listed, copied = None, costs._written if isinstance(costs, CostMatrix) else ()
         if isinstance(costs, CostMatrix):
             own, listed = arguments_of(costs), costs._listed
             costs, known = own["costs"], known or own["known"]
-            # Its columns have their names already, and another order of those renames none.
+            # Its columns are named already, so the same names in another order change nothing.
             if actions is None or (own["actions"] and Counter(actions) == Counter(own["actions"])):
                 actions = own["actions"]
         written = _read(costs)
@@ -74,6 +78,8 @@ class CostMatrix:
         self.labels = None if classes is None else tuple(sorted_classes(classes).tolist())
         self.actions = None if offered is None else tuple(sorted_actions(offered).tolist())
 
+        names = dict.fromkeys([*(classes or ()), *(offered or ())])
+        self._written = list(copied if set(copied) == set(names) else names)
         orders = {
             "labels": (written.rows is None and classes, self.labels),
             "actions": (written.columns is None and headings, self.actions),
@@ -116,11 +122,11 @@ class CostMatrix:
     def random(
         cls,
         family: str,
-        y: Any,
+        y: LabelsLike,
         *,
         low: float | None = None,
         high: float | None = None,
-        random_state: Any = None,
+        random_state: int | np.random.Generator | np.random.RandomState | None = None,
     ) -> "CostMatrix":
         """Draw a matrix for the classes of `y`, each mistake uniform on [`low`, `high`].
 
@@ -156,7 +162,7 @@ class CostMatrix:
                 raise InputError(unknown("label", label, names))
         return self._cell(self._rows.index(cell[0]), self._columns.index(cell[1]))
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         if self._terms:
             raise InputError(f"these costs depend on the columns {listing(self._terms)}")
         return np.array(self._constant, dtype=dtype)
@@ -206,13 +212,14 @@ class CostMatrix:
     def _grid(self) -> list[list[float | str]]:
         return [[self._cell(i, j) for j in range(len(self._columns))] for i in range(len(self))]
 
-    def _cells(self) -> Any:
+    def _cells(self) -> list[list[float | str]] | dict[Any, dict[Any, float | str]]:
         if self.labels is None:
             return self._grid()
         rows = [dict(zip(self._columns, row, strict=True)) for row in self._grid()]
         return dict(zip(self.labels, rows, strict=True))
 
-    def _parse(self, cell: Any, actual: Any, action: Any) -> expressions.Linear:
+    def _parse(self, cell: CostsLike, actual: object, action: object) -> expressions.Linear:
+        """One cell as a linear expression. The error for a bad cell names its row and column."""
         try:
             if isinstance(cell, str) and cell.strip():
                 linear = expressions.parse(cell)
@@ -238,14 +245,19 @@ class CostMatrix:
 
 
 def arguments_of(matrix: CostMatrix) -> dict[str, Any]:
-    """The plain keywords from which `CostMatrix` makes this one again."""
+    """Plain keyword arguments from which `CostMatrix` rebuilds this matrix."""
     actions = None if matrix.actions == matrix.labels else list(matrix.actions or ())
     return {"costs": matrix._cells(), "actions": actions, "known": list(matrix.known)}
 
 
-def listed_order(matrix: Any) -> dict[str, list[Any]]:
+def listed_order(matrix: object) -> dict[str, list[Any]]:
     """The "labels" and "actions" that a `CostMatrix` was given as lists, if not in sorted order."""
     return dict(matrix._listed) if isinstance(matrix, CostMatrix) else {}
+
+
+def written_order(matrix: CostMatrix | None) -> list[Any]:
+    """The classes, and then any other actions, in the order in which the user wrote them."""
+    return [] if matrix is None else list(matrix._written)
 
 
 def arrays_of(matrix: CostMatrix) -> tuple[Floats, dict[str, Floats]]:
@@ -253,7 +265,7 @@ def arrays_of(matrix: CostMatrix) -> tuple[Floats, dict[str, Floats]]:
     return matrix._constant, matrix._terms
 
 
-def _read(costs: Any) -> grid.Grid:
+def _read(costs: CostsLike) -> grid.Grid:
     if isinstance(costs, grid.Grid):
         return costs
     if isinstance(costs, Mapping):
@@ -290,6 +302,7 @@ def _axes(
 def _agree(
     what: str, names: list[Any] | None, stated: Iterable[Any] | None, size: int
 ) -> list[Any] | None:
+    """The `size` names of one axis, checking that the table's own match any `stated` ones."""
     if stated is not None:
         given = [plain(label) for label in stated]
         if names is not None and set(given) != set(names):

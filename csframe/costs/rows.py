@@ -1,4 +1,4 @@
-"""Labeled rows with the cost of every action: where training and scoring both start."""
+"""Labeled rows with the cost of every action, which training and scoring both start from."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from csframe.core.decisions import paid
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
@@ -13,13 +14,16 @@ from csframe.costs.table import CostTable
 from csframe.data.labels import encode
 from csframe.data.rows import row_weights, same_length
 from csframe.data.table import Table
+from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 
 
 @dataclass(frozen=True)
 class RowCosts:
-    """`y` holds positions in `classes`, and `costs`, (n, A), has a column for each of `actions`.
+    """Each row's true class, its weight, and what each action would cost on it.
 
-    They come from a `table`, or else row by row: then perhaps from `matrices`, (n, K, A).
+    `y` holds positions in `classes`, and `costs`, (n, A), has a column for each of `actions`.
+    `table` is set if the costs came from a cost matrix, and `matrices` if they were given as (n, K,
+    A).
     """
 
     classes: NDArray[Any]
@@ -36,13 +40,16 @@ class RowCosts:
         labels: NDArray[Any],
         *,
         cost_matrix: CostMatrix | CostTable | None = None,
-        costs: Any = None,
-        X: Any = None,
+        costs: CostsLike = None,
+        X: TableLike = None,
         classes: NDArray[Any] | None = None,
-        actions: Any = None,
-        sample_weight: Any = None,
+        actions: LabelsLike = None,
+        sample_weight: NumbersLike = None,
     ) -> "RowCosts":
-        """`actions` names the columns of per-row `costs`, and X holds a matrix's cost columns."""
+        """Build from a user's arguments.
+
+        `actions` names the columns of per-row `costs`, and X holds the columns that a matrix uses.
+        """
         weights = row_weights(sample_weight, len(labels))
         if isinstance(cost_matrix, CostTable):
             table = cost_matrix
@@ -74,8 +81,8 @@ class RowCosts:
 
     def paid(self, decisions: Ints) -> Floats:
         """What each row's decision, a position in `actions`, costs."""
-        paid: Floats = self.costs[np.arange(len(self.y)), decisions]
-        return paid
+        return paid(self.costs, decisions)
 
     def mean(self, values: Floats) -> float:
+        """The weighted mean of one value for each row."""
         return float(np.average(values, weights=self.weights))

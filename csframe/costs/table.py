@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Bools, Floats, Ints
 from csframe.costs.matrix import CostMatrix, arrays_of
 from csframe.data.columns import read
 from csframe.data.labels import sorted_actions
@@ -17,7 +17,10 @@ from csframe.utils.errors import InputError, listing
 
 @dataclass(frozen=True)
 class CostTable:
-    """K x A costs: `constant`, plus each of `terms` times its column."""
+    """A cost matrix as (K, A) arrays: `constant`, plus each of `terms` times that column of X.
+
+    `outcomes` names the columns that are not known yet when the decision is made.
+    """
 
     classes: NDArray[Any]
     actions: NDArray[Any]
@@ -26,7 +29,7 @@ class CostTable:
     outcomes: list[str]
 
     def __post_init__(self) -> None:
-        """One read from a file might be unsound."""
+        """Check the shapes, since the table may come from a damaged file."""
         shapes = {array.shape for array in (self.constant, *self.terms.values())}
         unused = set(self.outcomes) - self.terms.keys()
         if unused or shapes != {self.classes.shape + self.actions.shape}:
@@ -34,7 +37,7 @@ class CostTable:
 
     @classmethod
     def of(cls, matrix: CostMatrix | None, classes: NDArray[Any]) -> "CostTable":
-        """Without a matrix, a mistake costs 1."""
+        """Convert a `CostMatrix` for these sorted classes. Without one, every mistake costs 1."""
         size = len(classes)
         if matrix is None:
             return cls(classes, classes, 1 - np.eye(size), {}, [])
@@ -61,12 +64,12 @@ class CostTable:
 
     @property
     def unknowns(self) -> list[tuple[str, int]]:
-        """Each outcome, with each class whose costs use it."""
+        """What a model must estimate: each (outcome column, class) whose costs use that column."""
         used = ((name, np.flatnonzero(self.terms[name].any(axis=1))) for name in self.outcomes)
         return [(name, actual) for name, classes in used for actual in classes.tolist()]
 
     def amounts(self, table: Table | None, *, gaps: bool = False) -> Floats:
-        """The `known` columns, as (n, columns)."""
+        """The values of the `known` columns, as (n, columns). `gaps` allows missing values."""
         columns = [self._column(table, name, slice(0 if gaps else None)) for name in self.known]
         return (
             np.column_stack(columns)
@@ -75,7 +78,10 @@ class CostTable:
         )
 
     def matrices(self, amounts: Floats, estimates: Mapping[tuple[str, int], Floats] = {}) -> Floats:
-        """(1, K, A) if the rows share a matrix, or else (n, K, A). `estimates` fill `unknowns`."""
+        """The cost matrices: (1, K, A) if all the rows share one, or else (n, K, A).
+
+        `estimates` has a value on each row for each of `unknowns`.
+        """
         matrices = np.repeat(self.constant[None], len(amounts) if self.terms else 1, axis=0)
         for column, name in zip(amounts.T, self.known, strict=True):
             matrices += column[:, None, None] * self.terms[name]
@@ -91,7 +97,8 @@ class CostTable:
             costs += np.where(needed, self._column(table, name, needed), 0.0)[:, None] * term[y]
         return costs
 
-    def _column(self, table: Table | None, name: str, needed: Any) -> Floats:
+    def _column(self, table: Table | None, name: str, needed: Bools | slice) -> Floats:
+        """Read a cost column, which must be finite on the `needed` rows."""
         if table is None:
             raise InputError(f"the costs use the columns {listing(self.terms)}: pass X")
         table.require(name, "the costs use")
@@ -103,6 +110,6 @@ class CostTable:
 
 
 def actions_for(classes: NDArray[Any], named: Iterable[Any] | None) -> NDArray[Any]:
-    """The sorted actions. Where they are the classes they are that very array, type and all."""
+    """The sorted actions. If they are the classes it returns `classes`, to keep the dtype."""
     actions = classes if named is None else sorted_actions(named)
     return classes if set(actions.tolist()) == set(classes.tolist()) else actions

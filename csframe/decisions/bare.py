@@ -1,6 +1,7 @@
-"""`csframe.decide`: the decision step on probabilities from anywhere."""
+"""`csframe.decide`: the cheapest actions, given class probabilities from any model."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,28 +18,32 @@ from csframe.decisions.capacity import Capacity, allocate
 from csframe.decisions.priors import prior_ratio, read_priors
 from csframe.decisions.probabilities import read_probabilities
 from csframe.decisions.step import by_probabilities
+from csframe.utils.aliases import CostsLike, LabelsLike, PriorsLike, TableLike
 from csframe.utils.errors import InputError, listing
 
 
 def decide(
-    probabilities: Any,
-    costs: Any,
+    probabilities: TableLike,
+    costs: CostsLike,
     *,
-    X: Any = None,
-    labels: Any = None,
-    actions: Any = None,
-    priors: Any = None,
-    trained_priors: Any = None,
-    capacity: Any = None,
+    X: TableLike = None,
+    labels: LabelsLike = None,
+    actions: LabelsLike = None,
+    priors: PriorsLike = None,
+    trained_priors: PriorsLike = None,
+    capacity: Mapping[Any, float] | None = None,
 ) -> NDArray[Any]:
     """The action of least expected cost for each row of class `probabilities`.
 
-    Their columns are named, or in the order of `labels`, or else of the sorted classes. With two
-    classes one column will do: it is the second's, unless it is named for the first. `costs` is a
-    cost matrix, whose columns `X` holds, or (n, K, A) for each row. `priors` are the classes'
-    shares among these rows, where they are not the `trained_priors`. Bare costs and priors are in
-    the order of `labels`, or else of the columns. `capacity` maps actions to a count or a share,
-    and is met exactly.
+    The columns of `probabilities` are named for the classes, or are in the order of `labels`, or
+    else of the sorted classes. With two classes one column is enough: it is the second class's
+    probability, unless it is named for the first.
+
+    `costs` is a cost matrix, or an (n, K, A) array with a matrix for each row. `X` holds any
+    columns that the matrix's cells use. To correct for label shift, give both `priors`, the
+    classes' shares among these rows, and `trained_priors`. Costs and priors that name no classes
+    are in the order of `labels`, or else of the columns. `capacity` maps actions to a count or a
+    share of the rows, and is met exactly.
 
     >>> costs = {"bad": {"lend": 90, "refuse": 0}, "good": {"lend": 0, "refuse": 10}}
     >>> decide([[0.05, 0.95], [0.2, 0.8]], costs).tolist()
@@ -48,11 +53,11 @@ def decide(
     matrix = None if per_row else forms.as_matrix(costs, actions=actions)
     labels = None if labels is None else [plain(label) for label in labels]
     expected = labels or (None if matrix is None else matrix.labels)
-    chances, columns = read_probabilities(probabilities, expected)
+    proba, columns = read_probabilities(probabilities, expected)
     classes = sorted_classes(columns)
     order = labels if labels and set(labels) == set(columns) else columns
     if columns != classes.tolist():
-        chances = chances[:, [*map(columns.index, classes.tolist())]]
+        proba = proba[:, [*map(columns.index, classes.tolist())]]
         bare = matrix is None or not matrix.labels
         if labels is None and (bare or any(map(_is_bare, (priors, trained_priors)))):
             warnings.warn(
@@ -65,11 +70,11 @@ def decide(
     if matrix is None:
         offered = actions_for(classes, actions)
         named = order if actions is None else actions
-        matrices = forms.per_row(costs, classes, len(chances), named)
+        matrices = forms.per_row(costs, classes, len(proba), named)
         matrices = matrices[:, [*map(order.index, classes.tolist())]]
     else:
         table = CostTable.of(matrix if matrix.labels else CostMatrix(matrix, order), classes)
-        offered, matrices = table.actions, _matrices(table, X, len(chances))
+        offered, matrices = table.actions, _matrices(table, X, len(proba))
 
     factors = None
     if (priors is None) != (trained_priors is None):
@@ -83,7 +88,7 @@ def decide(
             for shares, name in ((priors, "priors"), (trained_priors, "trained_priors"))
         )
         factors = prior_ratio(now, then, classes)
-    decisions = by_probabilities(chances, matrices, factors)
+    decisions = by_probabilities(proba, matrices, factors)
     chosen = decisions.actions
     if capacity is not None:
         assert decisions.expected_cost is not None
@@ -92,8 +97,8 @@ def decide(
     return offered[chosen]
 
 
-def _matrices(table: CostTable, X: Any, n_rows: int) -> Floats:
-    """Nothing is learned here, so every cost column is read from X."""
+def _matrices(table: CostTable, X: TableLike, n_rows: int) -> Floats:
+    """The cost matrices. No model estimates outcome columns here, so they too are read from X."""
     columns = None if X is None or not table.terms else Table(X)
     if columns is not None:
         same_length(probabilities=n_rows, X=len(columns))
@@ -101,10 +106,12 @@ def _matrices(table: CostTable, X: Any, n_rows: int) -> Floats:
     return table.matrices(table.amounts(columns))
 
 
-def _is_bare(shares: Any) -> bool:
+def _is_bare(shares: object) -> bool:
+    """Whether priors are given as a plain sequence, without the classes' names."""
     return shares is not None and not hasattr(shares, "items")
 
 
-def _by_name(shares: Any, order: list[Any]) -> Any:
+def _by_name(shares: PriorsLike, order: list[Any]) -> PriorsLike:
+    """Priors as a dict, if they are a plain sequence in `order`."""
     fits = _is_bare(shares) and np.shape(shares) == (len(order),)
     return dict(zip(order, shares, strict=True)) if fits else shares

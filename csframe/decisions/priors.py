@@ -1,4 +1,4 @@
-"""Class shares other than those that a model was trained at."""
+"""Label shift: correct probabilities for class shares (priors) unlike those in training."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from csframe.core.jit import Floats, Ints
+from csframe.utils.aliases import PriorsLike
 from csframe.utils.errors import InputError, amount, listing, unknown
 
-_ROUNDING = 0.02  # by which shares, as people write them, may miss a sum of 1
-_MOST_STEPS = 1_000
+_SUM_TOLERANCE = 0.02  # by which shares, as people write them, may miss a sum of 1
+_MAX_EM_STEPS = 1_000
 
 
 def shares_of(y: Ints, weights: Floats, n_classes: int) -> Floats:
@@ -18,8 +19,11 @@ def shares_of(y: Ints, weights: Floats, n_classes: int) -> Floats:
     return shares
 
 
-def read_priors(priors: Any, classes: NDArray[Any], name: str = "priors") -> Floats:
-    """A dict from class to share, or shares in the classes' order. One class may be left out."""
+def read_priors(priors: PriorsLike, classes: NDArray[Any], name: str = "priors") -> Floats:
+    """Validate a user's priors, and return them in the order of `classes`.
+
+    They are a dict from class to share, which may leave out one class, or a share for each class.
+    """
     labels = classes.tolist()
     if hasattr(priors, "items"):  # pandas' value_counts, too
         priors = dict(priors.items())
@@ -34,7 +38,7 @@ def read_priors(priors: Any, classes: NDArray[Any], name: str = "priors") -> Flo
     total, lacking = sum(given.values()), [label for label in labels if label not in given]
     if len(lacking) > 1:
         raise InputError(f"{name} lack a share for {listing(lacking)}")
-    if total > 1 + _ROUNDING or (total < 1 - _ROUNDING and not lacking):
+    if total > 1 + _SUM_TOLERANCE or (total < 1 - _SUM_TOLERANCE and not lacking):
         raise InputError(f"{name} are shares, so they must add up to 1, not {total:.4g}")
     shares: Floats = np.array([given.get(label, max(0.0, 1 - total)) for label in labels])
     shares /= shares.sum()
@@ -42,7 +46,7 @@ def read_priors(priors: Any, classes: NDArray[Any], name: str = "priors") -> Flo
 
 
 def prior_ratio(priors: Floats, trained: Floats, classes: NDArray[Any]) -> Floats:
-    """The factor by which each class counts for more under `priors` than it did in training."""
+    """Each class's share under `priors` divided by its share in training."""
     if (unseen := (trained == 0) & (priors > 0)).any():
         raise InputError(
             f"priors give a share to {listing(classes[unseen].tolist())}, which had none in"
@@ -51,8 +55,8 @@ def prior_ratio(priors: Floats, trained: Floats, classes: NDArray[Any]) -> Float
     return np.divide(priors, trained, out=np.zeros_like(priors), where=trained > 0)
 
 
-def weights_under(priors: Any, y: Ints, weights: Floats, classes: NDArray[Any]) -> Floats:
-    """Row weights that bring the classes to the user's `priors`, if there are any."""
+def weights_under(priors: PriorsLike, y: Ints, weights: Floats, classes: NDArray[Any]) -> Floats:
+    """Reweight the rows so that the classes have the shares `priors`, if any are given."""
     if priors is None:
         return weights
     trained = shares_of(y, weights, len(classes))
@@ -61,7 +65,7 @@ def weights_under(priors: Any, y: Ints, weights: Floats, classes: NDArray[Any]) 
 
 
 def with_priors(probabilities: Floats, factors: Floats | None) -> Floats:
-    """Bayes' theorem: the probabilities once each class counts `factors` times as much."""
+    """Correct probabilities for label shift: multiply by the `prior_ratio`, and renormalise."""
     if factors is None:
         return probabilities
     odds: Floats = np.maximum(probabilities, 1e-200) * factors
@@ -70,9 +74,9 @@ def with_priors(probabilities: Floats, factors: Floats | None) -> Floats:
 
 
 def estimate(probabilities: Floats, trained: Floats) -> Floats:
-    """The shares under which unlabeled rows are likeliest, by EM (Saerens and others, 2002)."""
+    """Estimate the class shares of unlabeled rows, by EM (Saerens and others, 2002)."""
     shares = trained
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_EM_STEPS):
         factors = np.divide(shares, trained, out=np.zeros_like(shares), where=trained > 0)
         before, shares = shares, with_priors(probabilities, factors).mean(axis=0)
         if np.abs(shares - before).max() < 1e-6:

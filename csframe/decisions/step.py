@@ -1,7 +1,6 @@
-"""The one step from a model's probabilities to actions."""
+"""The one place where a model's probabilities become actions, by the Bayes decision rule."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -9,14 +8,16 @@ from csframe.core.decisions import cheapest, expected_cost
 from csframe.core.jit import Floats, Ints, for_steps
 from csframe.core.trees import Matrix, dense
 from csframe.decisions.priors import with_priors
+from csframe.protocols.tasks import ProbabilityModel
 
 
 @dataclass(frozen=True)
 class Decisions:
-    """`actions` holds positions among the actions. The rest is None where a model lacks it.
+    """The decisions on some rows, and what they were based on, where the model has it.
 
-    `expected_cost`, (n, A), is without any surcharge. `matrices` are the costs that it weighed.
-    `shadow_prices` are there if the actions were fitted into the capacity of a batch.
+    `actions` holds positions among the actions. `expected_cost`, (n, A), includes no surcharge, and
+    `matrices` are the costs it was computed from. `shadow_prices` are set if the actions were
+    allocated within the capacity of a batch.
     """
 
     actions: Ints
@@ -32,7 +33,11 @@ def by_probabilities(
     prior_ratio: Floats | None = None,
     surcharges: Floats | None = None,
 ) -> Decisions:
-    """The Bayes rule on (1, K, A) or (n, K, A) costs, after any label shift correction."""
+    """Take the action of least expected cost under `matrices`, (1, K, A) or (n, K, A).
+
+    The probabilities are first corrected for label shift by `prior_ratio`. `surcharges` are added
+    to the actions' costs for the choice only.
+    """
     probabilities = with_priors(dense(probabilities), prior_ratio)
     steps = probabilities.size * matrices.shape[2] + 10
     costs = dense(matrices)
@@ -43,20 +48,20 @@ def by_probabilities(
 
 
 def by_model(
-    model: Any,
+    model: ProbabilityModel,
     X: Matrix,
     matrices: Floats,
     prior_ratio: Floats | None = None,
     surcharges: Floats | None = None,
 ) -> Decisions:
-    """The same on a `ProbabilityModel`, which may have its own way to decide."""
+    """As `by_probabilities`, with a model's probabilities. Its own `decide` wins, if it has one."""
     probabilities = np.asarray(model.predict_proba(X))
     if probabilities.shape != (X.shape[0], matrices.shape[1]):
         raise RuntimeError("a probability estimator must give a column for each class")
     decisions = by_probabilities(probabilities, matrices, prior_ratio, surcharges)
     if not hasattr(model, "decide"):
         return decisions
-    # To weigh a class more is to make each of its costs that much larger.
+    # Multiplying a class's prior is the same as multiplying its row of costs.
     charged = matrices if surcharges is None else _charged(matrices, surcharges)
     own = np.asarray(
         model.decide(X, charged if prior_ratio is None else charged * prior_ratio[:, None])
@@ -65,7 +70,7 @@ def by_model(
 
 
 def _charged(matrices: Floats, surcharges: Floats) -> Floats:
-    """The costs with their surcharges, all finite: a closed action costs more than any other."""
+    """The costs plus surcharges, kept finite: an action of capacity 0 just costs the most."""
     closed = np.isinf(surcharges)
     charged: Floats = matrices + np.where(closed, 0.0, surcharges)
     if closed.any():
@@ -75,7 +80,7 @@ def _charged(matrices: Floats, surcharges: Floats) -> Floats:
 
 
 def joined(blocks: list[Decisions]) -> Decisions:
-    """The decisions on consecutive blocks of rows, as one."""
+    """Concatenate the decisions on consecutive blocks of rows."""
     if len(blocks) == 1:
         return blocks[0]
     parts = {

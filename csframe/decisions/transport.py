@@ -1,53 +1,55 @@
-"""The cheapest assignment of rows to actions of limited room: a transportation problem.
+"""The cheapest assignment of rows to actions of limited capacity: a transportation problem.
 
-Its dual has a surcharge for each action. An assignment within the limits is the cheapest if every
-row has an action of least cost plus surcharge, and only full actions have a surcharge.
+Its dual has a shadow price for each action: what one more unit of capacity would save. An
+assignment within the limits is optimal if every row has an action of least cost plus shadow price,
+and only full actions have a shadow price above zero.
 
-A row takes up its `size` of an action's slots. Sizes are integers, so that sums of them are exact.
+Capacity is counted in `slots`, of which a row takes up its `size`. Both are integers, so that their
+sums are exact.
 """
 
 import heapq
-from typing import Any
 
 import numpy as np
 
-from csframe.core.jit import Floats, Ints, kernel
+from csframe.core.jit import Bools, Floats, Ints, kernel
 
-_FEW_ROWS = 40_000
+_SAMPLE_ROWS = 40_000  # from which the shadow prices of a larger problem are first estimated
 
 
 def assign(
     costs: Floats, slots: Ints, sizes: Ints | None = None, slack: int = 0
 ) -> tuple[Ints, Floats]:
-    """Each row's action, and what one more of each action's `slots` would save.
+    """Each row's action, and each action's shadow price, for `costs` of shape (n, A).
 
-    `sizes` are 1 by default. A row that fits an action but for `slack` slots may still have it.
+    `sizes` are 1 by default. An action may go over its `slots` by `slack`.
 
-    On many rows a sample's surcharges settle all but the close calls, which are then solved alone.
-    If the result proves a settled row wrong, more rows count as close.
+    On many rows, shadow prices estimated from a sample settle all but the close calls, and only
+    those are solved exactly. If the result shows that a settled row was wrong, more rows count as
+    close, so the answer is still optimal.
     """
     costs = np.require(costs, np.float64, ["C", "W"])
     total = len(costs) if sizes is None else int(sizes.sum())
 
-    def sizes_of(rows: Any) -> Ints | None:
+    def sizes_of(rows: Ints | Bools) -> Ints | None:
         return None if sizes is None else sizes[rows]
 
-    if len(costs) > 2 * _FEW_ROWS:
-        drawn = np.random.default_rng(0).integers(len(costs), size=_FEW_ROWS)
-        room = np.ceil(slots * float(_FEW_ROWS if sizes is None else sizes[drawn].sum()) / total)
+    if len(costs) > 2 * _SAMPLE_ROWS:
+        drawn = np.random.default_rng(0).integers(len(costs), size=_SAMPLE_ROWS)
+        room = np.ceil(slots * float(_SAMPLE_ROWS if sizes is None else sizes[drawn].sum()) / total)
         room = room.astype(np.int64)
         _, guess = _solve(costs[drawn], room, sizes_of(drawn), slack)
-        actions, leads = _leads(costs, guess, slots < total)
-        count = max(_FEW_ROWS, len(costs) // 25)
+        actions, margins = _margins(costs, guess, slots < total)
+        count = max(_SAMPLE_ROWS, len(costs) // 25)
         while 2 * count < len(costs):
-            close = leads <= np.partition(leads, count)[count]
+            close = margins <= np.partition(margins, count)[count]
             room = slots - _taken(actions[~close], sizes_of(~close), len(slots))
             if room.min() >= 0:
-                chosen, surcharges = _solve(costs[close], room, sizes_of(close), slack)
-                settled = _leads(costs, surcharges, slots < total)[0]
+                chosen, prices = _solve(costs[close], room, sizes_of(close), slack)
+                settled = _margins(costs, prices, slots < total)[0]
                 if (close | (settled == actions)).all():
                     actions[close] = chosen
-                    return actions, surcharges
+                    return actions, prices
             count *= 3
     return _solve(costs, slots, sizes, slack)
 
@@ -62,17 +64,17 @@ def _taken(actions: Ints, sizes: Ints | None, n_actions: int) -> Ints:
 
 
 def _solve(costs: Floats, slots: Ints, sizes: Ints | None, slack: int) -> tuple[Ints, Floats]:
-    """The linear program's solution, in which the few rows that it splits get one action each."""
-    actions, held, surcharges = _insert_rows(
+    """Solve the linear program, and give one action to each of the few rows that it splits."""
+    actions, held, prices = _insert_rows(
         costs, slots, np.ones(len(costs), np.int64) if sizes is None else sizes
     )
-    return actions if sizes is None else _rounded(costs, slots, sizes, held, slack), surcharges
+    return actions if sizes is None else _rounded(costs, slots, sizes, held, slack), prices
 
 
 def _rounded(costs: Floats, slots: Ints, sizes: Ints, held: Ints, slack: int) -> Ints:
-    """One action for each row, from how much of it each action has `held`.
+    """Round a fractional solution, in which each action has `held` some slots of each row.
 
-    The split rows go, the largest first, where they fit. Smaller rows then fill the gaps.
+    The split rows go where they fit, the largest first. Smaller rows then fill the gaps.
     """
     actions: Ints = held.argmax(axis=1)
     whole = held.max(axis=1) + slack >= sizes
@@ -96,31 +98,35 @@ def _rounded(costs: Floats, slots: Ints, sizes: Ints, held: Ints, slack: int) ->
 
 
 @kernel
-def _leads(costs: Floats, surcharges: Floats, limited: Ints) -> tuple[Ints, Floats]:
-    """Each row's best action, and its lead over any rival that a surcharge could favour."""
-    actions, leads = np.zeros(len(costs), np.int64), np.full(len(costs), np.inf)
+def _margins(costs: Floats, prices: Floats, limited: Bools) -> tuple[Ints, Floats]:
+    """Each row's best action at these shadow prices, and its margin over the next best.
+
+    Only pairs of actions of which one is `limited` count, since no price can reorder the others.
+    """
+    actions, margins = np.zeros(len(costs), np.int64), np.full(len(costs), np.inf)
     for n in range(len(costs)):
         best = 0
-        for a in range(1, len(surcharges)):
-            if costs[n, a] + surcharges[a] < costs[n, best] + surcharges[best]:
+        for a in range(1, len(prices)):
+            if costs[n, a] + prices[a] < costs[n, best] + prices[best]:
                 best = a
         actions[n] = best
-        for a in range(len(surcharges)):
+        for a in range(len(prices)):
             if a != best and (limited[a] or limited[best]):
-                lead = costs[n, a] + surcharges[a] - costs[n, best] - surcharges[best]
-                leads[n] = min(leads[n], lead)
-    return actions, leads
+                margin = costs[n, a] + prices[a] - costs[n, best] - prices[best]
+                margins[n] = min(margins[n], margin)
+    return actions, margins
 
 
 @kernel
 def _insert_rows(costs: Floats, slots: Ints, sizes: Ints) -> tuple[Ints, Ints, Floats]:
-    """Successive shortest paths: each new row may push a chain of others on to their next choice.
+    """Solve by successive shortest paths: a new row may push a chain of others to other actions.
 
-    It gives each row's latest action, how much of the row each action holds, and the surcharges.
-    `moves[a * A + b]` is a heap of the rows that have had action a, by what b would cost them more.
+    It returns each row's latest action, the slots of each row that each action holds, and the
+    shadow prices. `moves[a * A + b]` is a heap of the rows that have had action a, keyed by how
+    much more b would cost them.
     """
     n_rows, n_actions = costs.shape
-    actions, surcharges, room = np.full(n_rows, -1), np.zeros(n_actions), slots.copy()
+    actions, prices, room = np.full(n_rows, -1), np.zeros(n_actions), slots.copy()
     held, total = np.zeros((n_rows, n_actions), np.int64), sizes.sum()
     moves = [[(np.inf, -1)] for _ in range(n_actions**2)]
     distance, settled = np.empty(n_actions), np.empty(n_actions, np.bool_)
@@ -129,7 +135,7 @@ def _insert_rows(costs: Floats, slots: Ints, sizes: Ints) -> tuple[Ints, Ints, F
         left = sizes[new]
         while left > 0:
             for a in range(n_actions):
-                distance[a], settled[a] = costs[new, a] + surcharges[a], False
+                distance[a], settled[a] = costs[new, a] + prices[a], False
                 mover[a], origin[a] = new, -1
             while True:  # Dijkstra, as far as the nearest action with room
                 at = -1
@@ -145,13 +151,13 @@ def _insert_rows(costs: Floats, slots: Ints, sizes: Ints) -> tuple[Ints, Ints, F
                     heap = moves[at * n_actions + b]
                     while heap[0][1] >= 0 and held[heap[0][1], at] == 0:
                         heapq.heappop(heap)
-                    reached = distance[at] + heap[0][0] + surcharges[b] - surcharges[at]
+                    reached = distance[at] + heap[0][0] + prices[b] - prices[at]
                     if not settled[b] and reached < distance[b]:
                         distance[b], mover[b], origin[b] = reached, heap[0][1], at
 
             for a in range(n_actions):
                 if settled[a]:
-                    surcharges[a] += max(0.0, distance[at] - distance[a])
+                    prices[a] += max(0.0, distance[at] - distance[a])
             amount, step = min(left, room[at]), at
             while origin[step] >= 0:
                 # A row that only passes through an action needs to hold none of it.
@@ -170,4 +176,4 @@ def _insert_rows(costs: Floats, slots: Ints, sizes: Ints) -> tuple[Ints, Ints, F
                 actions[row], at = at, origin[at]
                 if at >= 0:
                     held[row, at] -= amount
-    return actions, held, surcharges
+    return actions, held, prices

@@ -1,12 +1,5 @@
-"""When a difference between row weights is too small to change a result."""
+"""Moved to `csframe.utils.weights`."""
 
-import numpy as np
+from csframe.utils.weights import are_equal
 
-from csframe.core.jit import Floats
-
-NEGLIGIBLE = 1e-6  # of a weight
-
-
-def are_equal(weights: Floats) -> bool:
-    """Whether all the rows weigh the same, but for rounding."""
-    return bool(np.ptp(weights) <= NEGLIGIBLE * weights.min())
+__all__ = ["are_equal"]

@@ -17,3 +17,6 @@ CostsLike: TypeAlias = Any
 
 NumbersLike: TypeAlias = Any
 """One number for each row, such as its weight: a list, an array or a series."""
+
+PriorsLike: TypeAlias = Any
+"""The classes' shares: a dict or series from class to share, or a share for each class in order."""

@@ -1,4 +1,4 @@
-"""Write a file whole or not at all."""
+"""Atomic file writes: a file is replaced whole, or not at all."""
 
 import os
 import secrets
@@ -13,7 +13,10 @@ PROJECT_ID = b"csfr"
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:
-    """Where a write to `path` would land. Call it before long work, to fail early."""
+    """Check that `path` may be written, and return it resolved.
+
+    Call it before long work, to fail early.
+    """
     target = Path(path).resolve()
     if target.is_dir():
         raise InputError(f"cannot write {path}: it is a folder")
@@ -31,7 +34,7 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iterator[Path]:
-    """Give a temporary path that takes the place of `path` if the block ends well."""
+    """Yield a temporary path, which replaces `path` if the block raises no exception."""
     if Path(path).exists() and not Path(path).is_file() and not Path(path).is_dir():
         yield Path(path)  # a device or a pipe, which must not be replaced
         return
@@ -52,6 +55,7 @@ def replacing(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iterat
 
 
 def is_project(path: Path) -> bool:
+    """Whether `path` is a labeling project's SQLite file, judging by its header."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -60,7 +64,7 @@ def is_project(path: Path) -> bool:
 
 
 def _sync_folder(folder: Path) -> None:
-    """A rename is on the disk only once its folder is. Not every system can sync one."""
+    """Flush a folder to disk, so that a rename in it is durable. Not every system allows this."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

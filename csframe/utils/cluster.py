@@ -1,28 +1,33 @@
-"""Run tasks on a Dask cluster, whose workers each get their one large input once."""
+"""Run tasks on a Dask cluster, sending their large shared input to each worker only once."""
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import cloudpickle
-from distributed import WorkerPlugin, get_worker
+from distributed import Client, WorkerPlugin, get_worker
 
 
 class _Input(WorkerPlugin):  # type: ignore[misc]
-    """The scheduler hands a plugin to every worker, be it there now, started later or restarted."""
+    """Holds the shared input on a worker.
 
-    def __init__(self, value: Any) -> None:
+    It is a plugin because the scheduler gives those to every worker, even one that starts later.
+    """
+
+    def __init__(self, value: object) -> None:
         self.value = value
 
 
 class Cluster:
-    def __init__(self, client: Any, shared: Any) -> None:
+    """A Dask client whose workers all hold `shared`, until `close` is called."""
+
+    def __init__(self, client: Client, shared: object) -> None:
         self._client, self._name = client, f"csframe-{uuid.uuid4().hex}"
         client.register_plugin(_Input(shared), name=self._name)
 
     def map(self, function: Callable[[Any, Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         """`function(shared, item)` for each item, in order."""
-        # As bytes, so that Dask does not look inside them for keys of its own.
+        # Pickled here, so that Dask does not mistake anything inside them for its own task keys.
         calls = [cloudpickle.dumps((function, item)) for item in items]
         futures = self._client.map(_run, calls, name=self._name, pure=False, key="csframe")
         return (future.result() for future in futures)
@@ -31,6 +36,6 @@ class Cluster:
         self._client.unregister_worker_plugin(self._name)
 
 
-def _run(call: bytes, name: str) -> Any:
+def _run(call: bytes, name: str) -> object:
     function, item = cloudpickle.loads(call)
     return function(get_worker().plugins[name].value, item)

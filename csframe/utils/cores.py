@@ -1,4 +1,4 @@
-"""How many cores there are to use, and who may use them."""
+"""Turn `n_jobs` into a number of cores, and keep BLAS from using more."""
 
 import sys
 import threading
@@ -12,7 +12,7 @@ from csframe.utils.errors import InputError
 
 _lock = threading.Lock()
 _holders = 0
-_limited: dict[str, tuple[Any, int]] = {}  # each BLAS library, with its own count of threads
+_limited: dict[str, tuple[Any, int]] = {}  # each BLAS library, and the thread count to restore
 
 
 @cache
@@ -22,10 +22,10 @@ def _cpu_count() -> int:
     return int(joblib.cpu_count())
 
 
-def cores_for(n_jobs: Any) -> int:
-    """How many cores `n_jobs` asks for: -1 is all of them, and -2 all but one.
+def cores_for(n_jobs: object) -> int:
+    """The number of cores that `n_jobs` asks for: -1 is all of them, and -2 all but one.
 
-    None is all too, except inside another parallel run, which has shared out the cores already.
+    None is also all, except inside another joblib run, which has already divided up the cores.
     """
     if n_jobs is None:
         return 1 if _nested() else _cpu_count()
@@ -35,23 +35,28 @@ def cores_for(n_jobs: Any) -> int:
 
 
 def _nested() -> bool:
+    """Whether this code is running inside a joblib worker."""
     joblib = sys.modules.get("joblib.parallel")
     return bool(joblib and joblib.get_active_backend()[0].nesting_level)
 
 
 @cache
-def _blas(with_scipy: bool) -> Any:
-    """The controller sees only libraries that are loaded, and SciPy brings one of its own."""
+def _blas(with_scipy: bool) -> list[Any]:
+    """The controllers of the BLAS libraries that are loaded.
+
+    `with_scipy` only keys the cache: importing SciPy loads another BLAS.
+    """
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """BLAS would oversubscribe the cores, and its sums depend on its number of threads.
+    """Limit BLAS to one thread inside the block.
 
-    The limit is the whole process's, so the first holder sets it and the last lifts it.
+    Otherwise it would oversubscribe the cores, and its rounding would depend on their number. The
+    limit is process-wide, so the first thread to enter sets it and the last to leave lifts it.
     """
     global _holders
     with _lock:

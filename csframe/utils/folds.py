@@ -1,20 +1,23 @@
-"""Splits for held-out estimates, sound however few rows a class has."""
+"""Cross-validation splits that work however few rows a class has."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
 from csframe.core.jit import Ints
+from csframe.utils.aliases import LabelsLike
 from csframe.utils.errors import InputError, whole_number
 
 Fold = tuple[Ints, Ints]
+"""The positions of the training rows, and of the held-out rows."""
+
+_MIN_SAMPLED_PER_CLASS = 5  # rows, on average
 
 
 def stratified(y: Ints, n_folds: int, seed: int, copies: Ints | None = None) -> list[Fold]:
-    """Deal each class round the folds. A class's only row is never held out.
+    """Shuffled, stratified K-fold splits. The only row of a class is never held out.
 
-    `copies` gives, for each row, the position of the one whose fold it must share.
+    `copies` gives, for each row, the position of a row whose fold it must share.
     """
     dealt = np.arange(len(y)) if copies is None else np.unique(copies)
     shuffled = np.random.default_rng(seed).permutation(dealt)
@@ -27,26 +30,31 @@ def stratified(y: Ints, n_folds: int, seed: int, copies: Ints | None = None) -> 
 
 
 def at_most(count: int, rows: Ints, y: Ints, seed: int) -> Ints:
-    """About `count` of `rows` in the classes' own shares, with a few of every class."""
+    """A random sample of about `count` of `rows`, which keeps a few rows of every class."""
     if len(rows) <= count:
         return rows
     labels = y[rows]
-    chance = np.maximum(count / len(rows), 5 / np.bincount(labels)[labels])
-    kept: Ints = rows[np.random.default_rng(seed).random(len(rows)) < chance]
+    probability = np.maximum(
+        count / len(rows), _MIN_SAMPLED_PER_CLASS / np.bincount(labels)[labels]
+    )
+    kept: Ints = rows[np.random.default_rng(seed).random(len(rows)) < probability]
     return kept
 
 
-def splits_any_rows(cv: Any) -> bool:
-    """Whether `cv` is a rule that fits any rows, as against splits that were made for certain ones.
+def splits_any_rows(cv: object) -> bool:
+    """Whether `cv` can split any set of rows, as opposed to holding splits of particular rows.
 
-    A splitter of the user's own may hold positions, or read a column, so it counts as the latter.
+    A user's own splitter may hold positions or read a column, so it counts as the latter.
     """
     fixed = type(cv).__name__ in ("PredefinedSplit", "_CVIterableWrapper")
     return isinstance(cv, Integral) or (type(cv).__module__.startswith("sklearn.") and not fixed)
 
 
 def among(splits: list[Fold], kept: Ints, n_rows: int) -> list[Fold]:
-    """Splits of `n_rows` rows, as positions among the `kept` ones, less any with an empty side."""
+    """Restrict splits of `n_rows` rows to the `kept` rows, renumbered.
+
+    A split that is left with an empty side is dropped.
+    """
     place = np.full(n_rows, -1)
     place[kept] = np.arange(len(kept))
     moved = ((place[train], place[test]) for train, test in splits)
@@ -55,9 +63,9 @@ def among(splits: list[Fold], kept: Ints, n_rows: int) -> list[Fold]:
 
 
 def from_cv(
-    cv: Any, X: Any, y: Ints, groups: Any, seed: int, copies: Ints | None = None
+    cv: object, X: object, y: Ints, groups: LabelsLike, seed: int, copies: Ints | None = None
 ) -> list[Fold]:
-    """The folds that scikit-learn's `cv` and `groups` stand for."""
+    """The splits for scikit-learn's `cv` and `groups` arguments. `copies` is as in `stratified`."""
     from sklearn.model_selection import GroupKFold, check_cv
 
     if groups is not None and len(groups) != len(y):

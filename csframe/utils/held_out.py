@@ -1,4 +1,4 @@
-"""The rows on which a model is judged or calibrated."""
+"""The held-out rows of each fold, on which a model is scored and calibrated."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,17 +8,18 @@ import numpy as np
 from csframe.core.jit import Floats, Ints
 from csframe.utils import folds
 
-_MOST_TEST_ROWS = 30_000  # more would change no choice
-_MOST_STAND_INS = 20  # for a row in a fold; with one, its luck would set the calibration
+_MAX_TEST_ROWS = 30_000  # in a fold; more would not change which model is chosen
+_MAX_STAND_INS = 20  # per row and fold (see `HeldOut`); a single one would make calibration noisy
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A model is shown the features of `shown`, and judged on the classes and costs of `rows`.
+    """Held-out rows: a model predicts from the features of `shown`, and is scored on `rows`.
 
-    The two differ for a class that no fold holds out, as when it has one row. Left out, it would
-    seem never to occur. So its rows count as rows that the model knows nothing about: each takes
-    the features of several others, in every fold, at a part of its weight.
+    The two are the same, except for a class that no fold holds out, such as one with a single row.
+    If it were left out, calibration would learn that it never occurs. So its rows are scored as if
+    the model knew nothing about them: in every fold, each borrows the features of several random
+    rows (its stand-ins), and divides its weight among them.
     """
 
     rows: Ints
@@ -39,15 +40,15 @@ class HeldOut:
 def rounds(
     y: Ints, weights: Floats, splits: list[folds.Fold], seed: int, most_rows: int
 ) -> Iterator[tuple[Ints, HeldOut]]:
-    """Each fold's training rows, at most about `most_rows` of them, and those that it holds out."""
+    """Yield each fold's training rows, sampled down to about `most_rows`, and its held-out rows."""
     tested = np.zeros(y.max() + 1, bool)
     for _, test in splits:
         tested[y[test[weights[test] > 0]]] = True
     untested = np.flatnonzero(~tested[y] & (weights > 0))
     for number, (train, test) in enumerate(splits):
-        test = folds.at_most(_MOST_TEST_ROWS, test[weights[test] > 0], y, number)
+        test = folds.at_most(_MAX_TEST_ROWS, test[weights[test] > 0], y, number)
         if len(test):
-            repeats = int(np.clip(len(test) // max(1, len(untested)), 1, _MOST_STAND_INS))
+            repeats = int(np.clip(len(test) // max(1, len(untested)), 1, _MAX_STAND_INS))
             rows = untested.repeat(repeats)
             others = np.random.default_rng([seed, number]).choice(test, len(rows))
             part = weights[rows] * weights[test].sum() / weights.sum() / repeats

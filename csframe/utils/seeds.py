@@ -1,14 +1,12 @@
-"""Seeds that follow from what a task is."""
-
-from typing import Any
+"""Random seeds that depend only on the task, so that results do not depend on `n_jobs`."""
 
 import numpy as np
 
 from csframe.utils.errors import whole_number
 
 
-def seed_from(random_state: Any) -> int:
-    """The one integer from which all of a fit's randomness follows."""
+def seed_from(random_state: object) -> int:
+    """Turn scikit-learn's `random_state` into the one integer that seeds a whole fit."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31 - 1))
     if random_state is None or isinstance(random_state, np.random.Generator):
@@ -17,5 +15,5 @@ def seed_from(random_state: Any) -> int:
 
 
 def child_seed(seed: int, *path: int) -> int:
-    """A seed that depends on what a task is, never on when or where it runs."""
+    """The seed of the subtask that `path` identifies, whenever and wherever it runs."""
     return int(np.random.SeedSequence([seed, *path]).generate_state(1)[0] >> 1)

@@ -1,30 +1,61 @@
-"""Spread tasks that share one large input over threads, or over the caller's joblib backend."""
+"""Run tasks that share one large input, in threads or on the caller's joblib backend."""
 
+import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from csframe.utils.cores import cores_for, one_blas_thread
-from csframe.utils.progress import Progress
 
 S = TypeVar("S")
 I = TypeVar("I")  # noqa: E741
 R = TypeVar("R")
 
+_BAR_FORMAT = "{desc} {bar} {n_fmt}/{total_fmt} [{elapsed}]"
+
 _thread = threading.local()
 
 
+class Progress:
+    """One progress bar for several stages of work, whose total grows with each stage.
+
+    Where a bar cannot be redrawn, as in a log file, it prints a single line instead.
+    """
+
+    def __init__(self) -> None:
+        self._bar: Any = None
+
+    def track(self, results: Iterable[R], count: int, doing: str) -> Iterator[R]:
+        """Yield the `count` `results`, advancing the bar, which is labeled `doing`."""
+        if self._bar is None:
+            from tqdm import tqdm
+
+            live = sys.stderr.isatty() or "ipykernel" in sys.modules
+            self._bar = tqdm(total=0, leave=False, disable=not live, bar_format=_BAR_FORMAT)
+            if not live:
+                print(f"{doing}...", file=sys.stderr)
+        self._bar.total += count
+        self._bar.set_description_str(doing)
+        for result in results:
+            self._bar.update()
+            yield result
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
 class Workers(Generic[S]):
-    """Cores to work with, and the input that all their tasks share.
+    """A parallel map over a number of cores, and the input that all its tasks share.
 
-    A task is a `function(workers, item)`. Its own `workers` hold the same input and its share of
-    the cores, so nested work never oversubscribes. Native threads are therefore started only from
-    short-lived pool threads, which keeps a later fork safe.
+    A task is a call `function(workers, item)`. The `workers` it receives hold the same input and
+    its share of the cores, so nested work never oversubscribes them. Native thread pools are
+    therefore started only from short-lived threads, which keeps a later fork safe.
 
-    Inside `with workers:` the calls of `map` share one progress bar, and one copy of the input on
-    a cluster.
+    Inside `with workers:`, all calls of `map` share one progress bar, and one copy of the input on
+    a Dask cluster.
     """
 
     def __init__(
@@ -51,7 +82,7 @@ class Workers(Generic[S]):
     def map(
         self, function: Callable[["Workers[S]", I], R], items: Sequence[I], doing: str = ""
     ) -> list[R]:
-        """Run `function` on every item, and give the results in order."""
+        """Run `function` on every item, and list the results in order. `doing` labels the bar."""
         import scipy.linalg  # noqa: F401  (so that its BLAS is there to be limited)
 
         with self, ExitStack() as stack:
@@ -65,7 +96,7 @@ class Workers(Generic[S]):
     def map_or_lend(
         self, function: Callable[["Workers[S]", I], R], items: Sequence[I], doing: str
     ) -> list[R]:
-        """As `map`, but a lone item gets these very workers, to spread its own tasks over them."""
+        """As `map`, but a single item gets these same workers, for its subtasks to use."""
         return [function(self, items[0])] if len(items) == 1 else self.map(function, items, doing)
 
     def _results(self, function: Callable[..., R], items: Sequence[I]) -> Iterable[R]:
@@ -103,5 +134,5 @@ def _run(function: Callable[[Workers[S], I], R], cores: int, shared: S, item: I)
 
 
 def _inside_task() -> bool:
-    """Nested work stays in this process, whatever joblib backend the caller chose."""
+    """Whether this thread is running a task. Its subtasks then stay in this process."""
     return getattr(_thread, "in_task", False)

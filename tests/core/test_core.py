@@ -11,9 +11,10 @@ from scipy import sparse
 from scipy.stats import entropy
 from support import TIGHT
 
-from csframe.core import decompose, shift
-from csframe.core.decisions import cheapest, expected_cost, margin_ratio
+from csframe.core import decompose, jit, row_blocks, shift, squared_distances
+from csframe.core.decisions import cheapest, expected_cost, margin_ratio, paid
 from csframe.core.pairs import csova_weights, pair_weights, thin, wap_values
+from csframe.core.selection import coverage_gain
 from csframe.core.transform import mixture_weights
 from csframe.core.trees import Trees, lazy_scores
 from csframe.core.votes import votes
@@ -28,6 +29,13 @@ cost_rows = arrays(
     elements=st.integers(-40, 40).map(lambda n: n / 4),
 )
 seeds = st.integers(0, 2**16)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def kernels_even_for_a_few_rows():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jit, "_steps_left", -1)
+        yield
 
 
 @pytest.mark.parametrize(
@@ -184,6 +192,7 @@ def test_the_tree_kernel_matches_its_twin(seed):
     )
     X = rng.choice([0, 1, 2, 3, 999, -1, np.nan], size=(45, 3))
     assert_allclose(trees.predict(X), naive.tree_scores(trees, X))
+    assert_array_equal(trees._plain_scores(X), trees.predict(X))
     assert_array_equal(trees.predict(X[:3]), trees.predict(X)[:3])  # walked, against swept
     assert_array_equal(trees.predict(sparse.csr_matrix(X)), trees.predict(X))
     assert trees.leaves(X).tolist() == [[naive.leaf(trees, r, x) for r in trees.roots] for x in X]
@@ -197,6 +206,38 @@ def test_the_decision_kernels_match_their_twins(n_classes, n_actions, n_matrices
     expected = expected_cost(p, matrices)
     assert_allclose(expected, naive.expected_cost(p, matrices))
     assert_array_equal(cheapest(expected, p), expected.argmin(axis=1))
+
+
+@given(st.integers(2, 4), seeds)
+def test_ties_go_as_in_the_twin(n_actions, seed):
+    rng = np.random.default_rng(seed)
+    p, expected = rng.dirichlet(np.ones(3), 9), rng.integers(2, size=(9, n_actions)).astype(float)
+    assert cheapest(expected, p).tolist() == naive.cheapest(expected, p)
+
+
+@given(seeds)
+def test_distances_and_coverage_match_their_twins(seed):
+    rng = np.random.default_rng(seed)
+    density = np.linspace(0.05, 0.9, 6)  # so that some features are common and some rare
+    A, B = (rng.normal(size=(n, 6)) * (rng.random((n, 6)) < density) for n in (5, 30))
+    for form in (np.asarray, sparse.csr_matrix):
+        distances = squared_distances(form(A), form(B))
+        assert_allclose(distances, naive.squared_distances(A, B), atol=TIGHT)
+    cover = rng.random((7, 4)), rng.random(7), rng.random(7)
+    assert_allclose(coverage_gain(*cover), naive.coverage_gain(*cover), atol=TIGHT)
+
+
+def test_the_cost_paid_reads_rows_as_the_true_class():
+    y, actions = np.array([0, 3, 2]), np.array([3, 1, 0])
+    assert paid(AGES[y], actions).tolist() == paid(AGES[None], actions, y).tolist() == [5, 4, 3]
+    assert paid(AGES * np.arange(3.0)[:, None, None], actions, y).tolist() == [0, 4, 6]
+
+
+@given(st.integers(0, 20), st.integers(0, 7))
+def test_row_blocks_cover_each_row_once(n_rows, size):
+    blocks = [range(n_rows)[block] for block in row_blocks(n_rows, size)]
+    assert [row for block in blocks for row in block] == list(range(n_rows))
+    assert max(map(len, blocks)) == min(n_rows, max(size, 1))
 
 
 def test_margin_ratio_counts_nothing_over_nothing_as_a_tie():

@@ -9,6 +9,7 @@ from support import METHODS, M, blobs, loans, quick
 
 from csframe import CostMatrix, InputError
 from csframe.costs.expressions import parse, spell
+from csframe.costs.matrix import written_order
 
 NAMES = ["low", "mid", "high"]
 SORTED_M = [[0, 20, 2], [4, 0, 1], [1, 1, 0]]  # high, low, mid
@@ -168,3 +169,10 @@ def test_a_label_that_the_matrix_lacks_is_named_with_the_closest():
 def test_a_misspelt_known_column_is_refused():
     with pytest.raises(InputError, match="did you mean 'amount'"):
         CostMatrix([[0, "amount"], [1, 0]], known=["amout"])
+
+
+def test_the_written_order_survives_sorting_and_copying():
+    costs = {"low": {"wait": 0, "act": 2}, "high": {"wait": 9, "act": 1}}
+    assert written_order(CostMatrix(CostMatrix(costs))) == ["low", "high", "wait", "act"]
+    assert written_order(CostMatrix.named("absolute", ["s", "m", "l"])) == ["s", "m", "l"]
+    assert written_order(CostMatrix([[0, 1], [2, 0]])) == []

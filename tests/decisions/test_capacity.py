@@ -42,7 +42,7 @@ def test_settling_rows_by_a_sample_loses_nothing(seed, monkeypatch):
     )
     slots = np.array([200, 80, 400, 4000, 4000])[costs.mean(axis=0).argsort().argsort()]
     exact = costs[np.arange(4000), assign(costs, slots)[0]].sum()
-    monkeypatch.setattr(transport, "_FEW_ROWS", 300)
+    monkeypatch.setattr(transport, "_SAMPLE_ROWS", 300)
     actions = assign(costs, slots)[0]
     assert (np.bincount(actions, minlength=5) <= slots).all()
     assert costs[np.arange(4000), actions].sum() == pytest.approx(exact, abs=1e-8)
@@ -53,7 +53,7 @@ def test_settling_rows_by_a_sample_loses_nothing(seed, monkeypatch):
 def test_weighted_rows_keep_to_the_shares_at_nearly_the_linear_programs_cost(
     seed, few_rows, monkeypatch
 ):
-    monkeypatch.setattr(transport, "_FEW_ROWS", few_rows)
+    monkeypatch.setattr(transport, "_SAMPLE_ROWS", few_rows)
     rng = np.random.default_rng(seed)
     costs = (rng.normal(size=(400, 4)) + np.array([-1, -1, -1, 0])).round([0, 1, 9][seed % 3])
     weights, shares = rng.lognormal(size=400), np.append(rng.uniform(0, 0.3, 3), 1)

@@ -98,8 +98,10 @@ def test_the_limits_on_a_text_and_a_vocabulary():
     schema = Schema.fit(table, encoder_params={"max_features": 50})
     [terms] = schema.data(schema.transform(table)).spans_of("terms")
     assert terms.stop - terms.start == 50
-    with pytest.raises(InputError, match=r"row 1, column 'body': .* limit of 100,000 characters"):
-        schema.transform(Table({"body": ["a", "a " * 50_001]}))
+    start = tickets()[0][0].ljust(100_000, ".")
+    with pytest.warns(UserWarning, match="column 'body' .* over 100,000 characters in row 1"):
+        features = schema.transform(Table({"body": [start, f"{start} {tickets()[0][1]}"]}))
+    assert_allclose(features[0].toarray(), features[1].toarray())
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -9,15 +9,19 @@ import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from support import BACKENDS, M, blobs, blocks, seeded
+from support import BACKENDS, M, blobs, blocks, quick, seeded
 
 import csframe
 from csframe import CostMatrix, InputError
 from csframe.active.buyer import Buyer
 from csframe.active.learner import learner_of
 from csframe.active.settings import Settings
+from csframe.io.onnx_graph.graph import Graph
+from csframe.io.onnx_graph.models import output
+from csframe.methods.backends.models import AllClassesModel, Mean
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -29,6 +33,19 @@ REVIEW = CostMatrix(
     },
     known=["amount"],
 )
+
+
+class Slopes:
+    """A plugin's linear model."""
+
+    def __init__(self, slopes):
+        self.slopes = slopes
+
+    def predict(self, X):
+        return (X @ self.slopes).squeeze()
+
+    def graph(self, X):
+        return X @ self.slopes
 
 
 def table(n_rows, n_classes, seed, n_codes=8):
@@ -153,6 +170,30 @@ def test_a_category_of_many_values_and_a_vector(backend, path):
     assert_exports(model.fit(X[:800], y[:800]), X, path)
 
 
+@pytest.mark.parametrize("method", [*METHODS, "auto"])
+@pytest.mark.parametrize("costs", ["prohibitive", "dominated"])
+def test_costs_of_very_different_sizes(method, costs, path):
+    X, y = blobs(90)
+    cells = {k: {a: float(a != k) for a in range(3)} for k in range(3)}
+    if costs == "prohibitive":
+        cells[0][1] = 1e9
+    else:
+        cells = {k: {3: 1e12} | row for k, row in cells.items()}
+    model = quick(method, "logistic", cost_matrix=cells).fit(X, y)
+    assert_exports(model, blobs(200, seed=1)[0], path)
+
+
+@pytest.mark.parametrize("weights", [None, [0.9, 0.1]])
+@pytest.mark.parametrize("bias", [[3.0], [3.0, -1.0]], ids=["log-odds", "two scores"])
+def test_a_weighted_mean_of_two_classes_among_three(weights, bias):
+    members = [Slopes(np.array([bias])), Slopes(np.array([bias]) ** 2)]
+    model, graph = AllClassesModel(Mean(members, weights), np.array([0, 2]), 3), Graph()
+    scores = output(model, graph.input("X", float, 1))
+    content = graph.model({"scores": (scores, float, (3,))}, {}).SerializeToString()
+    X = np.array([[-1.0], [2.0]])
+    assert_allclose(onnxruntime.InferenceSession(content).run(None, {"X": X})[0], model.predict(X))
+
+
 @pytest.mark.parametrize("labels", [[3, 5, 9], [0.0, 1.0, 2.0], [False, True, True], list("abç")])
 def test_an_array_is_one_input_and_labels_keep_their_type(labels, path):
     X, y = blobs(90)
@@ -212,6 +253,13 @@ def test_what_cannot_be_exported_is_refused_by_name(settings, message, path):
     with pytest.raises(InputError, match=message):
         csframe.export(model, path)
     assert not path.exists()
+
+
+def test_a_frozen_model_is_refused(path):
+    X, y = blobs(60)
+    model = csframe.build("bayes", backend=FrozenEstimator(LogisticRegression().fit(X, y)))
+    with pytest.raises(InputError, match="your own estimator"):
+        csframe.export(model.fit(X, y), path)
 
 
 def test_columns_named_by_numbers(path):

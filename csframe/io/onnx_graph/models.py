@@ -52,14 +52,17 @@ def _panel(model: ColumnStack, X: Tensor) -> Tensor:
 
 @output.register
 def _mean(model: Mean, X: Tensor) -> Tensor:
-    return _sum([output(member, X) for member in model.models]) / len(model.models)
+    outputs = [output(member, X) for member in model.models]
+    if model.weights is None:
+        return _sum(outputs) / len(outputs)
+    return _sum([own * weight for own, weight in zip(outputs, model.weights, strict=True)])
 
 
 @output.register
 def _widened(model: AllClassesModel, X: Tensor) -> Tensor:
     own = output(model.model, X)
     if len(model.present) == 2:
-        own = own * np.array([-0.5, 0.5])
+        own = _as_two_columns(own)
     place = np.full(model.n_classes, len(model.present))
     place[model.present] = np.arange(len(model.present))
     return own.beside([own.reduce("Min") - CERTAIN]).columns(place)
@@ -100,7 +103,11 @@ def _knockout(model: Knockout, X: Tensor) -> Tensor:
 
 @output.register
 def _costs(model: Costs, X: Tensor) -> Tensor:
-    return (output(model.regrets, X) + output(model.floor, X)) * model.scale
+    regrets = output(model.regrets, X)
+    if model.prohibitive is not None:
+        threshold, value = model.prohibitive
+        regrets = (regrets > threshold).where(value, regrets)
+    return (regrets + output(model.floor, X)) * model.scale
 
 
 @output.register
@@ -131,6 +138,15 @@ def _regressor(model: Regressor, X: Tensor) -> Tensor:
 def _outcome(model: Outcome, X: Tensor) -> Tensor:
     parts = [output(one, X) * w for w, one in zip(model.weights, model.regressors, strict=True)]
     return _sum([X.repeated([model.constant]), *parts])
+
+
+def _as_two_columns(scores: Tensor) -> Tensor:
+    """Turn one column of log-odds s into [-s / 2, s / 2], and leave two columns as they are.
+
+    A tensor's width is not known while the graph is built, so the graph itself looks it up.
+    """
+    is_one_column = (scores.op("Shape", start=1).cast(float) < 2).cast(float)
+    return scores * (is_one_column * np.array([-1.5, -0.5]) + 1)
 
 
 def _sum(tensors: list[Tensor]) -> Tensor:

@@ -173,7 +173,7 @@ def test_a_category_of_many_values_and_a_vector(backend, path):
 @pytest.mark.parametrize("method", [*METHODS, "auto"])
 @pytest.mark.parametrize("costs", ["prohibitive", "dominated"])
 def test_costs_of_very_different_sizes(method, costs, path):
-    X, y = blobs(90)
+    X, y = blobs(90, spread=0.05)
     cells = {k: {a: float(a != k) for a in range(3)} for k in range(3)}
     if costs == "prohibitive":
         cells[0][1] = 1e9
@@ -181,6 +181,8 @@ def test_costs_of_very_different_sizes(method, costs, path):
         cells = {k: {3: 1e12} | row for k, row in cells.items()}
     model = quick(method, "logistic", cost_matrix=cells).fit(X, y)
     assert_exports(model, blobs(200, seed=1)[0], path)
+    if (method, costs) == ("regression", "prohibitive"):
+        assert model.expected_cost(X).max() > 1e8
 
 
 @pytest.mark.parametrize("weights", [None, [0.9, 0.1]])

@@ -18,11 +18,13 @@ from support import BACKENDS, METHODS, M, blobs, loans, quick, seeded
 
 import csframe
 from csframe import CostMatrix, InputError
+from csframe.io.storage.archive import FORMAT_VERSION
 from csframe.io.storage.records import RECORDS, RETIRED
 from csframe.utils import limits
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "v1"
 PIPELINES, FIXTURES_2 = FIXTURES.with_name("v1-pipelines"), FIXTURES.with_name("v2-models")
+FIXTURES_3 = FIXTURES.with_name("v3-models")
 
 
 class Mine(LogisticRegression):
@@ -149,7 +151,7 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 3', "newer than .* upgrade"),
+        ('"version": 1', f'"version": {FORMAT_VERSION + 1}', "newer than .* upgrade"),
         ('"vote"', '"os.system"', "unreadable entry"),
         ('"<i4"', '"|O8"', "damaged"),
         ('"n_classes": 3', '"n_classes": 40', "damaged"),
@@ -275,6 +277,16 @@ def test_version_2_files_open_whole(name):
     X = pd.read_csv(FIXTURES / "rows.csv")
     assert model.predict(X).tolist() == expected["predictions"]
     assert_allclose(model.decision_function(X), expected["scores"], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES_3.glob("*.model")))
+@pytest.mark.filterwarnings("ignore:column")  # the rows test the rules for unusual values
+def test_version_3_files_open_whole(name):
+    expected = json.loads((FIXTURES_3 / "expected.json").read_text())[name]
+    model = csframe.load(FIXTURES_3 / name, trusted=expected["trusted"])
+    X = pd.DataFrame(expected["rows"])
+    assert model.predict(X).tolist() == expected["predictions"]
+    assert_allclose(model.decision_function(X), expected["scores"], rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in PIPELINES.glob("*.model")))

@@ -13,7 +13,7 @@ from csframe.utils import limits
 from csframe.utils.atomic import is_project, replacing
 from csframe.utils.errors import InputError, listing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MANIFEST = "manifest.json"
 
 

@@ -3,12 +3,15 @@
 scikit-learn's version takes twice as long, and a model that only predicts must not import it.
 """
 
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from csframe.core.jit import Floats, Ints, kernel
 from csframe.core.trees import Matrix
+
+if TYPE_CHECKING:
+    from scipy.sparse import spmatrix
 
 Csr: TypeAlias = tuple[Ints, Ints, Floats]
 """A CSR matrix as a kernel takes it: `indptr`, `indices` and `data`."""
@@ -25,9 +28,8 @@ def squared_distances(A: Matrix, B: Matrix) -> Floats:
     if isinstance(A, np.ndarray):
         distances: Floats = A @ B.T
     else:
-        by_feature = B.T.tocsr()
         distances = np.zeros((A.shape[0], B.shape[0]), A.dtype)
-        add_products(_arrays(A), _arrays(by_feature), distances)
+        add_products(_arrays(A), _arrays(B.T), distances)
     distances *= -2
     distances += squared_lengths(A)[:, None]
     distances += squared_lengths(B)
@@ -86,5 +88,6 @@ def add_products(left: Csr, right: Csr, out: Floats) -> None:
                 products[column] += value * theirs[column]
 
 
-def _arrays(A: Matrix) -> Csr:
-    return A.indptr, A.indices, A.data
+def _arrays(A: "spmatrix") -> Csr:
+    rows = A.tocsr()
+    return rows.indptr, rows.indices, rows.data

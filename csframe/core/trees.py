@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, Union
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +12,10 @@ from csframe.core import tree_walk as walk
 from csframe.core.blocks import row_blocks
 from csframe.core.jit import Floats, Ints, should_interpret
 
-Matrix: TypeAlias = Any
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+Matrix: TypeAlias = Union[Floats, "csr_matrix"]
 """A 2-D float array or a SciPy CSR matrix."""
 
 Scalar = TypeVar("Scalar", bound=np.generic)

@@ -1,1 +1,1 @@
-"""ACTIVE-CSL: buy the labels that are worth their price, and stop when none is."""
+"""Cost-sensitive active learning (ACTIVE-CSL): choose labels to buy, and combine the answers."""

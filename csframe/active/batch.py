@@ -1,4 +1,4 @@
-"""Turn a rule's appraisal into the rows of one query."""
+"""Batch selection: turn a query strategy's acquisition scores into the rows of one query."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from csframe.active.similarity import Points
+from csframe.active.stopping import worth_buying
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import Appraisal, Rule, Situation
 
-_LEAST_NOVELTY = 1e-6  # a copy is asked last, but can be asked
+_MIN_NOVELTY = 1e-6  # above zero, so that a duplicate row is asked last but can be asked
 
 
 def appraise(rule: Rule, situation: Situation, name: str) -> Appraisal:
-    """The rule's verdict, checked, since the rule may be a stranger's."""
+    """The rule's acquisition scores, validated, since the rule may come from any plugin."""
     appraisal, shape = rule.appraise(situation), situation.candidates.shape
     merit = np.asarray(appraisal.merit, float)
     gains = None if appraisal.gains is None else np.asarray(appraisal.gains, float)
@@ -34,17 +35,16 @@ def select(
     funds: float,
     horizon: float | None,
 ) -> Ints:
-    """Up to `size` places among the candidates: by merit, within `funds`.
+    """Pick up to `size` candidates greedily by merit, within `funds`, and give their positions.
 
+    Merits are revised after each pick, and for the `pending` rows, to keep the batch diverse.
     With a `horizon`, free rows come first, and a row is asked only if its gain covers its price.
     """
     prices, merit = situation.prices, appraisal.merit
     open_ = np.ones(len(prices), bool)
     free = np.zeros(len(prices), bool)
     if horizon is not None and appraisal.gains is not None:
-        free = prices == 0
-        if horizon < np.inf:
-            open_ = free | ~(horizon * appraisal.gains < prices)
+        free, open_ = prices == 0, worth_buying(appraisal.gains, prices, horizon)
 
     revise = appraisal.revise
     if revise is None and appraisal.spread and (size > 1 or len(pending) > 0):
@@ -66,15 +66,15 @@ def select(
 
 
 def _by_novelty(situation: Situation, merit: Floats) -> Callable[[Ints], Floats]:
-    """A candidate loses merit as it resembles a row that is out."""
+    """A function that lowers each candidate's merit as it resembles the rows asked so far."""
     points = Points.of(situation.data, situation.candidates)
-    reach, novelty = points.typical_reach(), np.ones(len(merit))
+    reach, novelty = points.neighbor_distance(), np.ones(len(merit))
     merit = np.maximum(merit, 1e-100)  # novelty ranks those without merit too
 
     def revise(rows: Ints) -> Floats:
         nearest = points.nearest(Points.of(situation.data, rows))
         np.minimum(novelty, -np.expm1(-nearest / reach), out=novelty)
-        revised: Floats = merit * np.maximum(novelty, _LEAST_NOVELTY)
+        revised: Floats = merit * np.maximum(novelty, _MIN_NOVELTY)
         return revised
 
     return revise

@@ -1,4 +1,4 @@
-"""How much of the pool's doubt a label would cover, after the strategy UHerding."""
+"""Uncertainty coverage, as in UHerding: how many uncertain rows resemble a candidate."""
 
 import numpy as np
 
@@ -7,13 +7,16 @@ from csframe.core.jit import Floats, Ints
 from csframe.core.selection import coverage_gain
 from csframe.protocols import Data
 
-_SPENT = 0.02  # a shortlist is replaced when its best gain has fallen to this share
+_MIN_GAIN_SHARE = (
+    0.02  # a shortlist is replaced when its best gain falls to this share of its first
+)
 
 
 class Coverage:
-    """The cover of the `targets`, each with a weight, by the rows that are labeled or out.
+    """A facility-location objective: the weighted `targets`' similarity to their nearest label.
 
-    The `candidates` come best first, and only a shortlist of them is measured at a time.
+    A candidate's gain is how much its label would raise that sum. The `candidates` come best first,
+    and only a shortlist of `length` of them is measured at a time.
     """
 
     def __init__(
@@ -44,7 +47,7 @@ class Coverage:
         self._cover(rows)
         self._gains = coverage_gain(self._similarity, self._covered, self._weights)
         following = self._start + self._length
-        if self._gains.max() <= _SPENT * self._first and following < len(self._candidates):
+        if self._gains.max() <= _MIN_GAIN_SHARE * self._first and following < len(self._candidates):
             self._shortlist(following)
 
     def _cover(self, rows: Ints) -> None:

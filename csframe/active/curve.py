@@ -9,8 +9,11 @@ from csframe.active.rules import expected_regret
 from csframe.core.decisions import margin_ratio
 from csframe.protocols import Situation
 
-_REMOVABLE = 0.45  # of a row's risk, for the evenness of its costs and again for a close call
-_UNPROVEN = 0.6
+# The share of a row's expected regret that labels can remove: up to this much if its costs are
+# symmetric, and as much again if its two best actions nearly tie.
+_REDUCIBLE_SHARE = 0.45
+# With n labels, at least this share over n of the best constant decision's regret counts as left.
+_MIN_REGRET_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,10 @@ class Outlook:
 
 @dataclass(frozen=True)
 class LearningCurve:
-    """After m more labels, a decision has `removable` * `age` / (`age` + m) of risk to lose."""
+    """A 1/n learning curve for the part of a decision's expected regret that labels can remove.
+
+    That part is `removable` now, at `age` labels, and `removable * age / (age + m)` after m more.
+    """
 
     removable: float
     age: float
@@ -34,9 +40,11 @@ class LearningCurve:
         expected, n_labels = expected_regret(situation, situation.sample), max(1, len(situation.y))
         # Under skewed costs most of the risk is the price of playing safe, which few labels lower.
         evenness = np.sqrt(margin_ratio(situation.matrices(situation.sample).mean(axis=1)))
-        removable = _REMOVABLE * np.mean(expected.min(axis=1) * (evenness + margin_ratio(expected)))
+        removable = _REDUCIBLE_SHARE * np.mean(
+            expected.min(axis=1) * (evenness + margin_ratio(expected))
+        )
         # However sure a model is, n labels cannot show that under 1/n of the first risk is left.
-        unproven = _UNPROVEN * expected.mean(axis=0).min() / n_labels
+        unproven = _MIN_REGRET_SHARE * expected.mean(axis=0).min() / n_labels
         return cls(float(max(removable, unproven)), n_labels)
 
     def gain(self) -> float:

@@ -1,8 +1,8 @@
-"""`ActiveLearner`: it checks what the user gives, and leaves the work to a `Buyer`."""
+"""`ActiveLearner`: it checks what the user gives, and leaves the work to a `LabelingRun`."""
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +11,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from csframe import metrics
-from csframe.active import pricing, training
-from csframe.active.buyer import Buyer
-from csframe.active.query import Query
-from csframe.active.settings import Settings
+from csframe.active import audit, export, pricing, status
+from csframe.active.ledger import Label
+from csframe.active.query import Query, plan
+from csframe.active.run import LabelingRun, Step
+from csframe.active.settings import LabelingSettings, PricesLike
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
 from csframe.data.labels import as_labels, unlabeled
 from csframe.data.rows import same_length
 from csframe.models.fitted import FittedModel
+from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.errors import InputError, whole_number
 
 
@@ -32,7 +34,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
       each labeler's price, or the name of a model, whose settings go in `labeling_cost_params`.
     - `horizon`: how many decisions the model will make. By default, the rows in the pool.
     - `budget`: the most to spend on labels. Those given to `fit` are free.
-    - `rule`, `rule_params`: how rows are chosen.
+    - `rule`, `rule_params`: the query strategy, which chooses the rows.
     - `estimator`, `estimator_params`: the probability estimator. By default the one that suits the
       data, or `bagged` if a `backend` is given, with its `backend_params`.
     - `columns`, `encoder`, `encoder_params`: how X is read, as for a classifier.
@@ -45,9 +47,9 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
-        cost_matrix: Any = None,
-        actions: list[Any] | None = None,
-        labeling_cost: Any = None,
+        cost_matrix: CostsLike = None,
+        actions: list[Label] | None = None,
+        labeling_cost: PricesLike = None,
         labeling_cost_params: dict[str, Any] | None = None,
         horizon: float | None = None,
         budget: float | None = None,
@@ -55,13 +57,13 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rule_params: dict[str, Any] | None = None,
         estimator: str | None = None,
         estimator_params: dict[str, Any] | None = None,
-        backend: Any = None,
+        backend: object = None,
         backend_params: dict[str, Any] | None = None,
         columns: dict[Any, str] | None = None,
         encoder: str = "ngrams",
         encoder_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
         verbose: bool = False,
     ) -> None:
         self.cost_matrix = cost_matrix
@@ -83,7 +85,14 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, costs: None = None, *, holdout: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: LabelsLike = None,
+        costs: None = None,
+        *,
+        holdout: tuple[TableLike, LabelsLike] | None = None,
+    ) -> Self:
         """Start afresh on the pool X. None or NaN in y marks an unlabeled row; y=None, all of them.
 
         `holdout` is a labeled (X, y) on which the rule `retrain` scores its look-ahead.
@@ -93,9 +102,9 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "an unlabeled row has no per-row costs; give cost_matrix, whose cells may name"
                 " known columns"
             )
-        buyer = Buyer.start(X, self._settings(), y, holdout)
-        buyer.campaign.history.append(buyer.learn())
-        self._state = buyer.campaign
+        run = LabelingRun.start(X, self._settings(), y, holdout)
+        run.history.append(run.learn())
+        self._state = run
         self._warn_of_minus_one(stacklevel=3)
         return self
 
@@ -104,27 +113,32 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         A `labeler` may be asked for a second opinion on a row that others have labeled.
         """
-        buyer = self._buyer
-        return self._booked(buyer.query(whole_number("n", n), _name_of(labeler)), labeler)
+        return self._recorded(plan(self._run, whole_number("n", n), _name_of(labeler)), labeler)
 
     def audit(self, n: int = 100, labeler: str | None = None) -> Query:
-        """Up to `n` rows drawn by chance, on which `estimate` measures the cost.
+        """Up to `n` rows drawn at random, on which `estimate` measures the cost.
 
         They are priced, pending and taught like those of a query. Answer them all: to leave out
         the hard ones would flatter the model.
         """
-        drawn, query = self._buyer.audit(whole_number("n", n), _name_of(labeler))
+        drawn, query = audit.plan(self._run, whole_number("n", n), _name_of(labeler))
         self._state.ledger.extend(drawn)
-        return self._booked(query, labeler)
+        return self._recorded(query, labeler)
 
     def estimate(self) -> metrics.Interval:
         """What one future decision costs, with its 95% interval, as the audit measures it.
 
         With fewer than 30 audit labels it raises `InputError`, and gives no figure.
         """
-        return self._buyer.estimate()
+        return audit.estimate(self._run)
 
-    def teach(self, rows: Any, labels: Any, paid: Any = None, labeler: str | None = None) -> Self:
+    def teach(
+        self,
+        rows: NumbersLike,
+        labels: LabelsLike,
+        paid: NumbersLike = None,
+        labeler: str | None = None,
+    ) -> Self:
         """Give the labels of `rows`, asked for or not, and learn from them.
 
         Each costs its price, or what was `paid` for it, even past the budget. Answers of different
@@ -142,23 +156,23 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         money = None if paid is None else pricing.checked(paid, len(at), "amount paid")
         if at:
-            self._buyer.teach(at, given, money, _name_of(labeler))
+            self._run.teach(at, given, money, _name_of(labeler))
         return self
 
-    def skip(self, rows: Any) -> Self:
+    def skip(self, rows: NumbersLike) -> Self:
         """Never ask for these rows again. They cost nothing, and are not trained on.
 
         To skip a second opinion keeps the row's label, and spares only that labeler.
         """
-        ledger = self._buyer.ledger
+        ledger = self._run.ledger
         for row in self._unanswered(rows):
             hold = ledger.holder(row)
             ledger.extend(ledger.skip(row, hold.labeler if hold and ledger.answers(row) else None))
         return self
 
-    def release(self, rows: Any = None) -> Self:
+    def release(self, rows: NumbersLike = None) -> Self:
         """Take back pending or skipped rows (by default, all the pending), to be asked again."""
-        ledger = self._buyer.ledger
+        ledger = self._run.ledger
         for row in self._unanswered(self.pending_ if rows is None else rows):
             ledger.extend(ledger.release(row))
         return self
@@ -190,34 +204,34 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 _report(self._state.history[-1])
         return query
 
-    def add(self, X: Any, prices: Any = None) -> Self:
+    def add(self, X: TableLike, prices: NumbersLike = None) -> Self:
         """Grow the pool with unlabeled rows, whose positions follow the old ones.
 
         `prices` is needed if `labeling_cost` was an array, or a function in a loaded learner.
         """
-        self._buyer.add(X, prices)
+        self._run.add(X, prices)
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: TableLike) -> Floats:
         """The probability of each of `classes_`, seen yet or not."""
         model = self._model()
         return model.probabilities(model.features_of(X, type(self).__name__), n_jobs=self.n_jobs)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: TableLike) -> NDArray[Any]:
         """The action of least expected cost for each row."""
         model = self._model()
         decisions = model.run(model.inputs(X, type(self).__name__), n_jobs=self.n_jobs)
         return model.actions[decisions.actions]
 
-    def explain(self, X: Any) -> Any:
+    def explain(self, X: TableLike) -> Any:
         """Why each row gets its decision, as for a classifier."""
         from csframe.models.explanations.reasons import explain
 
         return explain(self._fitted_model, X, n_jobs=self.n_jobs)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: LabelsLike, sample_weight: NumbersLike = None) -> float:
         """Minus the mean cost."""
-        costs = None if self.cost_matrix is None else self._buyer.campaign.pool.costs
+        costs = None if self.cost_matrix is None else self._run.pool.costs
         labels = None if costs is None else self.classes_
         return -metrics.mean_cost(
             y, self.predict(X), cost_matrix=costs, X=X, labels=labels, sample_weight=sample_weight
@@ -225,45 +239,45 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return self._buyer.campaign.classes
+        return self._run.classes
 
     @property
     def actions_(self) -> NDArray[Any]:
         """What `predict` chooses among: the classes, unless the costs name other actions."""
-        return self._buyer.campaign.pool.costs.actions
+        return self._run.pool.costs.actions
 
     @property
     def columns_(self) -> dict[Any, str]:
         """The kind that each column of X was taken for."""
-        return self._buyer.campaign.pool.schema.kinds
+        return self._run.pool.schema.kinds
 
     @property
     def labels_(self) -> NDArray[Any]:
         """The label of each row of the pool, or None. Where labelers differ, their consensus."""
-        return self._buyer.labels()
+        return self._run.labels()
 
     @property
-    def labelers_(self) -> dict[str, dict[str, Any]]:
+    def labelers_(self) -> dict[str, status.LabelerReport]:
         """For each labeler's name: their `answers`, the money `spent`, and their `accuracy`.
 
         The accuracy is estimated from the rows that someone else answered too, and None until then.
         """
-        return self._buyer.labelers()
+        return status.labelers(self._run)
 
     @property
     def pending_(self) -> Ints:
         """The rows that were asked for and are not yet answered."""
-        return np.array(self._buyer.ledger.pending(), np.int64)
+        return np.array(self._run.ledger.pending(), np.int64)
 
     @property
     def spent_(self) -> float:
         """What the labels have cost so far."""
-        return self._buyer.ledger.spent
+        return self._run.ledger.spent
 
     @property
     def history_(self) -> list[dict[str, Any]]:
         """After `fit` and each `teach`: rows `labeled`, money `spent`, and a decision's `risk`."""
-        return [dict(step) for step in self._buyer.campaign.history]
+        return [dict(step) for step in self._run.history]
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)
@@ -277,26 +291,29 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             settings["labeling_cost"] = self._state.pool.prices
         return settings
 
-    def _settings(self) -> Settings:
-        return Settings(**{name: getattr(self, name) for name in _PARAMETERS})
+    def _settings(self) -> LabelingSettings:
+        return LabelingSettings(**{name: getattr(self, name) for name in _PARAMETERS})
 
     @property
-    def _buyer(self) -> Buyer:
+    def _run(self) -> LabelingRun:
+        """The run, under the parameters as they are now."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("this learner has no pool yet; call fit(X, y) first")
-        return Buyer(self._state, self._settings())
+        self._state.settings = self._settings()
+        return self._state
 
     @property
     def _fitted_model(self) -> FittedModel:
-        """The model as it stands, without the pool and the books."""
+        """The model as it stands, without the pool and the ledger."""
         return self._model(summary=True)
 
     def _model(self, *, summary: bool = False) -> FittedModel:
-        buyer = self._buyer
-        training.model(buyer.campaign, buyer.settings)
-        return buyer.campaign.fitted_model(summary=summary)
+        run = self._run
+        run.model()
+        return run.fitted_model(summary=summary)
 
-    def _booked(self, query: Query, labeler: str | None) -> Query:
+    def _recorded(self, query: Query, labeler: str | None) -> Query:
+        """Record the query's rows as pending with that labeler."""
         ledger, second = self._state.ledger, set(query.second.tolist())
         ledger.extend(ledger.ask(query.rows, query.prices, _name_of(labeler), second=second))
         if query.stop_reason == "exhausted":
@@ -305,8 +322,8 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _warn_of_minus_one(self, stacklevel: int) -> None:
         """If `fit` was given a label for every row, -1 among them, and no costs name that class."""
-        campaign, matrix = self._state, forms.as_matrix(self.cost_matrix, None, self.actions)
-        full = any(step["labeled"] == len(campaign.pool) for step in campaign.history[:1])
+        run, matrix = self._state, forms.as_matrix(self.cost_matrix, None, self.actions)
+        full = any(step["labeled"] == len(run.pool) for step in run.history[:1])
         if full and not (matrix and matrix.labels) and {-1, "-1"} & set(self.classes_.tolist()):
             warnings.warn(
                 "no row is unlabeled: -1 is a class here, and does not mark an unlabeled row as it"
@@ -315,16 +332,16 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 stacklevel=stacklevel,
             )
 
-    def _unanswered(self, rows: Any) -> list[int]:
+    def _unanswered(self, rows: NumbersLike) -> list[int]:
         """The rows, if each is without a label or is out for a second opinion."""
-        ledger, at = self._buyer.ledger, self._positions(rows)
+        ledger, at = self._run.ledger, self._positions(rows)
         for row in at:
             if ledger.answers(row) and not ledger.release(row):
                 raise InputError(f"row {row} is labeled already; teach it again to correct it")
         return at
 
-    def _positions(self, rows: Any) -> list[int]:
-        positions, size = np.atleast_1d(np.asarray(rows)), len(self._buyer.campaign.pool)
+    def _positions(self, rows: NumbersLike) -> list[int]:
+        positions, size = np.atleast_1d(np.asarray(rows)), len(self._run.pool)
         if positions.ndim != 1 or (positions.size and positions.dtype.kind not in "iu"):
             raise InputError(f"rows must be whole numbers, as in query.rows, not {rows!r}")
         outside = (positions < 0) | (positions >= size)
@@ -342,19 +359,21 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 _PARAMETERS = tuple(ActiveLearner().get_params(deep=False))
 
 
-def learner_of(buyer: Buyer) -> ActiveLearner:
-    """A learner with the buyer's run and the best model that its labels give, to be saved."""
-    learner = ActiveLearner(**{name: getattr(buyer.settings, name) for name in _PARAMETERS})
-    best = training.best(buyer.campaign, buyer.settings)
-    learner._state = replace(buyer.campaign, fitted=best)
+def learner_of(run: LabelingRun) -> ActiveLearner:
+    """A learner with that run and the best model that its labels give, to be saved."""
+    learner = ActiveLearner(**{name: getattr(run.settings, name) for name in _PARAMETERS})
+    best = export.final_model(run)
+    learner._state = LabelingRun(
+        **{f.name: getattr(run, f.name) for f in fields(run)} | {"fitted": best}
+    )
     return learner
 
 
-def _name_of(labeler: Any) -> str | None:
+def _name_of(labeler: object) -> str | None:
     return None if labeler is None else pricing.checked_labeler(labeler)
 
 
-def _report(step: dict[str, Any]) -> None:
+def _report(step: Step) -> None:
     from rich.console import Console
 
     Console(stderr=True).print("{labeled} labels, {spent:g} spent, risk {risk:.4g}".format(**step))

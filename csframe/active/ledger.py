@@ -1,7 +1,7 @@
-"""The books of a labeling run: a log that only grows, and what follows from it.
+"""The event log of a labeling run, which only grows, and the state that follows from it.
 
-The methods that give entries only propose them. Nothing changes until `extend` is called, so a
-project can first put the entries on the disk.
+`ask`, `answer`, `skip`, `release` and `undo` only propose events. Nothing changes until `extend` is
+called, so a project can first write the events to the disk.
 """
 
 import math
@@ -11,15 +11,20 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
 from types import EllipsisType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 Labeler = str | None
-"""A name, or None for whoever runs the labeling."""
+"""A labeler's name, or None for whoever runs the labeling."""
+
+Label: TypeAlias = Any
+"""A class as the user wrote it: text, a number or a boolean."""
 
 ANYONE = ...
 
 
 class Event(StrEnum):
+    """The kinds of event. These values are saved in model and project files."""
+
     ASKED = "asked"
     ANSWERED = "answered"
     SKIPPED = "skipped"
@@ -28,48 +33,53 @@ class Event(StrEnum):
     DRAWN = "drawn"
 
 
-class Entry(NamedTuple):
+class LabelEvent(NamedTuple):
     """One thing that happened to a row.
 
-    `money` is what a question reserves or an answer costs, and `reported` is true if that was
-    really paid, as against quoted. A row that is drawn for the audit had that `chance` of it,
-    `among` so many rows.
+    `money` is what a question reserves or an answer costs. `reported` is true if the user said that
+    it was really paid, and false for a quoted price. A row that is drawn for the audit had that
+    `probability` of being drawn, from a `population` of so many rows.
     """
 
     row: int
     event: str
-    label: Any = None
+    label: Label = None
     labeler: Labeler = None
     money: float = 0.0
     reported: bool = False
-    chance: float | None = None
-    among: int | None = None
+    probability: float | None = None
+    population: int | None = None
 
 
 @dataclass(eq=False)
 class Ledger:
-    """`revision` counts the changes to the answers: what was learned holds while it stands."""
+    """The events of a run, with indexes of each row's answers, open question and skips.
 
-    entries: list[Entry] = field(default_factory=list)
+    A place is a position in `entries`. `revision` counts the changes to the answers, so a model
+    that was fitted at one revision is current until it changes.
+    """
+
+    entries: list[LabelEvent] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         log, self.entries = self.entries, []
         self.revision = 0
         self._answers: dict[int, dict[Labeler, list[int]]] = {}  # places in the log, oldest first
-        self._holds: dict[int, Entry] = {}
-        self._skips: dict[int, set[Labeler]] = {}
+        self._holds: dict[int, LabelEvent] = {}
+        self._skips: dict[int, dict[Labeler, int]] = {}  # the place of each skip
         self._draws: dict[int, int] = {}
         self._taken: dict[int, int] = {}
         self._spent: defaultdict[Labeler, Decimal] = defaultdict(Decimal)
         self.extend(log)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Only the log is kept, since skops cannot load a dict with the key None."""
         return Ledger, (self.entries,)
 
-    def extend(self, entries: Iterable[Entry]) -> None:
+    def extend(self, entries: Iterable[LabelEvent]) -> None:
+        """Append events to the log, and update the indexes."""
         for fields in entries:
-            entry, place = Entry(*fields), len(self.entries)
+            entry, place = LabelEvent(*fields), len(self.entries)
             self._apply(entry, place)
             self.entries.append(entry)
             states = self._answers, self._holds, self._skips, self._draws
@@ -85,7 +95,7 @@ class Ledger:
         labeler: Labeler = None,
         budget: float | None = None,
         second: Collection[int] = (),
-    ) -> list[Entry]:
+    ) -> list[LabelEvent]:
         """Hand out those rows that are still free and fit the budget.
 
         A row that has a label goes out only if it is among the `second` opinions wanted.
@@ -94,18 +104,18 @@ class Ledger:
         for row, price in zip(map(int, rows), map(float, prices), strict=True):
             wanted = row not in self._answers or row in second
             if wanted and price <= funds and self.is_free(row, labeler):
-                entries.append(Entry(row, Event.ASKED, None, labeler, price))
+                entries.append(LabelEvent(row, Event.ASKED, None, labeler, price))
                 funds -= price
         return entries
 
     def answer(
         self,
         row: int,
-        label: Any,
+        label: Label,
         labeler: Labeler = None,
         price: float = 0.0,
         paid: float | None = None,
-    ) -> list[Entry]:
+    ) -> list[LabelEvent]:
         """An answer costs what was `paid`, or else what it reserved, or else its `price`.
 
         A labeler's second answer corrects their first, and an answer without a name settles a row
@@ -118,22 +128,22 @@ class Ledger:
             price = 0.0
         elif hold and labeler in (hold.labeler, None):
             price = hold.money
-        return [Entry(row, Event.ANSWERED, label, labeler, float(price), paid is not None)]
+        return [LabelEvent(row, Event.ANSWERED, label, labeler, float(price), paid is not None)]
 
-    def skip(self, row: int, labeler: Labeler = None) -> list[Entry]:
+    def skip(self, row: int, labeler: Labeler = None) -> list[LabelEvent]:
         """Never ask that labeler about the row again; without a name, nobody."""
         needless = self.corrects(row, labeler) or labeler in self._skips.get(row, ())
-        return [] if needless else [Entry(row, Event.SKIPPED, None, labeler)]
+        return [] if needless else [LabelEvent(row, Event.SKIPPED, None, labeler)]
 
-    def release(self, row: int, labeler: Labeler = None) -> list[Entry]:
+    def release(self, row: int, labeler: Labeler = None) -> list[LabelEvent]:
         """End that labeler's hold on the row, or their skip; without a name, everyone's."""
         involved = set(self._skips.get(row, ()))
         if hold := self._holds.get(row):
             involved.add(hold.labeler)
         needed = involved if labeler is None else labeler in involved
-        return [Entry(row, Event.RELEASED, None, labeler)] if needed else []
+        return [LabelEvent(row, Event.RELEASED, None, labeler)] if needed else []
 
-    def undo(self, row: int, labeler: Labeler = None, price: float = 0.0) -> list[Entry]:
+    def undo(self, row: int, labeler: Labeler = None, price: float = 0.0) -> list[LabelEvent]:
         """Withdraw and refund that labeler's last answer to the row, or else their skip.
 
         If no answer of theirs is left, the row is theirs again: at what it cost, or after a skip
@@ -142,10 +152,10 @@ class Ledger:
         places = self._answers.get(row, {}).get(labeler, [])
         if not places and labeler not in self._skips.get(row, ()):
             return []
-        entries = [Entry(row, Event.UNDONE, None, labeler)]
+        entries = [LabelEvent(row, Event.UNDONE, None, labeler)]
         if len(places) <= 1 and row not in self._holds and not self.is_settled(row):
             price = self.entries[places[0]].money if places else price
-            entries.append(Entry(row, Event.ASKED, None, labeler, float(price)))
+            entries.append(LabelEvent(row, Event.ASKED, None, labeler, float(price)))
         return entries
 
     def corrects(self, row: int, labeler: Labeler) -> bool:
@@ -153,7 +163,7 @@ class Ledger:
         stacks = self._answers.get(row, {})
         return labeler in stacks or (labeler is None and bool(stacks))
 
-    def repeats(self, row: int, label: Any, labeler: Labeler, paid: float | None = None) -> bool:
+    def repeats(self, row: int, label: Label, labeler: Labeler, paid: float | None = None) -> bool:
         """Whether this is the labeler's standing answer again, with no new payment."""
         places = self._answers.get(row, {}).get(labeler)
         if not places:
@@ -161,13 +171,18 @@ class Ledger:
         last = self.entries[places[-1]]
         return bool(last.label == label) and paid in (None, last.money)
 
-    def answers(self, row: int) -> dict[Labeler, Any]:
+    def answers(self, row: int) -> dict[Labeler, Label]:
         """Each labeler's label for the row, in the order in which they first answered."""
         stacks = self._answers.get(row, {})
         return {labeler: self.entries[places[-1]].label for labeler, places in stacks.items()}
 
-    def holder(self, row: int) -> Entry | None:
-        """The question that is out on the row. It is with one labeler at a time."""
+    def reply(self, row: int, labeler: Labeler) -> int | None:
+        """The place of that labeler's current answer to the row, or else of their skip."""
+        places = self._answers.get(row, {}).get(labeler)
+        return places[-1] if places else self._skips.get(row, {}).get(labeler)
+
+    def holder(self, row: int) -> LabelEvent | None:
+        """The open question on the row. A row is with one labeler at a time."""
         return self._holds.get(row)
 
     def is_settled(self, row: int) -> bool:
@@ -186,6 +201,7 @@ class Ledger:
         return not (skipped or answered or row in self._holds)
 
     def labeled(self) -> list[int]:
+        """The rows that have an answer, in ascending order."""
         return sorted(self._answers)
 
     def arrived(self) -> list[int]:
@@ -193,9 +209,11 @@ class Ledger:
         return list(self._answers)
 
     def pending(self, labeler: Labeler | EllipsisType = ANYONE) -> list[int]:
+        """The rows that were asked for and are not yet answered."""
         return sorted(row for row, hold in self._holds.items() if labeler in (ANYONE, hold.labeler))
 
     def skipped(self) -> list[int]:
+        """The rows that someone skipped, and that have neither an answer nor an open question."""
         return sorted(self._skips.keys() - self._answers.keys() - self._holds.keys())
 
     def disputed(self) -> list[int]:
@@ -236,6 +254,7 @@ class Ledger:
 
     @property
     def reserved(self) -> float:
+        """The money that open questions will cost."""
         return float(sum(_decimal(hold.money) for hold in self._holds.values()))
 
     def paid_to(self, labeler: Labeler) -> float:
@@ -247,7 +266,7 @@ class Ledger:
             return math.inf
         return max(budget * (1 + 1e-13) - self.spent - self.reserved, 0.0)
 
-    def _apply(self, entry: Entry, place: int) -> None:
+    def _apply(self, entry: LabelEvent, place: int) -> None:
         row, labeler = entry.row, entry.labeler
         match entry.event:
             case Event.ASKED:
@@ -261,10 +280,10 @@ class Ledger:
                 self.revision += 1
             case Event.SKIPPED:
                 self._end_hold(row, labeler)
-                self._skips.setdefault(row, set()).add(labeler)
+                self._skips.setdefault(row, {})[labeler] = place
             case Event.RELEASED:
                 self._end_hold(row, labeler)
-                self._end_skips(row, self._skips.get(row, set()) if labeler is None else {labeler})
+                self._end_skips(row, self._skips.get(row, ()) if labeler is None else {labeler})
             case Event.UNDONE if labeler in self._answers.get(row, ()):
                 self._withdraw(row, labeler)
             case Event.UNDONE:
@@ -275,13 +294,14 @@ class Ledger:
                 raise ValueError(f"its log has the unknown event {entry.event!r}")
 
     def _end_hold(self, row: int, labeler: Labeler) -> None:
-        """A row stays out with one named labeler whatever another does."""
+        """Close the open question on the row, unless it is with another named labeler."""
         hold = self._holds.get(row)
         if hold and (labeler is None or hold.labeler in (labeler, None)):
             del self._holds[row]
 
-    def _end_skips(self, row: int, labelers: set[Labeler]) -> None:
-        if left := self._skips.pop(row, set()) - labelers:
+    def _end_skips(self, row: int, labelers: Collection[Labeler]) -> None:
+        skips = self._skips.pop(row, {})
+        if left := {who: place for who, place in skips.items() if who not in labelers}:
             self._skips[row] = left
 
     def _withdraw(self, row: int, labeler: Labeler) -> None:
@@ -297,3 +317,6 @@ class Ledger:
 def _decimal(money: float) -> Decimal:
     """Money is added up as it is written, so that three labels at 0.1 cost 0.3."""
     return Decimal(str(money))
+
+
+Entry = LabelEvent  # the old name, until its last users have moved

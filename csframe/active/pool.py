@@ -16,7 +16,11 @@ from csframe.protocols import Data
 
 @dataclass(frozen=True)
 class Pool:
-    """`amounts` holds the known cost columns, and `prices` is None under an adaptive model."""
+    """The encoded rows X, with the costs of deciding them and the prices of labeling them.
+
+    `amounts` holds the columns that per-row costs read. `prices` is None if an adaptive price model
+    sets them anew at each query.
+    """
 
     schema: Schema
     X: Matrix
@@ -36,6 +40,7 @@ class Pool:
         return self.schema.data(self.X)
 
     def matrices(self, rows: Ints) -> Floats:
+        """The rows' cost matrices: (n, K, A), or (1, K, A) if all rows have the same."""
         return self.costs.matrices(self.amounts[rows])
 
     def regrets(self, rows: Ints) -> Floats:
@@ -47,6 +52,7 @@ class Pool:
         return replace(self, X=self.X[rows], amounts=self.amounts[rows], prices=prices)
 
     def joined(self, more: "Pool") -> "Pool":
+        """These rows followed by `more`, whose schema may know more categories."""
         from scipy import sparse
 
         if sparse.issparse(self.X):

@@ -1,25 +1,24 @@
 """What a label costs: the forms of `labeling_cost`, and each labeler's own price."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
-from csframe.active import training
-from csframe.active.campaign import Campaign
-from csframe.active.ledger import Labeler
-from csframe.active.settings import Settings
-from csframe.core.jit import Floats
+from csframe.active.ledger import Labeler, Ledger
+from csframe.active.pool import Pool
+from csframe.active.settings import LabelingSettings
+from csframe.core.jit import Bools, Floats
 from csframe.data.columns import read
 from csframe.data.table import Table
 from csframe.protocols import LabelingCost, Market
 from csframe.registry import registry
+from csframe.utils.aliases import NumbersLike, TableLike
 from csframe.utils.errors import InputError, amount, listing, unknown
 
 
-def model_for(settings: Settings) -> LabelingCost | None:
-    """The model that a name or a number stands for; None for an array or a function."""
+def model_for(settings: LabelingSettings) -> LabelingCost | None:
+    """The price model that a name or a number stands for; None for an array or a function."""
     name, options = settings.labeling_cost, settings.labeling_cost_params
     if not isinstance(name, str):
         if options:
@@ -36,22 +35,30 @@ def model_for(settings: Settings) -> LabelingCost | None:
     return model
 
 
-def fixed(campaign: Campaign, settings: Settings, X: Any, needed: Any = True) -> Floats | None:
-    """The prices of the campaign's rows, X, unless a model sets them anew at each query."""
+def fixed(
+    settings: LabelingSettings,
+    pool: Pool,
+    X: TableLike,
+    context: Callable[[], Market],
+    needed: Bools | bool,
+) -> Floats | None:
+    """The prices of the pool's rows, X, or None if an adaptive model sets them at each query."""
     model, given = model_for(settings), settings.labeling_cost
     if getattr(model, "adaptive", False):
         return None
     if model is not None:
-        prices = model.prices(_market(campaign, settings, Table(X)))
+        prices = model.prices(context())
     else:
         prices = given(X) if callable(given) else given
-    return checked(prices, len(campaign.pool), needed=needed)
+    return checked(prices, len(pool), needed=needed)
 
 
-def current(campaign: Campaign, settings: Settings, labeler: Labeler = None) -> Floats:
+def current(
+    settings: LabelingSettings, pool: Pool, labeler: Labeler, context: Callable[[], Market]
+) -> Floats:
     """What each row of the pool would cost now, from that labeler."""
     if labeler is not None and labeler in settings.labeler_prices:
-        return np.full(len(campaign.pool), _own_price(settings, labeler))
+        return np.full(len(pool), _own_price(settings, labeler))
     if isinstance(settings.labeling_cost, Mapping):
         named = settings.labeling_cost
         raise InputError(
@@ -59,21 +66,24 @@ def current(campaign: Campaign, settings: Settings, labeler: Labeler = None) -> 
             if labeler is None
             else unknown("labeler", labeler, named, "labeling_cost has a price for")
         )
-    if campaign.pool.prices is not None:
-        return campaign.pool.prices
+    if pool.prices is not None:
+        return pool.prices
     model = model_for(settings)
     if model is None:
         raise InputError("labeling_cost was a model when the pool was priced; call fit again")
-    return checked(model.prices(_market(campaign, settings, None)), len(campaign.pool))
+    return checked(model.prices(context()), len(pool))
 
 
-def checked_labeler(labeler: Any) -> str:
+def checked_labeler(labeler: object) -> str:
+    """A labeler's name, which must be text that is not blank."""
     if not isinstance(labeler, str) or not labeler.strip():
         raise InputError(f"a labeler is one name, as text such as 'vendor-a', not {labeler!r}")
     return str(labeler)
 
 
-def checked(prices: Any, n_rows: int, what: str = "price", needed: Any = True) -> Floats:
+def checked(
+    prices: NumbersLike, n_rows: int, what: str = "price", needed: Bools | bool = True
+) -> Floats:
     """One finite price, zero or more, for each row that is `needed`. One number serves for all."""
     try:
         values = np.array(np.asarray(prices), dtype=np.float64)
@@ -95,27 +105,23 @@ def checked(prices: Any, n_rows: int, what: str = "price", needed: Any = True) -
     return np.where(bad, 0.0, values)
 
 
-def _own_price(settings: Settings, labeler: str) -> float:
+def _own_price(settings: LabelingSettings, labeler: str) -> float:
     return amount(f"the price of the labeler {labeler!r}", settings.labeler_prices[labeler])
 
 
-def _market(campaign: Campaign, settings: Settings, table: Table | None) -> Market:
-    def column(name: Any) -> Floats:
+def market(
+    pool: Pool, ledger: Ledger, table: Table | None, probabilities: Callable[[], Floats], seed: int
+) -> Market:
+    """The context that a price model is handed. `table` is the user's X, where it is at hand."""
+
+    def column(name: Hashable) -> Floats:
         if table is None:
             raise InputError("an adaptive labeling cost sees the features, not named columns")
         table.require(name, "the labeling cost reads")
         return read.numbers(table, name)
 
-    def probabilities() -> Floats:
-        rows = np.arange(len(campaign.pool))
-        if len(campaign.classes) < 2:
-            return np.full((len(rows), 2), 0.5)
-        return training.probabilities(campaign, training.model(campaign, settings), rows)
-
-    answers = [campaign.ledger.entries[place] for place in campaign.ledger.standing()]
+    answers = [ledger.entries[place] for place in ledger.standing()]
     rows = np.array([answer.row for answer in answers], np.int64)
     money = np.bincount(rows, [answer.money for answer in answers])
     paid = np.unique(rows[[answer.reported for answer in answers]])
-    return Market(
-        campaign.pool.data.narrow, column, probabilities, paid, money[paid], campaign.seed
-    )
+    return Market(pool.data.narrow, column, probabilities, paid, money[paid], seed)

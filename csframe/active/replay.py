@@ -6,11 +6,11 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from csframe.active import training
-from csframe.active.buyer import Buyer
-from csframe.active.campaign import Campaign
-from csframe.active.ledger import Entry, Event, Labeler, Ledger
-from csframe.active.settings import Settings
+from csframe.active.ledger import Event, Labeler, LabelEvent, Ledger
+from csframe.active.query import plan
+from csframe.active.run import LabelingRun
+from csframe.active.settings import LabelingSettings
+from csframe.core.decisions import paid
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.step import by_model
 
@@ -30,7 +30,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Noisy:
-    """A kind of labeler. A wrong answer is any other class, with equal chance."""
+    """A simulated labeler. A wrong answer is any other class, with equal probability."""
 
     price: float
     accuracy: float
@@ -50,46 +50,53 @@ class Run:
 
 
 def replay(
-    whole: Campaign, y: Ints, settings: Settings, split: Split, size: int, noisy: Noisy | None
+    whole: LabelingRun,
+    y: Ints,
+    settings: LabelingSettings,
+    split: Split,
+    size: int,
+    noisy: Noisy | None,
 ) -> Run:
-    """`whole` holds all the rows, encoded and priced, and `y` their classes. Queries are of
-    `size` rows."""
+    """Run a learner on one split, in queries of `size` rows, until it has nothing left to ask.
+
+    `whole` holds all the rows, encoded and priced, and `y` their true class numbers.
+    """
     labels, truth = whole.classes.tolist(), y[split.pool]
     free = split.pool.searchsorted(np.sort(split.initial)).tolist()
-    ledger = Ledger([Entry(row, Event.ANSWERED, labels[truth[row]]) for row in free])
-    campaign = Campaign(whole.pool.take(split.pool), ledger, split.seed, whole.default_estimator)
-    buyer = Buyer(campaign, replace(settings))
+    ledger = Ledger([LabelEvent(row, Event.ANSWERED, labels[truth[row]]) for row in free])
+    pool = whole.pool.take(split.pool)
+    run = LabelingRun(pool, ledger, split.seed, whole.default_estimator, settings=replace(settings))
     answers: dict[Labeler, Ints] = {None: truth}
     if noisy is not None:
         answers = _answers(truth, len(labels), noisy.accuracy, split.seed)
-        buyer.settings.labeler_prices = dict.fromkeys(TEAM, noisy.price)
+        run.settings.labeler_prices = dict.fromkeys(TEAM, noisy.price)
 
     held = whole.pool.take(split.test)
     matrices = whole.pool.matrices(split.test)
-    costs = matrices[np.arange(len(held)) % len(matrices), y[split.test]]
 
     def test_loss() -> float:
-        actions = by_model(training.model(campaign, settings).model, held.X, matrices).actions
-        return float(costs[np.arange(len(held)), actions].mean())
+        actions = by_model(run.model().model, held.X, matrices).actions
+        return float(paid(matrices, actions, y[split.test]).mean())
 
     spent, loss, stop, turns = [0.0], [test_loss()], None, cycle(answers)
     while True:
         for labeler in islice(turns, len(answers)):
-            if query := buyer.query(size, labeler):
+            if query := plan(run, size, labeler):
                 break
         if not query:
             stop = stop or (len(spent) - 1, query.stop_reason)
-            if query.stop_reason != "not-worth-it" or buyer.settings.horizon == math.inf:
+            if query.stop_reason != "not-worth-it" or run.settings.horizon == math.inf:
                 return Run(np.array(spent), np.array(loss), *stop)
-            buyer.settings.horizon = math.inf
+            run.settings.horizon = math.inf
             continue
         for row, price in zip(query.rows.tolist(), query.prices.tolist(), strict=True):
-            buyer.replay(ledger.answer(row, labels[answers[labeler][row]], labeler, price))
+            run.replay(ledger.answer(row, labels[answers[labeler][row]], labeler, price))
         spent.append(ledger.spent)
         loss.append(test_loss())
 
 
 def _answers(truth: Ints, n_classes: int, accuracy: float, seed: int) -> dict[Labeler, Ints]:
+    """What each noisy labeler of the team would answer on every row."""
     rng, shape = np.random.default_rng(seed), (len(TEAM), len(truth))
     slips = (rng.random(shape) >= accuracy) * rng.integers(1, max(n_classes, 2), shape)
     return dict(zip(TEAM, (truth + slips) % n_classes, strict=True))

@@ -1,4 +1,4 @@
-"""The paper's rule and the baselines. The default rule is in `value`."""
+"""Query strategies: Margineantu's ACTIVE-CSL and the baselines. The default is in `value`."""
 
 import numpy as np
 
@@ -17,6 +17,7 @@ def per_price(worth: Floats, prices: Floats) -> Floats:
 
 
 def probabilities(situation: Situation, rows: Ints) -> Floats:
+    """The model's class probabilities for those rows."""
     return dense(np.asarray(situation.model.predict_proba(situation.data.X[rows])))
 
 
@@ -51,14 +52,14 @@ class Retrain:
             return [loss(situation.refit(row, k)) for k in range(matrices.shape[1])]
 
         after = Workers(None, situation.threads).map(look_ahead, situation.candidates.tolist())
-        chances = probabilities(situation, situation.candidates)
-        expected = (chances * np.array(after)).sum(axis=1)
+        posterior = probabilities(situation, situation.candidates)
+        expected = (posterior * np.array(after)).sum(axis=1)
         total = situation.prices + expected * (situation.horizon or len(y))
         return Appraisal(total.max() - total, gains=loss(situation.model) - expected)
 
 
 class Margin:
-    """The closest call per price: the lowest expected cost over the second lowest."""
+    """Uncertainty sampling: the lowest expected cost over the second lowest, per unit of price."""
 
     def appraise(self, situation: Situation) -> Appraisal:
         closeness = margin_ratio(expected_regret(situation, situation.candidates))
@@ -66,7 +67,7 @@ class Margin:
 
 
 class ExpectedCost:
-    """The dearest decision per price."""
+    """The rows whose decisions have the highest expected cost, per unit of price."""
 
     def appraise(self, situation: Situation) -> Appraisal:
         risk = expected_regret(situation, situation.candidates).min(axis=1)
@@ -74,7 +75,7 @@ class ExpectedCost:
 
 
 class Random:
-    """Any row that the budget allows."""
+    """Random sampling among the rows that the budget allows."""
 
     blind = True
 
@@ -98,6 +99,6 @@ class Explore:
     def appraise(self, situation: Situation) -> Appraisal:
         points = Points.of(situation.data, situation.candidates)
         nearest = points.nearest(Points.of(situation.data, situation.labeled))
-        far = -np.expm1(-nearest / (4 * points.typical_reach()))
-        luck = situation.rng.uniform(0.8, 1, len(far))
-        return Appraisal(per_price(far * luck, situation.prices))
+        far = -np.expm1(-nearest / (4 * points.neighbor_distance()))
+        jitter = situation.rng.uniform(0.8, 1, len(far))
+        return Appraisal(per_price(far * jitter, situation.prices))

@@ -3,21 +3,28 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
+
+from csframe.active.ledger import Label
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.protocols import Rule
 from csframe.registry import registry
+from csframe.utils.aliases import CostsLike
 from csframe.utils.errors import InputError, amount
+
+PricesLike: TypeAlias = Any
+"""A price, one for each row, a function of X, a dict by labeler, or the name of a price model."""
 
 
 @dataclass
-class Settings:
-    """The arguments of `ActiveLearner`. A price in `labeler_prices` replaces the row's own."""
+class LabelingSettings:
+    """The arguments of `ActiveLearner`, and each labeler's own price, which replaces the row's."""
 
-    cost_matrix: Any = None
-    actions: list[Any] | None = None
-    labeling_cost: Any = None
+    cost_matrix: CostsLike = None
+    actions: list[Label] | None = None
+    labeling_cost: PricesLike = None
     labeling_cost_params: dict[str, Any] | None = None
     labeler_prices: Mapping[str, float] = field(default_factory=dict)
     horizon: float | None = None
@@ -26,18 +33,23 @@ class Settings:
     rule_params: dict[str, Any] | None = None
     estimator: str | None = None
     estimator_params: dict[str, Any] | None = None
-    backend: Any = None
+    backend: object = None
     backend_params: dict[str, Any] | None = None
     columns: Mapping[Any, str] | None = None
     encoder: str = "ngrams"
     encoder_params: dict[str, Any] | None = None
     n_jobs: int | None = None
-    random_state: Any = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
     verbose: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.labeling_cost, Mapping):
             self.labeler_prices = self.labeling_cost
+
+    def check(self, n_rows: int) -> None:
+        """Refuse bad settings at the start, and not at the first query."""
+        self.limits(n_rows)
+        self.make_rule()
 
     def limits(self, n_rows: int) -> tuple[float, float]:
         """The budget and the horizon in force."""
@@ -50,11 +62,15 @@ class Settings:
         return budget, horizon
 
     def make_rule(self) -> Rule:
+        """The query strategy."""
         rule: Rule = registry.create("rule", self.rule, self.rule_params)
         return rule
 
     def make_estimator(self, default: str) -> ConfiguredEstimator:
-        """`default` suits the data. The paper's rule, and settings with no name, get the forest."""
+        """The probability estimator. `default` names the one that suits the data.
+
+        The rule `retrain`, and `estimator_params` without an `estimator`, imply the random forest.
+        """
         if self.backend is not None or self.backend_params:
             default = "bagged"
         elif self.estimator_params or self.rule == "retrain":
@@ -62,3 +78,6 @@ class Settings:
         return ConfiguredEstimator.of(
             self.estimator or default, self.estimator_params, self.backend, self.backend_params
         )
+
+
+Settings = LabelingSettings  # the old name, until its last users have moved

@@ -1,9 +1,10 @@
-"""How alike rows are, by their features alone."""
+"""Distances between rows, from their features alone."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from csframe.core import row_blocks
 from csframe.core.distances import squared_distances
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import BLOCK_CELLS, Matrix
@@ -12,7 +13,10 @@ from csframe.protocols import Data, Space
 
 @dataclass(frozen=True)
 class Points:
-    """Rows in each part of their `Space`. A squared distance is the mean over the parts."""
+    """Rows as points, with one matrix for each part of their `Space`, such as a table or a text.
+
+    The squared distance between two points is the mean of that in each part.
+    """
 
     parts: list[Matrix]
 
@@ -33,12 +37,13 @@ class Points:
 
     def nearest(self, others: "Points") -> Floats:
         """Each point's squared distance from the nearest of the `others`; without any, infinity."""
-        nearest, step = np.full(len(self), np.inf), max(1, BLOCK_CELLS // len(self))
-        for start in range(0, len(others), step):
-            nearest = np.minimum(nearest, self.distances(others[start : start + step]).min(axis=1))
+        nearest = np.full(len(self), np.inf)
+        if len(others):
+            for block in row_blocks(len(others), BLOCK_CELLS // len(self)):
+                nearest = np.minimum(nearest, self.distances(others[block]).min(axis=1))
         return nearest
 
-    def typical_reach(self) -> float:
+    def neighbor_distance(self) -> float:
         """The squared distance within which about one pair of points in ten lies."""
         some = self[:: max(1, len(self) // 200)]
         distances = some.distances(some)

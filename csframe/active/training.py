@@ -1,21 +1,29 @@
-"""Fit the probability model on the labels as they stand, or on some of them."""
+"""Fit an active learner's probability estimator."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from csframe.active.campaign import Campaign, UniformModel
-from csframe.active.final import best_model
-from csframe.active.settings import Settings
 from csframe.core.jit import Floats, Ints
-from csframe.decisions.step import by_model
-from csframe.protocols import Data, Space
+from csframe.core.trees import Matrix
+from csframe.methods.backends.estimator import ConfiguredEstimator
+from csframe.protocols import Data, Space, Task
 from csframe.protocols.plugin_model import PluginModel
-from csframe.utils.blocks import in_blocks
 from csframe.utils.cores import cores_for
 from csframe.utils.workers import Workers
 
-_WORTH_THREADS = 100  # labels
+_MAX_LABELS_ON_ONE_THREAD = 100
+
+
+@dataclass(frozen=True)
+class UniformModel:
+    """The model before there is anything to learn: every class is as likely as any other."""
+
+    n_classes: int
+
+    def predict_proba(self, X: Matrix) -> Floats:
+        return np.ones((X.shape[0], self.n_classes)) / self.n_classes
 
 
 def default_estimator(data: Data) -> str:
@@ -23,59 +31,45 @@ def default_estimator(data: Data) -> str:
     return "blend" if Space.of(data).has_table else "kernel"
 
 
-def model(campaign: Campaign, settings: Settings) -> PluginModel:
-    """The model of all the labels, which is kept until an answer changes."""
-    if campaign.fitted is None or campaign.learned != campaign.ledger.revision:
-        consensus = campaign.consensus
-        campaign.fitted = fit(campaign, settings, consensus.rows, consensus.y, update=True)
-        campaign.learned = campaign.ledger.revision
-    return campaign.fitted
+def fit(estimator: ConfiguredEstimator, task: Task, n_jobs: int | None) -> PluginModel:
+    """Fit the estimator from scratch."""
+    return _fit_with(estimator.fit, estimator.name, task, n_jobs)
 
 
-def best(campaign: Campaign, settings: Settings) -> PluginModel:
-    """The same, or its pool with other learners if held-out labels find that cheaper."""
-    rows, y = campaign.consensus.rows, campaign.consensus.y
-    estimator = settings.make_estimator(campaign.default_estimator)
-    fitted, matrices = model(campaign, settings), campaign.pool.matrices(rows)
-    return best_model(estimator, fitted, campaign.task(rows, y), matrices)
-
-
-def fit(
-    campaign: Campaign, settings: Settings, rows: Ints, y: Ints, *, update: bool = False
+def refit(
+    estimator: ConfiguredEstimator,
+    task: Task,
+    n_jobs: int | None,
+    previous: PluginModel | None,
+    order: Ints,
 ) -> PluginModel:
-    """With `update`, the rows are all that have labels, and the last model may be built upon."""
-    estimator = settings.make_estimator(campaign.default_estimator)
-    if len(rows) == 0 or len(campaign.classes) < 2:
-        return PluginModel("estimator", estimator.name, UniformModel(len(campaign.classes)))
-    # `update` is handed the features as they are, with no view made of them.
-    if update := update and all(hasattr(estimator.plugin, name) for name in ("update", "wide")):
-        order = rows.searchsorted(campaign.ledger.arrived())
-        rows, y = rows[order], y[order]
-    task, last = campaign.task(rows, y), campaign.fitted
+    """Fit the estimator, building on the `previous` model if the estimator has `update`.
 
-    def learn(workers: Workers[None], _: int) -> PluginModel:
-        own = replace(task, threads=workers.cores)
-        if not update:
-            return estimator.fit(own)
-        usable = last and last.name == estimator.name and not isinstance(last.model, UniformModel)
-        updated = estimator.plugin.update(last.model if last and usable else None, own)
-        return PluginModel("estimator", estimator.name, updated)
+    `order` lists the task's rows, by position, in the order in which they were labeled.
+    """
+    # `update` is handed the features as they are, so the estimator must also read wide data.
+    if not all(hasattr(estimator.plugin, name) for name in ("update", "wide")):
+        return fit(estimator, task, n_jobs)
+    last = previous.model if previous and previous.name == estimator.name else None
+    if isinstance(last, UniformModel):
+        last = None
 
-    # Threads pay only on many rows, and then start from a pool thread: see Workers.
-    threads = cores_for(settings.n_jobs) if len(rows) > _WORTH_THREADS else 1
-    return Workers(None, threads).map(learn, [0])[0]
+    def update(own: Task) -> PluginModel:
+        return PluginModel("estimator", estimator.name, estimator.plugin.update(last, own))
+
+    task = replace(task, rows=task.rows[order], y=task.y[order], weights=task.weights[order])
+    return _fit_with(update, estimator.name, task, n_jobs)
 
 
-def probabilities(campaign: Campaign, fitted: PluginModel, rows: Ints) -> Floats:
-    X, width = campaign.pool.X, len(campaign.classes)
-    return in_blocks(lambda at: fitted.predict_proba(X[rows[at]]), len(rows), width, None)
+def _fit_with(
+    learn: Callable[[Task], PluginModel], name: str, task: Task, n_jobs: int | None
+) -> PluginModel:
+    if len(task.rows) == 0 or task.n_classes < 2:
+        return PluginModel("estimator", name, UniformModel(task.n_classes))
 
+    def work(workers: Workers[None], _: int) -> PluginModel:
+        return learn(replace(task, threads=workers.cores))
 
-def risk(campaign: Campaign, settings: Settings) -> float:
-    """What the model believes that a decision costs."""
-    fitted, sample = model(campaign, settings), campaign.sample()
-    if len(campaign.classes) == 0:
-        return 0.0
-    made = by_model(fitted.model, campaign.pool.X[sample], campaign.pool.matrices(sample))
-    assert made.expected_cost is not None
-    return float(np.mean(made.expected_cost.min(axis=1)))
+    # Threads pay only on many rows, and must then be started from a pool thread: see Workers.
+    threads = cores_for(n_jobs) if len(task.rows) > _MAX_LABELS_ON_ONE_THREAD else 1
+    return Workers(None, threads).map(work, [0])[0]

@@ -9,8 +9,8 @@ from support import M, blobs, seeded
 
 import csframe
 from csframe import InputError
-from csframe.active.consensus import Consensus
-from csframe.active.ledger import Entry, Ledger
+from csframe.active.aggregation import Aggregation
+from csframe.active.ledger import LabelEvent, Ledger
 
 
 def started(n_rows=60, count=6, **settings):
@@ -48,7 +48,9 @@ def test_any_log_replays_to_the_same_books(seed):
 
 
 def test_a_stale_plan_keeps_to_free_rows_and_the_budget():
-    ledger = Ledger([Entry(0, "answered", "a", money=1), Entry(1, "asked", None, "ann", 1)])
+    ledger = Ledger(
+        [LabelEvent(0, "answered", "a", money=1), LabelEvent(1, "asked", None, "ann", 1)]
+    )
     assert [entry.row for entry in ledger.ask(range(6), [1] * 6, "bob", budget=4)] == [2, 3]
     assert [entry.row for entry in ledger.ask([0, 1], [1, 1], "bob", second=[0, 1])] == [0]
 
@@ -138,8 +140,8 @@ def test_the_consensus_finds_the_good_labelers_and_beats_the_majority(n_classes)
     rng, accuracies = np.random.default_rng(0), [0.95, 0.9, 0.58, 0.55, 0.55]
     y = rng.integers(n_classes, size=1000)
     answers = np.array([noisy(y, accuracy, rng, n_classes) for accuracy in accuracies])
-    log = [Entry(row, "answered", k, str(who)) for (who, row), k in np.ndenumerate(answers)]
-    consensus = Consensus.of(Ledger(log), np.arange(n_classes))
+    log = [LabelEvent(row, "answered", k, str(who)) for (who, row), k in np.ndenumerate(answers)]
+    consensus = Aggregation.of(Ledger(log), np.arange(n_classes))
     majority = np.eye(n_classes)[answers].sum(axis=0).argmax(axis=1)
     assert_allclose(consensus.accuracy, accuracies, atol=0.05)
     assert np.mean(consensus.y == y) > np.mean(majority == y) + 0.03

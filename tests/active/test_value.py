@@ -10,7 +10,7 @@ from support import blobs, seeded
 import csframe
 from csframe import CostMatrix
 from csframe.active.curve import LearningCurve
-from csframe.active.final import best_model
+from csframe.active.export import best_model
 from csframe.core.selection import coverage_gain
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.protocols import Data, Task

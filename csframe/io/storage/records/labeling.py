@@ -1,11 +1,11 @@
 """The records of an active learner."""
 
 RECORDS = {
-    "ignorant": "csframe.active.campaign:UniformModel",
+    "ignorant": "csframe.active.training:UniformModel",
     "labeling-log": "csframe.active.ledger:Ledger",
     "labeling-pool": "csframe.active.pool:Pool",
-    "labeling-run": "csframe.active.campaign:Campaign",
-    "log-probabilities": "csframe.active.final:LogProbabilities",
+    "labeling-run": "csframe.active.run:LabelingRun",
+    "log-probabilities": "csframe.active.export:LogProbabilities",
 }
 
 RETIRED = {

@@ -1,7 +1,7 @@
-"""One label for each row from the answers of several labelers, and how accurate each of them is.
+"""Label aggregation by one-coin Dawid-Skene: one label for each row, and each labeler's accuracy.
 
-A labeler is right with one chance, and otherwise picks any wrong class. EM finds those chances from
-the rows that more than one has answered. docs/audit-and-consensus.md has the formulas.
+A labeler is right with one probability, and otherwise picks any wrong class. EM fits those to the
+rows that more than one has answered. docs/audit-and-consensus.md has the formulas.
 """
 
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ from csframe.core.jit import Floats, Ints
 from csframe.data.labels import encode
 from csframe.methods.stacking import softmax
 
-_IMAGINED = 4.0  # answers at the prior accuracy, which each labeler starts with
+_PRIOR_ANSWERS = 4.0  # answers at the prior accuracy, which each labeler starts with
 _PAY_WEIGHT = 0.5  # the most that pay can take off the prior rate of errors, or add to it
-_MOST_ROUNDS = 200
+_MAX_ITERATIONS = 200
 _CONVERGED = 1e-6
 
 
@@ -43,7 +43,7 @@ class Votes:
 
 
 @dataclass(frozen=True)
-class Consensus:
+class Aggregation:
     """The labeled `rows` and their classes `y`. The rest is in the order of `labelers`.
 
     `compared` counts the answers of each that stand beside another's.
@@ -58,7 +58,7 @@ class Consensus:
     n_classes: int
 
     @classmethod
-    def of(cls, ledger: Ledger, classes: NDArray[Any]) -> "Consensus":
+    def of(cls, ledger: Ledger, classes: NDArray[Any]) -> "Aggregation":
         rows, size = ledger.labeled(), len(classes)
         numbers: dict[Labeler, int] = {}
         places, labelers, labels = [], [], []
@@ -85,7 +85,7 @@ class Consensus:
         return cls(np.array(rows, np.int64), y, votes, list(numbers), accuracy, compared, size)
 
     def beliefs(self) -> Floats:
-        """(rows, K): the chance of each class, by the votes alone."""
+        """(rows, K): the probability of each class, by the votes alone."""
         return softmax(self.votes.tally(self.accuracy, (len(self.rows), self.n_classes)))
 
     def measured(self, labeler: Labeler) -> float | None:
@@ -114,12 +114,12 @@ def _ruling(ledger: Ledger, row: int) -> Any:
 def _expectation_maximisation(votes: Votes, settled: Ints, prior: Floats, size: int) -> Floats:
     accuracy, shares = prior, np.ones(size)
     counts = np.bincount(votes.labeler, minlength=len(prior))
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ITERATIONS):
         beliefs = softmax(votes.tally(accuracy, (len(settled), size)) + np.log(shares))
         beliefs[settled >= 0] = np.eye(size)[settled[settled >= 0]]
         right = np.bincount(votes.labeler, beliefs[votes.row, votes.label], len(prior))
-        before, accuracy = accuracy, (right + _IMAGINED * prior) / (counts + _IMAGINED)
-        shares = beliefs.sum(axis=0) + _IMAGINED
+        before, accuracy = accuracy, (right + _PRIOR_ANSWERS * prior) / (counts + _PRIOR_ANSWERS)
+        shares = beliefs.sum(axis=0) + _PRIOR_ANSWERS
         if np.abs(accuracy - before).max() < _CONVERGED:
             break
     return accuracy

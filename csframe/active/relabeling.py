@@ -1,4 +1,4 @@
-"""What one labeler's answer is worth, on a fresh row or as a second opinion.
+"""Repeated labeling: what a labeler's answer is worth on a fresh row, or on a labeled one.
 
 The unit is a first answer of the present labels' quality. A label's signal runs from 0, for a
 guess, to 1, and n labels of mean signal s teach as much as n x s^2 true ones.
@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from csframe.active.consensus import Consensus
+from csframe.active.aggregation import Aggregation
 from csframe.active.ledger import Labeler, Ledger
 from csframe.core.jit import Floats, Ints
 
@@ -17,23 +17,23 @@ _FEW_ANSWERS = 10  # a labeler with fewer is not yet worth checking
 _LEAST_SIGNAL = 0.05
 
 
-def quality(consensus: Consensus, labeler: Labeler) -> float:
+def quality(aggregation: Aggregation, labeler: Labeler) -> float:
     """The worth of that labeler's answer on a fresh row: 1 until their accuracy is measured."""
-    accuracy = None if labeler is None else consensus.measured(labeler)
+    accuracy = None if labeler is None else aggregation.measured(labeler)
     if accuracy is None:
         return 1.0
-    size = consensus.n_classes
-    return (_signal(accuracy, size) / _signal(consensus.beliefs().max(axis=1).mean(), size)) ** 2
+    size = aggregation.n_classes
+    return (_signal(accuracy, size) / _signal(aggregation.beliefs().max(axis=1).mean(), size)) ** 2
 
 
-def wanted(consensus: Consensus, ledger: Ledger, labeler: Labeler) -> tuple[Ints, Floats]:
+def wanted(aggregation: Aggregation, ledger: Ledger, labeler: Labeler) -> tuple[Ints, Floats]:
     """The labeled rows on which that labeler's opinion would be worth something, and how much."""
-    size, rows = consensus.n_classes, consensus.rows
-    if labeler is None or size < 2 or set(consensus.labelers) <= {None}:
+    size, rows = aggregation.n_classes, aggregation.rows
+    if labeler is None or size < 2 or set(aggregation.labelers) <= {None}:
         return np.empty(0, np.int64), np.empty(0)
-    beliefs = consensus.beliefs()
-    usual = consensus.accuracy[consensus.votes.labeler].mean()
-    right = max(consensus.measured(labeler) or usual, 1 / size)
+    beliefs = aggregation.beliefs()
+    usual = aggregation.accuracy[aggregation.votes.labeler].mean()
+    right = max(aggregation.measured(labeler) or usual, 1 / size)
     wrong = (1 - right) / (size - 1)
     # Whichever class they name, the consensus is then the likelier of it and the present one.
     sure = beliefs.max(axis=1)
@@ -42,36 +42,38 @@ def wanted(consensus: Consensus, ledger: Ledger, labeler: Labeler) -> tuple[Ints
     rise = np.maximum(rise, sure * (1 - sure) * (right - wrong) / 2)
     worth = 2 * rise * size / (size - 1) / _signal(sure.mean(), size)
 
-    own = np.flatnonzero([labeler == name for name in consensus.labelers])
-    named = np.array([name is not None for name in consensus.labelers])
+    own = np.flatnonzero([labeler == name for name in aggregation.labelers])
+    named = np.array([name is not None for name in aggregation.labelers])
     free = np.zeros(len(rows), bool)
-    free[consensus.votes.row[named[consensus.votes.labeler]]] = True  # the user's own are trusted
-    free[consensus.votes.row[np.isin(consensus.votes.labeler, own)]] = False
+    free[aggregation.votes.row[named[aggregation.votes.labeler]]] = (
+        True  # the user's own are trusted
+    )
+    free[aggregation.votes.row[np.isin(aggregation.votes.labeler, own)]] = False
     free[free] = [ledger.is_free(row, labeler) for row in rows[free].tolist()]
-    worth[_checks(consensus, ledger, np.flatnonzero(free), labeler)] += 1
+    worth[_checks(aggregation, ledger, np.flatnonzero(free), labeler)] += 1
     kept = free & (worth > 1e-9)
     return rows[kept], worth[kept]
 
 
-def _checks(consensus: Consensus, ledger: Ledger, free: Ints, labeler: str) -> Ints:
+def _checks(aggregation: Aggregation, ledger: Ledger, free: Ints, labeler: str) -> Ints:
     """Rows to ask again only to learn how accurate people are: the root of each one's answers."""
-    votes = consensus.votes
+    votes = aggregation.votes
     alone = free[np.bincount(votes.row)[free] == 1]
     author = votes.labeler[votes.row.searchsorted(alone)]
-    out = np.isin(consensus.rows[votes.row], ledger.pending())
+    out = np.isin(aggregation.rows[votes.row], ledger.pending())
     due = [
         math.isqrt(count) - compared - int(out[votes.labeler == k].sum())
         if count >= _FEW_ANSWERS
         else 0
         for k, (count, compared) in enumerate(
-            zip(np.bincount(votes.labeler).tolist(), consensus.compared.tolist(), strict=True)
+            zip(np.bincount(votes.labeler).tolist(), aggregation.compared.tolist(), strict=True)
         )
     ]
     order = np.random.default_rng(len(votes.row)).permutation(len(alone))
     alone, author = alone[order], author[order]
     picks = [alone[author == k][: max(count, 0)] for k, count in enumerate(due)]
-    if labeler in consensus.labelers:
-        picks.append(alone[: max(due[consensus.labelers.index(labeler)], 0)])
+    if labeler in aggregation.labelers:
+        picks.append(alone[: max(due[aggregation.labelers.index(labeler)], 0)])
     return np.unique(np.concatenate(picks))
 
 

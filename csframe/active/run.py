@@ -193,7 +193,7 @@ class LabelingRun:
                 ledger.extend(ledger.answer(row, label, labeler, price, reported))
             self.history = [*self.history, self.learn()]
         except BaseException:
-            vars(self).update(before, ledger=Ledger(ledger.entries[:n_events]), _aggregation=None)
+            vars(self).update(before, ledger=Ledger(ledger.entries[:n_events]))
             raise
 
     def add(self, X: TableLike, prices: NumbersLike = None) -> None:
@@ -258,7 +258,7 @@ class LabelingRun:
             raise InputError("it holds labels but no model; load it, predict, and save it again")
         pool, training_summary = self.pool, None
         if summary:
-            # The labeled rows are a biased sample, so the class shares are the model's for the pool.
+            # Labeled rows are a biased sample, so the class shares are the model's for the pool.
             sample, labeled = self.sample(), self.aggregation.rows
             shares = self.fitted.predict_proba(pool.X[sample]).mean(axis=0)
             few = np.random.default_rng(self.seed).choice(sample, _SUMMARY_ROWS)

@@ -1,4 +1,4 @@
-"""The best that can be done without a model."""
+"""The constant baseline: the cheapest way to decide without looking at the features."""
 
 import numpy as np
 
@@ -6,9 +6,11 @@ from csframe.core.jit import Floats
 
 
 def baseline(costs: Floats, weights: Floats, caps: Floats | None = None) -> Floats:
-    """The share of rows, picked blindly, to give each action; `costs @ shares` is what that costs.
+    """The share of rows that each action gets from the constant baseline.
 
-    It is all for the action of least mean cost, unless that has a cap on its share.
+    The action of least mean cost gets every row. If `caps` limits its share, the next cheapest gets
+    the rest, and so on, with the rows picked at random. `costs` is (rows, actions), and `costs @
+    shares` is the baseline's expected cost on each row.
     """
     shares, left = np.zeros(costs.shape[1]), 1.0
     for action in np.argsort(weights @ costs, kind="stable"):

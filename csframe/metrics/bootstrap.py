@@ -1,4 +1,4 @@
-"""Confidence intervals for a mean cost."""
+"""Percentile bootstrap intervals for a mean cost."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from numpy.typing import NDArray
 from csframe.core.decisions import undominated
 from csframe.core.jit import Floats, Ints
 from csframe.costs.rows import RowCosts
 from csframe.decisions.weights import are_equal
 from csframe.utils.errors import InputError, whole_number
 
-_MANY_GROUPS = 30  # with fewer, a bootstrap's percentiles lie too close together
+_MIN_GROUPS_FOR_PERCENTILES = 30  # with fewer, the percentile interval is too narrow
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,20 @@ class Interval:
 
 @dataclass(frozen=True)
 class Bootstrap:
+    """The settings of a percentile bootstrap, and the intervals that it gives."""
+
     confidence: float = 0.95
     n_resamples: int = 1000
-    random_state: Any = 0
+    random_state: int | np.random.Generator | None = 0
 
-    def mean(self, values: Floats, weights: Floats, groups: Any = None) -> Interval:
-        """Resample the rows, or whole `groups` of them."""
+    def mean(self, values: Floats, weights: Floats, groups: NDArray[Any] | None = None) -> Interval:
+        """The weighted mean of `values`. It resamples rows, or whole `groups` of them."""
         if groups is None:
-            return self._ratio(values * weights, weights)
+            return self._ratio_of_sums(values * weights, weights)
         member = np.unique(groups, return_inverse=True)[1]
         totals, sizes = np.bincount(member, values * weights), np.bincount(member, weights)
-        found, shares = self._ratio(totals, sizes), sizes / sizes.sum()
-        if (count := 1 / (shares @ shares)) >= _MANY_GROUPS:
+        found, shares = self._ratio_of_sums(totals, sizes), sizes / sizes.sum()
+        if (count := 1 / (shares @ shares)) >= _MIN_GROUPS_FOR_PERCENTILES:
             return found
 
         # A few groups may agree by chance. So the interval also covers Student's t interval on
@@ -55,10 +58,12 @@ class Bootstrap:
             max(found.high, by_rows.high, float(high)),
         )
 
-    def cost(self, rows: RowCosts, decisions: Ints, groups: Any = None) -> Interval:
-        """The mean cost. Under a plain matrix it resamples the confusion matrix, smoothed.
+    def cost(self, rows: RowCosts, decisions: Ints, groups: NDArray[Any] | None = None) -> Interval:
+        """The mean cost of `decisions`, which are positions in `rows.actions`.
 
-        The smoothing leaves out an action that is dominated and was never taken.
+        Under a matrix of plain numbers it resamples the confusion matrix. Each cell gets a
+        pseudo-count, so that a mistake that never occurred still widens the interval. An action
+        that is dominated and was never taken gets none.
         """
         paid = rows.paid(decisions)
         if rows.table is None or rows.table.terms or groups is not None:
@@ -69,44 +74,45 @@ class Bootstrap:
         if not possible.all():
             possible |= undominated(matrix)
         cells = matrix[:, possible].ravel()
-        imagined = min(0.1, 1 / len(cells))  # rows in each cell: never more than one in all
+        pseudo_count = min(0.1, 1 / len(cells))  # rows added to each cell, at most 1 in all
         if not are_equal(weights):
-            return self._ratio(paid * rows.weights, rows.weights, cells, imagined)
+            return self._ratio_of_sums(paid * rows.weights, rows.weights, cells, pseudo_count)
         counts = np.bincount((rows.y * len(taken) + decisions)[kept], minlength=matrix.size)
-        shares = counts.reshape(matrix.shape)[:, possible].ravel() + imagined
+        shares = counts.reshape(matrix.shape)[:, possible].ravel() + pseudo_count
 
         def resample(rng: np.random.Generator) -> float:
             drawn = rng.multinomial(len(weights), shares / shares.sum())
             return float(drawn @ cells / len(weights))
 
-        return self._around(rows.mean(paid), resample)
+        return self._percentiles(rows.mean(paid), resample)
 
-    def _ratio(
-        self, totals: Floats, weights: Floats, unseen: Floats | None = None, imagined: float = 0.0
+    def _ratio_of_sums(
+        self, totals: Floats, weights: Floats, unseen: Floats | None = None, pseudo_count: float = 0.0
     ) -> Interval:
-        """Resample units that each have a total and a weight.
+        """The sum of `totals` over the sum of `weights`, resampling the units (rows or groups).
 
-        Each of the values in `unseen` is drawn as if `imagined` units of mean weight had it.
+        Each value in `unseen` is drawn as if `pseudo_count` units of mean weight had it.
         """
-        # Equal units are drawn as one cell, so that a matrix's few values take no time.
+        # Equal units share one cell of a multinomial, which is fast where costs take few values.
         units = np.column_stack([totals, weights])[weights > 0]
         cells, counts = np.unique(units, axis=0, return_counts=True)
         shares = counts.astype(float)
         if unseen is not None:
             values, repeats = np.unique(unseen, return_counts=True)
             extra = np.column_stack([values, np.ones(len(values))]) * units[:, 1].mean()
-            cells, shares = np.vstack([cells, extra]), np.append(shares, imagined * repeats)
+            cells, shares = np.vstack([cells, extra]), np.append(shares, pseudo_count * repeats)
         shares /= shares.sum()
 
         def resample(rng: np.random.Generator) -> float:
             total, weight = rng.multinomial(len(units), shares) @ cells
             return float(total / weight)
 
-        return self._around(float(totals.sum() / weights.sum()), resample)
+        return self._percentiles(float(totals.sum() / weights.sum()), resample)
 
-    def _around(
+    def _percentiles(
         self, estimate: float, resample: Callable[[np.random.Generator], float]
     ) -> Interval:
+        """The central quantiles of repeated calls to `resample`, widened to hold `estimate`."""
         if not 0 < self.confidence < 1:
             raise InputError(
                 f"confidence must lie between 0 and 1, such as 0.95, not {self.confidence!r}"

@@ -1,8 +1,10 @@
-"""From the arguments of `csframe.metrics` to arrays."""
+"""Input validation for `csframe.metrics`: the user's labels and costs become arrays."""
 
 from typing import Any
 
 import numpy as np
+
+from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 
 from csframe.core.jit import Ints
 from csframe.costs import forms
@@ -14,8 +16,8 @@ from csframe.data.rows import same_length
 from csframe.utils.errors import InputError
 
 
-def ordered(cost_matrix: Any, labels: Any, costs: Any = None, actions: Any = None) -> Any:
-    """The matrix, with `labels` as the order of a bare one."""
+def labeled_matrix(cost_matrix: CostsLike, labels: LabelsLike, costs: CostsLike | None = None, actions: LabelsLike | None = None) -> CostMatrix | CostTable | None:
+    """The cost matrix, with `labels` naming its rows if it is an unlabeled array."""
     if isinstance(cost_matrix, CostTable):
         return cost_matrix
     matrix = forms.as_matrix(cost_matrix, costs, actions)
@@ -25,28 +27,28 @@ def ordered(cost_matrix: Any, labels: Any, costs: Any = None, actions: Any = Non
 
 
 def scored(
-    y_true: Any,
-    predictions: list[Any],
-    cost_matrix: Any = None,
-    costs: Any = None,
-    X: Any = None,
-    labels: Any = None,
-    actions: Any = None,
-    sample_weight: Any = None,
+    y_true: LabelsLike,
+    predictions: list[LabelsLike],
+    cost_matrix: CostsLike | None = None,
+    costs: CostsLike | None = None,
+    X: TableLike | None = None,
+    labels: LabelsLike | None = None,
+    actions: LabelsLike | None = None,
+    sample_weight: NumbersLike | None = None,
 ) -> tuple[RowCosts, list[Ints]]:
-    """The rows with their costs, and each set of predictions as positions in their actions."""
+    """The rows with their costs, and each set of predictions as positions among the actions."""
     truth, made = as_labels(y_true, "y_true"), [as_labels(one, "y_pred") for one in predictions]
     for column in made:
         same_length(y_true=len(truth), y_pred=len(column))
     if len(truth) == 0:
         raise InputError("there are no rows to score")
-    matrix, classes = ordered(cost_matrix, labels, costs, actions), None
+    matrix, classes = labeled_matrix(cost_matrix, labels, costs, actions), None
     if labels is not None and matrix is None:
         classes = as_labels(labels, "labels")
         if len(sorted_classes(classes)) != len(classes):
             raise InputError("labels must list each class once")
     elif actions is None and getattr(matrix, "actions", None) is None and not _is_frame(costs):
-        # Nothing names the classes, and one that was predicted is among them.
+        # Nothing names the classes, so take them from the labels and the predictions together.
         same = len({column.dtype for column in (truth, *made)}) == 1
         seen = np.concatenate([truth, *made], dtype=None if same else object)
         classes = forms.settle_classes(seen, matrix)
@@ -62,5 +64,5 @@ def scored(
     return rows, [encode(column, rows.actions) for column in made]
 
 
-def _is_frame(costs: Any) -> bool:
+def _is_frame(costs: CostsLike) -> bool:
     return hasattr(costs, "columns")

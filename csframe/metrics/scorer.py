@@ -7,6 +7,8 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
+from sklearn.base import BaseEstimator
 from csframe.costs import forms
 from csframe.data.labels import plain
 from csframe.metrics.keywords import scored
@@ -15,25 +17,29 @@ from csframe.utils.errors import InputError, listing
 
 @dataclass(frozen=True)
 class CostScorer:
-    """Minus the mean cost. scikit-learn's `make_scorer` would not hand on X's cost columns."""
+    """A scikit-learn scorer whose score is minus the mean cost.
 
-    cost_matrix: Any
-    labels: Any
-    actions: Any = None
+    It is a class of its own because `make_scorer` would not pass on X, which holds the cost
+    columns.
+    """
+
+    cost_matrix: CostsLike
+    labels: LabelsLike
+    actions: LabelsLike | None = None
 
     def __call__(
-        self, estimator: Any, X: Any, y: Any, costs: Any = None, sample_weight: Any = None
+        self, estimator: BaseEstimator, X: TableLike, y: LabelsLike, costs: CostsLike | None = None, sample_weight: NumbersLike | None = None
     ) -> float:
         final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        if self.cost_matrix is None and hasattr(final, "_decide_given"):  # it knows its own costs
+        if self.cost_matrix is None and hasattr(final, "_decide_given"):  # a csframe classifier
             if final is not estimator and len(estimator) > 1:
                 X = estimator[:-1].transform(X)
             return float(final.score(X, y, self._in_order_of(final, costs), sample_weight))
         labels = getattr(estimator, "classes_", None)
         return -self._score_func(y, estimator.predict(X), costs, sample_weight, X, labels)
 
-    def _in_order_of(self, classifier: Any, costs: Any) -> Any:
-        """Bare per-row costs, from the scorer's `labels` and `actions` to a classifier's order."""
+    def _in_order_of(self, classifier: BaseEstimator, costs: CostsLike) -> CostsLike:
+        """Reorder unlabeled per-row costs from the scorer's classes and actions to the model's."""
         unnamed = self.labels is None and self.actions is None
         if unnamed or costs is None or hasattr(costs, "columns"):
             return costs
@@ -52,14 +58,15 @@ class CostScorer:
         array = array[..., [*map(model.actions.tolist().index, model.action_order)]]
         return array if array.ndim == 2 else array[:, [*map(labels.index, classes)]]
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Ask scikit-learn to route each split's weights, and its costs if there is no matrix."""
         request = MetadataRequest(owner=type(self).__name__)
         request.score.add_request(param="costs", alias=self.cost_matrix is None)
         request.score.add_request(param="sample_weight", alias=True)
         return request
 
     def _accept_sample_weight(self) -> bool:
-        """Asked by a search that was given weights while routing is off."""
+        """A scikit-learn search asks this when it is given weights while routing is off."""
         return True
 
     # TunedThresholdClassifierCV takes a scorer apart into these three, to try many thresholds.
@@ -71,12 +78,12 @@ class CostScorer:
 
     def _score_func(
         self,
-        y_true: Any,
-        y_pred: Any,
-        costs: Any = None,
-        sample_weight: Any = None,
-        X: Any = None,
-        classes: Any = None,
+        y_true: LabelsLike,
+        y_pred: LabelsLike,
+        costs: CostsLike | None = None,
+        sample_weight: NumbersLike | None = None,
+        X: TableLike | None = None,
+        classes: LabelsLike | None = None,
     ) -> float:
         if self.cost_matrix is None and costs is None:
             raise InputError(

@@ -22,7 +22,8 @@ import polars as pl
 from datasets import table_head, table_row
 
 from csframe.projects import links
-from csframe.projects.project import Answer, Project
+from csframe.projects.opening import open_project
+from csframe.projects.project import Answer
 from csframe.projects.store import Store
 
 CSFRAME = [sys.executable, "-m", "csframe"]
@@ -119,7 +120,7 @@ def run(folder, size, label_counts, seconds):
         pass
     serve = [*CSFRAME, "label", "serve", "project", "--port", "0"]
     with (
-        Project.open(folder / "project") as project,
+        open_project(folder / "project") as project,
         closing(Store(folder / "scratch")) as scratch,
         subprocess.Popen(serve, cwd=folder, stdout=subprocess.PIPE, text=True) as server,
     ):
@@ -138,7 +139,7 @@ def run(folder, size, label_counts, seconds):
                         row for row in rng.permutation(size).tolist() if project.ledger.is_free(row)
                     ]
                     for row in free[: max(0, labels - len(project.ledger.labeled()))]:
-                        project.answer(Answer(row, truth[row]))
+                        project.record_answer(Answer(row, truth[row]))
                 times, floors, waited = stage(team, address, scratch, seconds, rng)
                 figures = np.median(times), np.quantile(times, 0.95), np.quantile(floors, 0.95)
                 spelt = [f"{figure:.1f}" for figure in (*figures, figures[1] / figures[2])]

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pandas as pd
 
 from csframe.projects import links
-from csframe.projects.project import Project
+from csframe.projects.opening import open_project
 
 INIT = "label init project pool.csv --target label --costs costs.csv --horizon 1e6"
 OWNER = "the-owners-token"
@@ -108,5 +108,5 @@ def application(monkeypatch, host="127.0.0.1"):
 
 def invite(*names):
     """Each labeler's path and token."""
-    with Project.open(Path("project")) as project, project.writing():
+    with open_project(Path("project")) as project, project.writing():
         return [f"/label?token={links.invite(project, name)}" for name in names]

@@ -1,4 +1,4 @@
-"""`csframe label run`: one row at a time, each answer on the disk before it is acknowledged."""
+"""`csframe label run`: label one row at a time at the terminal."""
 
 import math
 import sys
@@ -7,9 +7,9 @@ from csframe.active.ledger import Labeler
 from csframe.cli import console
 from csframe.cli.console import say
 from csframe.data.columns.spelling import clean, match
-from csframe.projects.planner import Planner
+from csframe.projects.learner import ProjectLearner
+from csframe.projects.messages import stop_message
 from csframe.projects.project import Answer, Project
-from csframe.projects.words import stop_message
 from csframe.studies.reports.words import figure
 from csframe.utils.errors import listing, unknown, visible
 
@@ -17,13 +17,16 @@ _COMMANDS = ("skip", "undo", "quit")
 
 
 def interview(project: Project, labeler: Labeler, auditing: bool) -> None:
-    planner, answered = Planner(project), list[int]()
+    """Ask for labels until the user quits or none pays. Each answer is saved before it is
+    acknowledged.
+    """
+    learner, answered = ProjectLearner(project), list[int]()
     row: int | None = None
     say(f"Type a class ({listing(project.classes)}), or :skip, :undo or :quit.")
     try:
         while True:
             if row is None:
-                query = planner.ask(1, labeler, auditing=auditing)
+                query = learner.ask(1, labeler, auditing=auditing)
                 if not query:
                     say(stop_message(query.stop_reason, query.horizon))
                     break
@@ -33,16 +36,17 @@ def interview(project: Project, labeler: Labeler, auditing: bool) -> None:
             if command == "quit":
                 break
             if command != "undo":
-                counts = project.tell([Answer(row, label, labeler)])
+                counts = project.record_answers([Answer(row, label, labeler)])
                 say("Skipped." if label is None else f"Saved: {label}")
-                answered += [row] * (not counts["unchanged"])
+                if not counts["unchanged"]:
+                    answered.append(row)
                 row = None
-                planner.record(measure=False)
+                learner.update_history(measure=False)
             elif answered:
                 with project.writing():
                     project.release([row], labeler)
                     row, gain = answered.pop(), math.nan
-                    project.book(project.ledger.undo(row, labeler, project.price(row, labeler)))
+                    project.record(project.ledger.undo(row, labeler, project.price(row, labeler)))
                 say("Undone.")
             else:
                 say("There is nothing to undo.")
@@ -50,12 +54,13 @@ def interview(project: Project, labeler: Labeler, auditing: bool) -> None:
         if row is not None:
             with project.writing():
                 project.release([row], labeler)
-    planner.record()
+    learner.update_history()
 
 
 def _present(project: Project, row: int, gain: float, horizon: float) -> None:
+    """Print a row with its price, its expected gain and the budget left."""
     say("")
-    console.show(zip(project.header, project.shown(row), strict=True), err=True)
+    console.show(zip(project.header, project.cells(row), strict=True), err=True)
     ledger, budget = project.ledger, project.settings["budget"]
     price = hold.money if (hold := ledger.holder(row)) else 0.0
     worth = f"{figure(gain * horizon)} over {horizon:,.0f} decisions"
@@ -66,7 +71,10 @@ def _present(project: Project, row: int, gain: float, horizon: float) -> None:
 
 
 def _answer(project: Project) -> tuple[str | None, str | None]:
-    """A class or a command. A class wins a clash, so a command can also be written with a colon."""
+    """Read a class or a command, as (class, None) or (None, command).
+
+    A class named like a command wins, so a command may also be written with a colon.
+    """
     while True:
         print(visible(f"{project.settings['target']}> "), end="", file=sys.stderr, flush=True)
         line = sys.stdin.readline()

@@ -1,4 +1,4 @@
-"""`csframe label`."""
+"""The `csframe label` commands."""
 
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -45,9 +45,9 @@ def _label() -> None:
 
 
 def _opened(path: Path) -> AbstractContextManager["Project"]:
-    from csframe.projects.project import Project
+    from csframe.projects.opening import open_project
 
-    return Project.open(path)
+    return open_project(path)
 
 
 @app.command()
@@ -150,13 +150,13 @@ def ask(
     Example:
       csframe label ask loans.db -n 20 -o batch.xlsx
     """
-    from csframe.projects import sheets, words
-    from csframe.projects.planner import Planner
+    from csframe.projects import messages, sheets
+    from csframe.projects.learner import ProjectLearner
 
     paths.check_output(output, project)
     with _opened(project) as opened:
-        sheets.refuse_untold(opened, output)
-        query = Planner(opened).ask(n, labeler, auditing=audit)
+        sheets.refuse_unimported(opened, output)
+        query = ProjectLearner(opened).ask(n, labeler, auditing=audit)
         try:
             sheets.write(opened, query.rows.tolist(), labeler, output)
         except BaseException:
@@ -164,7 +164,7 @@ def ask(
                 opened.release(query.rows.tolist(), labeler)
             raise
     handed = f"Handed out {len(query):,} rows, priced {query.prices.sum():,.6g} in all."
-    say(handed if query else words.stop_message(query.stop_reason, query.horizon))
+    say(handed if query else messages.stop_message(query.stop_reason, query.horizon))
 
 
 @app.command()
@@ -187,15 +187,15 @@ def tell(
     """
     from csframe.io.files.reader import DataFile
     from csframe.projects import sheets
-    from csframe.projects.planner import Planner
+    from csframe.projects.learner import ProjectLearner
 
     with _opened(project) as opened:
         file = DataFile(filled, encoding=encoding, sheet=sheet, decimal=decimal)
         answers = sheets.read(opened, file, labeler)
-        counts = opened.tell(answers, sheets.fingerprint(filled, answers))
+        counts = opened.record_answers(answers, sheets.fingerprint(filled, answers))
         say("Labels: " + ", ".join(f"{count:,} {what}" for what, count in counts.items()) + ".")
         if counts["new"] or counts["corrected"]:
-            Planner(opened).record()
+            ProjectLearner(opened).update_history()
 
 
 @app.command()
@@ -207,12 +207,12 @@ def status(project: o.ProjectFile, json: o.Json = False, report: o.Report = None
       csframe label status loans.db --json
     """
     from csframe.projects import report as pages
-    from csframe.projects.planner import Planner
+    from csframe.projects.learner import ProjectLearner
     from csframe.studies.result import as_json
 
     paths.check_output(report, project)
     with _opened(project) as opened:
-        state = Planner(opened).status()
+        state = ProjectLearner(opened).status()
     console.publish(pages.page(state, project.name), as_json(state) if json else None, report)
     if state["labelers"] and not json:
         team = pages.labelers(state)
@@ -240,7 +240,8 @@ def release(
             pending = ledger.pending() if labeler is None else ledger.pending(labeler)
             count = opened.release(ledger.skipped() if skipped else pending, labeler)
         left = 0 if skipped else len(ledger.skipped())
-    say(f"Took back {count:,} rows." + f" --skipped would free {left:,} more." * bool(left))
+    hint = f" --skipped would free {left:,} more." if left else ""
+    say(f"Took back {count:,} rows.{hint}")
 
 
 @app.command("set")
@@ -267,7 +268,7 @@ def set_terms(
     limits, prices = terms.limits(budget, horizon), dict[str, float | None]()
     for name, text in values.pairs("--price", price).items():
         prices |= terms.price(name, values.number_or_column(text))
-    changed = [*limits, *["costs"] * bool(costs), *["prices"] * bool(prices)]
+    changed = [*limits, *(name for name, given in (("costs", costs), ("prices", prices)) if given)]
     if not changed:
         raise InputError("give --budget, --horizon, --costs or --price")
     with _opened(project) as opened:
@@ -322,24 +323,25 @@ def export(
       csframe label export loans.db -o labels.csv
       csframe label export loans.db --model loans.model
     """
-    from csframe.projects import sheets, words
-    from csframe.projects.planner import Planner
+    from csframe.projects import messages, sheets
+    from csframe.projects.learner import ProjectLearner
 
     with _opened(project) as opened:
         for path in (output, model):
             paths.check_output(path, project)
-            sheets.refuse_untold(opened, path)
-        planner = Planner(opened)
-        by_class = {} if answers and model is None else planner.buyer().by_class()
+            sheets.refuse_unimported(opened, path)
+        learner = ProjectLearner(opened)
+        by_class = {} if answers and model is None else learner.buyer().by_class()
         if model is not None:
-            planner.export_model(model)
+            learner.export_model(model)
             say(f"Saved {model}, fitted on {sum(by_class.values()):,} labels.")
-            if doubt := words.blind_spots(by_class):
-                say(f"warning: {doubt}")
+            if missing := messages.missing_classes(by_class):
+                say(f"warning: {missing}")
         if answers:
-            planner.export_answers(output)
+            learner.export_answers(output)
         elif model is None or output is not None:
-            planner.export_labels(output)
+            learner.export_labels(output)
     if output is not None:
         table = "the answers" if answers else f"{sum(by_class.values()):,} labeled rows"
-        say(f"Wrote {table} to {output}." + " For the model, use --model." * (model is None))
+        hint = " For the model, use --model." if model is None else ""
+        say(f"Wrote {table} to {output}.{hint}")

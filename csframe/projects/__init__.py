@@ -1,1 +1,1 @@
-"""Labeling projects: an active learner whose books are kept in one SQLite file."""
+"""Labeling projects: active learning for a team, with the event log in one SQLite file."""

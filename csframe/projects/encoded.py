@@ -1,17 +1,17 @@
-"""The pool as the model sees it, kept in the project so that text is encoded only once."""
+"""Save and load a project's encoded features, so that its text is encoded only once."""
 
 import json
-from typing import Any
 
 from csframe.active.pool import Pool
 from csframe.active.settings import Settings
 from csframe.costs.matrix import CostMatrix
 from csframe.io.storage.codec import Reader, Unavailable, Writer
-from csframe.projects.store import Store
+from csframe.projects.store import ProjectSettings, Store
+from csframe.utils.aliases import NumbersLike
 from csframe.utils.errors import InputError
 
 _MANIFEST = "manifest.json"
-_PIECE = 2**22  # bytes
+_CHUNK_BYTES = 2**22
 
 
 def save(store: Store, pool: Pool, matrix: CostMatrix) -> None:
@@ -20,14 +20,19 @@ def save(store: Store, pool: Pool, matrix: CostMatrix) -> None:
     manifest = json.dumps(writer.encode([pool, matrix])).encode()
     store.run("DELETE FROM pool")
     for name, blob in {_MANIFEST: manifest, **writer.blobs}.items():
-        pieces = ((name, at, blob[at : at + _PIECE]) for at in range(0, len(blob), _PIECE))
+        pieces = (
+            (name, at, blob[at : at + _CHUNK_BYTES]) for at in range(0, len(blob), _CHUNK_BYTES)
+        )
         store.run_each("INSERT INTO pool VALUES (?, ?, ?)", pieces)
     kinds, classes = pool.schema.kinds, list(matrix.labels or ())
     store.set({"pool": store.revision() + 1, "kinds": kinds, "classes": classes})
 
 
 def load(store: Store) -> tuple[Pool, CostMatrix, int]:
-    """The pool, the costs and their version. It reads piece by piece, so no writer waits long."""
+    """Return the pool, the cost matrix and their version number.
+
+    It reads one chunk at a time, outside a transaction, so that no writer waits long.
+    """
     current = "SELECT value FROM settings WHERE name = 'pool'"
     version, blobs = None, dict[str, bytearray]()
     while version != (version := store.one(current)):  # again, if it was replaced meanwhile
@@ -45,8 +50,10 @@ def load(store: Store) -> tuple[Pool, CostMatrix, int]:
     return pool, matrix, int(version)
 
 
-def learner_settings(settings: dict[str, Any], matrix: CostMatrix, prices: Any) -> Settings:
-    """A project's settings, as the learner takes them."""
+def learner_settings(
+    settings: ProjectSettings, matrix: CostMatrix, prices: NumbersLike
+) -> Settings:
+    """Translate a project's settings into those of a labeling run."""
     return Settings(
         cost_matrix=matrix,
         labeling_cost=prices,

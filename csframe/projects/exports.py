@@ -1,9 +1,9 @@
-"""What comes out of a project: its labels, every answer, and its model."""
+"""Export a project's labels, its answers or its model."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from csframe.io.files.modelfile import save_model
 from csframe.io.files.output import write_rows
@@ -13,19 +13,19 @@ if TYPE_CHECKING:
     from csframe.active.buyer import Buyer
 
 
-def labels(project: Project, consensus: Iterable[Any], path: Path | None) -> None:
-    """The labeled rows as they were written, each with its label."""
-    rows = ([*project.shown(row), own] for row, own in enumerate(consensus) if own is not None)
+def labels(project: Project, y: Iterable[str | None], path: Path | None) -> None:
+    """Write the labeled rows as the data file spelled them, each with its aggregated label."""
+    rows = ([*project.cells(row), own] for row, own in enumerate(y) if own is not None)
     write_rows(path, [*project.header, project.settings["target"]], rows)
 
 
 def answers(project: Project, path: Path | None) -> None:
-    """Every answer not undone, corrected ones too, so that the prices add up to the spending."""
+    """Write every answer not undone. Corrected ones stay, so the prices add up to the spending."""
     project.refresh()
     ledger, ids, lines = project.ledger, project.ids(), []
-    audited = {ledger.entries[place].row for place in ledger.draws()}
-    for place in ledger.standing():
-        entry, (time, seconds, _) = ledger.entries[place], project.stamps[place]
+    audited = {ledger.entries[index].row for index in ledger.draws()}
+    for index in ledger.standing():
+        entry, (time, seconds, _) = ledger.entries[index], project.timings[index]
         when = time and datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds")
         took = seconds and round(seconds, 3)
         facts = entry.labeler, when, took, entry.money, entry.row in audited
@@ -35,6 +35,7 @@ def answers(project: Project, path: Path | None) -> None:
 
 
 def model(project: Project, buyer: "Buyer", path: Path) -> None:
+    """Save the run as an `ActiveLearner`, for `csframe predict` and `csframe.load`."""
     from csframe.active.learner import learner_of
 
     save_model(learner_of(buyer), path, project.settings["target"])

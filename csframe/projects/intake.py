@@ -1,11 +1,11 @@
-"""What goes into a project's pool: its data, more data, and other costs."""
+"""Create a project from a data file, add rows to it, or change its costs."""
 
 import json
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from csframe.active.buyer import Buyer
 from csframe.active.ledger import Entry, Event
@@ -16,9 +16,9 @@ from csframe.io.files.reader import DataFile
 from csframe.io.files.rows import Rows
 from csframe.io.files.training import TrainingFile
 from csframe.projects import encoded
-from csframe.projects.planner import Planner
+from csframe.projects.learner import ProjectLearner
 from csframe.projects.project import Project
-from csframe.projects.store import Store
+from csframe.projects.store import ProjectSettings, Store
 from csframe.utils.errors import InputError, amount, listing, unknown
 
 
@@ -34,9 +34,10 @@ def create(
     horizon: float | None = None,
     seed: int = 0,
 ) -> dict[str, str]:
-    """Start a project on a copy of the data, and give its columns' kinds.
+    """Create a project with a copy of the data, and return the kind of each feature column.
 
-    `price` is a number or a column's name, and the columns in `show` are for people only.
+    `price` is a number or a column's name. The columns in `show` are shown to labelers, and are not
+    features.
     """
     file, matrix = data.file, data.matrix
     if matrix.outcomes:
@@ -53,7 +54,7 @@ def create(
             "a column is called 'row', as the project's ids are; name it with --id or --drop"
         )
     priced = file.find(price, "--price") if isinstance(price, str) else amount("--price", price)
-    settings: dict[str, Any] = {
+    settings: ProjectSettings = {
         "target": data.target,
         "id": id_column,
         "columns": [*data.X.keys, *shown],
@@ -77,15 +78,15 @@ def create(
             encoded.save(store, pool, matrix)
             project.change(**settings)
             _append(project, ids, _cells(settings, file, data.rows), prices, data.y)
-        Planner(project).record()
+        ProjectLearner(project).update_history()
     return pool.schema.kinds
 
 
 def add(project: Project, file: DataFile) -> int:
-    """Grow the pool, and count the new rows. Their labels, if they have any, are free."""
-    planner, settings = Planner(project), project.settings
+    """Add a file's rows to the pool, and count them. Any labels that they have are free."""
+    learner, settings = ProjectLearner(project), project.settings
     features = {name: file.find(name, "a column is missing") for name in settings["kinds"]}
-    buyer, rows = planner.buyer(), file.read()
+    buyer, rows = learner.buyer(), file.read()
     version, y = project.settings["pool"], np.full(len(rows), None)
     if target := file.lookup(settings["target"]):
         y = rows.labels(target, project.classes, partial=True)
@@ -95,14 +96,14 @@ def add(project: Project, file: DataFile) -> int:
     with project.writing():
         _replace_pool(project, buyer, version)
         _append(project, ids, cells, prices, y)
-    planner.record()
+    learner.update_history()
     return len(rows)
 
 
 def set_costs(project: Project, matrix: CostMatrix) -> None:
-    """Go on under other costs, which may add classes."""
-    planner = Planner(project)
-    buyer = planner.buyer()
+    """Replace the cost matrix. The new one may add classes."""
+    learner = ProjectLearner(project)
+    buyer = learner.buyer()
     version, pool = project.settings["pool"], buyer.campaign.pool
     numbers = {name: at.start for name, column, at in pool.schema.inputs if column.kind == "number"}
     for name in matrix.columns:
@@ -114,25 +115,30 @@ def set_costs(project: Project, matrix: CostMatrix) -> None:
         buyer.replay(project.ledger.entries[len(buyer.ledger.entries) :])
         buyer.set_costs(CostMatrix(matrix, known=matrix.columns), amounts or None)
         _replace_pool(project, buyer, version)
-    planner.record()
+    learner.update_history()
 
 
 def _replace_pool(project: Project, buyer: Buyer, version: int) -> None:
+    """Save the run's pool, unless another command has replaced that `version` of it."""
     if project.settings["pool"] != version:
         raise InputError("another command changed the rows or the costs meanwhile; run this again")
     encoded.save(project.store, buyer.campaign.pool, buyer.settings.cost_matrix)
 
 
-def _append(project: Project, ids: list[str], cells: list[str], prices: Floats, y: Any) -> None:
+def _append(
+    project: Project, ids: list[str], cells: list[str], prices: Floats, y: NDArray[np.object_]
+) -> None:
+    """Insert new rows, and record their labels as free answers."""
     first = project.store.one("SELECT count(*) FROM rows")
     positions = range(first, first + len(ids))
     lines = zip(positions, ids, cells, prices.tolist(), strict=True)
     project.store.run_each("INSERT INTO rows VALUES (?, ?, ?, ?)", lines)
     given = zip(positions, y, strict=True)
-    project.book(Entry(row, Event.ANSWERED, label) for row, label in given if label is not None)
+    project.record(Entry(row, Event.ANSWERED, label) for row, label in given if label is not None)
 
 
-def _ids(settings: dict[str, Any], file: DataFile, rows: Rows, old: Collection[str]) -> list[str]:
+def _ids(settings: ProjectSettings, file: DataFile, rows: Rows, old: Collection[str]) -> list[str]:
+    """Return the new rows' ids, checked to be filled in and unique."""
     if settings["id"] is None:
         return [str(len(old) + row) for row in range(len(rows))]
     column = file.find(settings["id"], "the id")
@@ -145,14 +151,17 @@ def _ids(settings: dict[str, Any], file: DataFile, rows: Rows, old: Collection[s
     return ids
 
 
-def _cells(settings: dict[str, Any], file: DataFile, rows: Rows) -> list[str]:
-    """Each row as it was written, in JSON."""
+def _cells(settings: ProjectSettings, file: DataFile, rows: Rows) -> list[str]:
+    """Return each row's cells as the file spelled them, as a JSON list."""
     columns = (file.find(name, "a column is missing") for name in settings["columns"])
     texts = zip(*(rows.texts(own).to_list() for own in columns), strict=True)
     return [json.dumps(row, ensure_ascii=False) for row in texts]
 
 
-def _prices(settings: dict[str, Any], file: DataFile, rows: Rows, y: Any) -> Floats:
+def _prices(
+    settings: ProjectSettings, file: DataFile, rows: Rows, y: NDArray[np.object_]
+) -> Floats:
+    """Return the price of labeling each row. A row that has a label needs none."""
     if not isinstance(settings["price"], str):
         return np.full(len(rows), settings["price"], float)
     column = file.find(settings["price"], "the price")

@@ -1,10 +1,13 @@
-"""The labelers' links. The file keeps a digest of each token, so a copy of it opens no page."""
+"""The secret tokens in the labelers' links.
+
+The file keeps only a SHA-256 digest of each token, so a copy of the file gives no access to a page.
+"""
 
 import hashlib
 import secrets
 
-from csframe.projects.desk import Desk
 from csframe.projects.project import Project
+from csframe.projects.session import LabelerSession
 
 
 def new_token() -> str:
@@ -16,24 +19,25 @@ def digest(token: str) -> str:
 
 
 def invite(project: Project, labeler: str) -> str:
-    """Give a labeler a token in place of any that they had, while `writing`."""
+    """Return a new token for a labeler, which replaces any older one. Call it inside `writing`."""
     token = new_token()
     project.store.run("INSERT OR REPLACE INTO links VALUES (?, ?)", labeler, digest(token))
     return token
 
 
 def revoke(project: Project, labeler: str) -> None:
-    """End a labeler's link and take back their row, while `writing`. Their answers stay."""
+    """Disable a labeler's link and release their row, inside `writing`. Their answers stay."""
     project.store.run("DELETE FROM links WHERE labeler = ?", labeler)
-    Desk(project, labeler).leave()
+    LabelerSession(project, labeler).leave()
 
 
 def invited(project: Project) -> list[str]:
+    """Return the names of the labelers who have a link."""
     return [name for (name,) in project.store.run("SELECT labeler FROM links ORDER BY labeler")]
 
 
-def bearer(project: Project, token: str) -> str | None:
-    """The labeler whose link has this token."""
+def labeler_for(project: Project, token: str) -> str | None:
+    """Return the labeler whose link has this token, or None."""
     name: str | None = project.store.one(
         "SELECT labeler FROM links WHERE digest = ?", digest(token)
     )

@@ -1,13 +1,13 @@
-"""A query that has not been booked, and what it was based on."""
+"""The rows that the model would ask about next, before any is handed out."""
 
 from typing import NamedTuple
 
 
 class Plan(NamedTuple):
-    """The `rows` worth asking, best first, as of the settings' `revision` and `seen` log entries.
+    """The `rows` worth labeling, best first.
 
-    `second` holds those of them that are second opinions. If there are none to ask, `stop_reason`
-    says why.
+    The plan was made at that `revision` of the settings, when the log had `seen` events. `second`
+    holds those of the rows that already have a label. If there are no rows, `stop_reason` says why.
     """
 
     revision: int

@@ -1,24 +1,26 @@
-"""A project's books: the ledger as the file holds it. Nothing here needs a model."""
+"""A project's settings and event log, read from its file. Nothing here needs a model."""
 
 import json
-import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from csframe.active.ledger import Entry, Event, Labeler, Ledger
-from csframe.projects.store import FORMAT_VERSION, Store
+from csframe.projects.store import ProjectSettings, Store
 from csframe.utils.errors import InputError
 
-NAME_LENGTH = 60
-_ENTRY = len(Entry._fields)
+MAX_NAME_CHARACTERS = 60
+_EVENT_FIELDS = len(Entry._fields)
 
 
-class Stamp(NamedTuple):
-    """When an entry was made, how long its row had been out, and when its lease ends."""
+class Timing(NamedTuple):
+    """When an event happened, in seconds since 1970.
+
+    For an answer or a skip, `seconds` is how long the row had been handed out. For a row that is
+    handed out on the web page, `expires` is when its lease ends.
+    """
 
     time: float | None
     seconds: float | None = None
@@ -26,7 +28,7 @@ class Stamp(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """What someone says of a row. No label skips it, and `paid` is what it really cost."""
+    """A labeler's answer for a row. A `label` of None skips it; `paid` overrides the price."""
 
     row: int
     label: str | None
@@ -35,63 +37,52 @@ class Answer(NamedTuple):
 
 
 class Project:
-    """`settings`, `ledger` and `stamps` are as the file stood at the last `refresh` or `writing`.
+    """An open project file, with its settings and event log cached in memory.
 
-    `stamps` lies beside `ledger.entries`. Threads that share a project use it only while `writing`.
+    `settings`, `ledger` and `timings` are as the file stood at the last `refresh` or `writing`. An
+    event's index is its position in `ledger.entries`, and in `timings`. Threads that share a
+    project must use it only inside `writing`.
     """
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._forget()
+        self._clear_cache()
         self.refresh()
 
-    @classmethod
-    @contextmanager
-    def open(cls, path: Path, patience: float = 300) -> Iterator[Self]:
-        """An older project is brought up to date, in memory if its file cannot be written."""
-        with closing(Store(path, patience=patience)) as store:
-            if store.version < FORMAT_VERSION:
-                from csframe.projects.migration import migrate
-
-                if read_only := not all(os.access(one, os.W_OK) for one in (path, path.parent)):
-                    store.detach()
-                migrate(store)
-                store.run(f"PRAGMA query_only = {read_only}")
-            yield cls(store)
-
     def refresh(self) -> None:
+        """Read what other processes have written since the last look."""
         with self.store.transaction(write=False):
-            self._catch_up()
+            self._read_new_events()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """One transaction, which starts by taking back the rows whose leases have ended."""
+        """Hold the write lock for one transaction, which first releases the expired leases."""
         with self.store.lock:
             changes = self.store.changes
             try:
                 with self.store.transaction():
-                    self._catch_up()
+                    self._read_new_events()
                     for hold in self.overdue():
-                        self.book(self.ledger.release(hold.row, hold.labeler))
+                        self.record(self.ledger.release(hold.row, hold.labeler))
                     yield
             except BaseException:
-                if self.store.changes > changes:  # what was booked never reached the file
-                    self._forget()
+                if self.store.changes > changes:  # the cache has events that were rolled back
+                    self._clear_cache()
                 raise
 
-    def book(self, entries: Iterable[Entry], lease: float | None = None) -> None:
-        """Add to the log, while `writing`. Rows that go out come back after `lease` seconds."""
+    def record(self, entries: Iterable[Entry], lease: float | None = None) -> None:
+        """Append events, inside `writing`. Rows handed out return after `lease` seconds."""
         now = time.time()
         for entry in entries:
             expires = now + lease if lease is not None and entry.event == Event.ASKED else None
-            stamp = Stamp(now, self._time_out(entry, now), expires)
-            self.store.log([(len(self.stamps), *entry, *stamp)])
-            self._enter(entry, stamp)
+            timing = Timing(now, self._seconds_taken(entry, now), expires)
+            self.store.log([(len(self.timings), *entry, *timing)])
+            self._cache_event(entry, timing)
 
-    def change(self, **settings: Any) -> None:
-        """Set the budget, the horizon and so on, while `writing`."""
+    def change(self, **settings: object) -> None:
+        """Change settings, such as the budget or the horizon, inside `writing`."""
         self.store.set(settings)
-        self._catch_up()
+        self._read_new_events()
 
     @property
     def header(self) -> list[str]:
@@ -103,120 +94,124 @@ class Project:
         return list(self.settings["classes"])
 
     def ids(self) -> list[str]:
+        """Return every row's id, in the order of the pool."""
         return [row_id for (row_id,) in self.store.run("SELECT id FROM rows ORDER BY position")]
 
-    def shown(self, row: int) -> list[str]:
-        """A row as it was written, under `header`."""
+    def cells(self, row: int) -> list[str]:
+        """Return a row's cells as the data file spelled them, in the order of `header`."""
         [(row_id, cells)] = self.store.run("SELECT id, cells FROM rows WHERE position = ?", row)
         return [row_id, *json.loads(cells)]
 
     def price(self, row: int, labeler: Labeler) -> float:
-        """The labeler's own price, or else the row's."""
+        """Return the labeler's own price if they have one, or else the row's."""
         if labeler in self.settings["prices"]:
             return float(self.settings["prices"][labeler])
         return float(self.store.one("SELECT price FROM rows WHERE position = ?", row))
 
-    def trail(self, row: int) -> list[tuple[int, Entry]]:
-        """Everything that happened to a row, with its place in the log."""
-        return [(place, self.ledger.entries[place]) for place in self._trails.get(row, ())]
+    def row_events(self, row: int) -> list[tuple[int, Entry]]:
+        """Return every event of a row with its index, oldest first."""
+        return [(index, self.ledger.entries[index]) for index in self._by_row.get(row, ())]
 
-    def answered_since(self, row: int, place: int) -> bool:
-        """Whether the row has an answer, not withdrawn, from that place in the log or after it."""
+    def answered_since(self, row: int, index: int) -> bool:
+        """Whether the row got an answer at or after that event, which is not withdrawn."""
         answers = self.ledger.answers(row)
         return any(
-            at >= place and entry.event == Event.ANSWERED and entry.labeler in answers
-            for at, entry in self.trail(row)
+            at >= index and entry.event == Event.ANSWERED and entry.labeler in answers
+            for at, entry in self.row_events(row)
         )
 
-    def work(self, labeler: Labeler) -> Sequence[int]:
-        """The places in the log of a labeler's entries."""
-        return self._work.get(labeler, ())
+    def labeler_events(self, labeler: Labeler) -> Sequence[int]:
+        """Return the indices of a labeler's events, oldest first."""
+        return self._by_labeler.get(labeler, ())
 
     def lease(self, labeler: Labeler) -> int | None:
-        """The place in the log of the question that is on this labeler's page."""
+        """Return the index of the event that leased the row now on this labeler's page."""
         entries = self.ledger.entries
         return next((at for at in self._leases.values() if entries[at].labeler == labeler), None)
 
     def overdue(self) -> list[Entry]:
-        """The questions whose leases have ended."""
-        now, places = time.time(), self._leases.values()
-        return [self.ledger.entries[at] for at in places if (self.stamps[at].expires or 0) < now]
+        """Return the events that handed out rows whose leases have now expired."""
+        now, indices = time.time(), self._leases.values()
+        return [self.ledger.entries[at] for at in indices if (self.timings[at].expires or 0) < now]
 
-    def tell(self, answers: Iterable[Answer], sheet: str | None = None) -> dict[str, int]:
-        """Book all the answers or none, and count them by what they changed.
+    def record_answers(self, answers: Iterable[Answer], sheet: str | None = None) -> dict[str, int]:
+        """Record all the answers or none, and count them by what they changed.
 
-        `sheet` tells a saved file from all others. One that was told before changes nothing, so an
-        old sheet cannot undo a later correction.
+        `sheet` is the digest of the file that they came from. A file that was imported before
+        changes nothing, so that an old sheet cannot undo a later correction.
         """
         counts = dict.fromkeys(("new", "corrected", "skipped", "unchanged"), 0)
         with self.writing():
-            old = self.store.one("SELECT 1 FROM sheets WHERE digest = ?", sheet)
+            imported = self.store.one("SELECT 1 FROM sheets WHERE digest = ?", sheet)
             for answer in answers:
-                counts["unchanged" if old else self.answer(answer)] += 1
+                counts["unchanged" if imported else self.record_answer(answer)] += 1
             if sheet and counts["unchanged"] < sum(counts.values()):
                 self.store.run("INSERT INTO sheets VALUES (?)", sheet)
         return counts
 
-    def answer(self, answer: Answer) -> str:
-        """Book one answer, while `writing`, and say what it changed."""
+    def record_answer(self, answer: Answer) -> str:
+        """Record one answer, inside `writing`: it is new, corrected, skipped or unchanged."""
         ledger, (row, label, labeler, paid) = self.ledger, answer
         if label is None:
-            self.book(skips := ledger.skip(row, labeler))
+            self.record(skips := ledger.skip(row, labeler))
             return "skipped" if skips else "unchanged"
         if ledger.repeats(row, label, labeler, paid):
             return "unchanged"
         before = ledger.answers(row)
-        self.book(ledger.answer(row, label, labeler, self.price(row, labeler), paid))
+        self.record(ledger.answer(row, label, labeler, self.price(row, labeler), paid))
         return "corrected" if labeler in before or (labeler is None and before) else "new"
 
     def release(self, rows: Iterable[int], labeler: Labeler = None) -> int:
-        """End holds and skips, a labeler's or everyone's, while `writing`, and count the rows."""
+        """Return reserved or skipped rows to the pool, inside `writing`, and count them.
+
+        With a `labeler`, only that labeler's reservations and skips end.
+        """
         entries = [entry for row in rows for entry in self.ledger.release(row, labeler)]
-        self.book(entries)
+        self.record(entries)
         return len(entries)
 
-    def _forget(self) -> None:
-        self.settings: dict[str, Any] = {}
+    def _clear_cache(self) -> None:
+        self.settings: ProjectSettings = {}
         self.ledger = Ledger()
-        self.stamps: list[Stamp] = []
-        self._trails: dict[int, list[int]] = defaultdict(list)
-        self._work: dict[Labeler, list[int]] = defaultdict(list)
+        self.timings: list[Timing] = []
+        self._by_row: dict[int, list[int]] = defaultdict(list)
+        self._by_labeler: dict[Labeler, list[int]] = defaultdict(list)
         self._leases: dict[int, int] = {}
 
-    def _catch_up(self) -> None:
+    def _read_new_events(self) -> None:
         if self.store.revision() != self.settings.get("revision"):
             self.settings = self.store.settings()
         news = "SELECT * FROM log WHERE number >= ? ORDER BY number"
-        for _, *line in self.store.run(news, len(self.stamps)):
-            self._enter(Entry(*line[:_ENTRY]), Stamp(*line[_ENTRY:]))
+        for _, *line in self.store.run(news, len(self.timings)):
+            self._cache_event(Entry(*line[:_EVENT_FIELDS]), Timing(*line[_EVENT_FIELDS:]))
 
-    def _enter(self, entry: Entry, stamp: Stamp) -> None:
-        place, row = len(self.stamps), entry.row
+    def _cache_event(self, entry: Entry, timing: Timing) -> None:
+        index, row = len(self.timings), entry.row
         held = self.ledger.holder(row)
         self.ledger.extend([entry])
-        self.stamps.append(stamp)
-        self._trails[row].append(place)
-        self._work[entry.labeler].append(place)
-        if stamp.expires is not None:
-            self._leases[row] = place
+        self.timings.append(timing)
+        self._by_row[row].append(index)
+        self._by_labeler[entry.labeler].append(index)
+        if timing.expires is not None:
+            self._leases[row] = index
         elif self.ledger.holder(row) is not held:
             self._leases.pop(row, None)
 
-    def _time_out(self, entry: Entry, now: float) -> float | None:
-        """For an answer or a skip, the seconds since its row was handed out."""
+    def _seconds_taken(self, entry: Entry, now: float) -> float | None:
+        """For an answer or a skip, return the seconds since its row was handed out."""
         if entry.event in (Event.ANSWERED, Event.SKIPPED):
-            for place, earlier in reversed(self.trail(entry.row)):
+            for index, earlier in reversed(self.row_events(entry.row)):
                 if earlier.labeler in (entry.labeler, None) and earlier.event != Event.RELEASED:
-                    then = self.stamps[place].time
+                    then = self.timings[index].time
                     return max(0.0, now - then) if then and earlier.event == Event.ASKED else None
         return None
 
 
 def labeler_name(name: str) -> str:
-    """A labeler's name, checked."""
+    """Return a labeler's name without surrounding spaces, or raise if it is not valid."""
     name = name.strip()
-    if not 0 < len(name) <= NAME_LENGTH or not name.isprintable():
+    if not 0 < len(name) <= MAX_NAME_CHARACTERS or not name.isprintable():
         raise InputError(
-            f"a labeler's name is 1 to {NAME_LENGTH} printable characters, not {name[:80]!r}"
+            f"a labeler's name is 1 to {MAX_NAME_CHARACTERS} printable characters, not {name[:80]!r}"
         )
     return name

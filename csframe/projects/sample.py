@@ -9,7 +9,7 @@ from csframe.io.files.reader import DataFile
 from csframe.io.files.training import TrainingFile
 from csframe.projects import intake
 
-_TROUBLES = {
+_COMPLAINTS = {
     "billing": [
         "I was charged twice for the {thing}, and both payments have left my account.",
         "The invoice for the {thing} shows the wrong tax number. Could you send a new one?",
@@ -40,7 +40,7 @@ _TROUBLES = {
         "A sharp piece broke off the {thing} and cut my hand.",
     ],
 }
-_SHARES = (30, 28, 20, 17, 5)
+_TEAM_PERCENTAGES = (30, 28, 20, 17, 5)
 _THINGS = ("kettle", "desk lamp", "toaster", "blender", "heater", "coffee grinder", "fan", "radio")
 _DAYS = ("on Monday", "yesterday", "last week", "two days ago", "on Friday")
 _OPENINGS = ("Hello,\n\n", "Hi there. ", "Good morning,\n\n", "", "I hope you can help. ")
@@ -51,27 +51,27 @@ _ASIDES = (
 _CLOSINGS = ("\n\nThank you.", "\n\nPlease reply soon.", "", " Thanks in advance!")
 
 COSTS = {
-    team: {other: (other != team) * (100 if team == "safety" else 5) for other in _TROUBLES}
-    for team in _TROUBLES
+    team: {other: 0 if other == team else 100 if team == "safety" else 5 for other in _COMPLAINTS}
+    for team in _COMPLAINTS
 }
 """A misrouted ticket costs 5, or 100 if it is about safety."""
 
 
 def tickets(count: int, seed: int = 0) -> list[tuple[str, str, str, str]]:
-    """Each has an id, a text, the channel that it came by, and the team that it is for."""
+    """Generate tickets, each as its id, its text, its channel and the team that it is for."""
     rng, rows = random.Random(seed), []
     for number in range(count):
-        [team] = rng.choices(list(_TROUBLES), _SHARES)
-        trouble = rng.choice(_TROUBLES[team]).format(
+        [team] = rng.choices(list(_COMPLAINTS), _TEAM_PERCENTAGES)
+        complaint = rng.choice(_COMPLAINTS[team]).format(
             thing=rng.choice(_THINGS), day=rng.choice(_DAYS)
         )
-        text = rng.choice(_OPENINGS) + trouble + rng.choice(_ASIDES) + rng.choice(_CLOSINGS)
+        text = rng.choice(_OPENINGS) + complaint + rng.choice(_ASIDES) + rng.choice(_CLOSINGS)
         rows.append((f"T-{1001 + number}", text, rng.choice(("email", "chat", "web form")), team))
     return rows
 
 
 def create(folder: Path) -> Path:
-    """Start the project in `folder`."""
+    """Create the demo project in `folder`, and return its path."""
     data, project = folder / "tickets.csv", folder / "tickets.db"
     write_rows(data, ("id", "message", "channel", "team"), [(*row[:3], "") for row in tickets(400)])
     roles = {"drop": ["id", "channel"], "text": ["message"]}

@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,13 @@ from csframe.utils.errors import InputError
 
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(PROJECT_ID)
-_NAP = 0.2  # seconds that SQLite sleeps at a time, during which it is deaf to Ctrl-C
-_QUIET = 1.0  # seconds of waiting before we say so
+_BUSY_SECONDS = 0.2  # SQLite's wait for a lock; short, since Ctrl-C cannot interrupt it
+_WARN_AFTER_SECONDS = 1.0
+
+ProjectSettings = dict[str, Any]
+"""The table `settings`, with each value decoded from JSON."""
+
+SqlValue = str | float | bytes | None
 
 TABLES = (
     "settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -57,22 +62,24 @@ TABLES = (
 )
 
 
-class Unusable(InputError):
+class ProjectUnavailable(InputError):
     """The file cannot be used just now: it is locked or read-only, or its disk is full."""
 
 
 class Store:
-    """Every change is one transaction, on the disk before the call returns. Threads may share it.
+    """A connection to a project's SQLite file, which threads may share.
 
-    `patience` is how many seconds to wait for another process. Messages call the file `name`.
+    Every change is one transaction, and is on the disk before the call returns. `timeout` is how
+    many seconds to wait for another process's lock. `name` is given for a file that is still being
+    built under a temporary name, and is what messages call it.
     """
 
-    def __init__(self, path: Path, *, patience: float = 300, name: Path | None = None) -> None:
-        self.path, self._name, self._patience = path, name or path, patience
+    def __init__(self, path: Path, *, timeout: float = 300, name: Path | None = None) -> None:
+        self.path, self._name, self._timeout = path, name or path, timeout
         self.lock = threading.RLock()
         if not path.is_file():
             raise InputError(f"there is no project {path}; start one with `csframe label init`")
-        with self._explained():
+        with self._clear_errors():
             self._db = _connect(path)
         try:
             self.run("PRAGMA synchronous = EXTRA")
@@ -86,7 +93,7 @@ class Store:
     @classmethod
     @contextmanager
     def creating(cls, path: Path) -> Iterator["Store"]:
-        """An empty project, which appears at `path` only if the block ends well."""
+        """Yield an empty project, which appears at `path` only if the block raises nothing."""
         check_free(path)
         with replacing(path, overwrite=False) as temporary:
             temporary.touch()
@@ -108,12 +115,12 @@ class Store:
 
     @property
     def changes(self) -> int:
-        """How many rows this store has written, in transactions that failed too."""
+        """The number of table rows that this connection has written, even if rolled back."""
         return self._db.total_changes
 
     def detach(self) -> None:
-        """Go on with a copy in memory, and leave the file as it is."""
-        with self._explained(), closing(self._db) as file:
+        """Switch to a copy of the database in memory, leaving the file as it is."""
+        with self._clear_errors(), closing(self._db) as file:
             self._db = _connect(":memory:")
             file.backup(self._db)
 
@@ -123,8 +130,8 @@ class Store:
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
-        """A writer takes the lock at once, so what it reads still holds when it commits."""
-        with self.lock, self._explained():
+        """Commit the block or roll it back. A writer locks first, so what it reads stays true."""
+        with self.lock, self._clear_errors():
             self.run("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
                 yield
@@ -132,47 +139,50 @@ class Store:
             finally:
                 self._db.rollback()
 
-    def run(self, sql: str, *values: Any) -> list[Any]:
-        with self.lock, self._explained():
-            start, said = time.monotonic(), False
+    def run(self, sql: str, *values: SqlValue) -> list[Any]:
+        """Execute a statement and return its rows, retrying while the file is locked."""
+        with self.lock, self._clear_errors():
+            start, warned = time.monotonic(), False
             while True:
                 try:
                     return self._db.execute(sql, values).fetchall()
                 except sqlite3.OperationalError as error:
                     waited = time.monotonic() - start
-                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or waited > self._patience:
+                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or waited > self._timeout:
                         raise
-                if waited > _QUIET and not said:
+                if waited > _WARN_AFTER_SECONDS and not warned:
                     message = f"waiting for another process to finish with {self._name}"
                     warnings.warn(f"{message}; Ctrl-C stops", stacklevel=1)
-                    said = True
+                    warned = True
 
-    def one(self, sql: str, *values: Any) -> Any:
-        """The first cell of the first row, or None if there is no row."""
+    def one(self, sql: str, *values: SqlValue) -> Any:
+        """Return the first cell of a query's first row, or None if there is no row."""
         rows = self.run(sql, *values)
         return rows[0][0] if rows else None
 
-    def run_each(self, sql: str, rows: Iterable[Any]) -> None:
-        """Call it inside a transaction that writes."""
+    def run_each(self, sql: str, rows: Iterable[Sequence[SqlValue]]) -> None:
+        """Execute a statement once for each of `rows`, inside a write transaction."""
         self._db.executemany(sql, rows)
 
-    def log(self, lines: Iterable[Any]) -> None:
-        """Add to the log. A line is its number, an entry's fields and a stamp's."""
+    def log(self, lines: Iterable[Sequence[SqlValue]]) -> None:
+        """Append to the event log. A line is the event's index, its fields and its timing's."""
         self.run_each(f"INSERT INTO log VALUES ({', '.join('?' * 12)})", lines)
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> ProjectSettings:
         return {name: json.loads(value) for name, value in self.run("SELECT * FROM settings")}
 
     def revision(self) -> int:
-        """How many times the settings have been set."""
+        """Return how many times the settings have changed."""
         return int(self.one("SELECT value FROM settings WHERE name = 'revision'") or 0)
 
-    def set(self, settings: dict[str, Any]) -> None:
-        settings = settings | {"revision": self.revision() + 1}
+    def set(self, settings: Mapping[str, object]) -> None:
+        """Write some settings and raise the revision, inside a write transaction."""
+        settings = {**settings, "revision": self.revision() + 1}
         pairs = ((name, json.dumps(value)) for name, value in settings.items())
         self.run_each("INSERT OR REPLACE INTO settings VALUES (?, ?)", pairs)
 
     def _check(self) -> None:
+        """Raise unless the file is a complete project, of a format that this version reads."""
         with self.transaction(write=False):
             if self.one("PRAGMA application_id") != _APPLICATION_ID:
                 raise InputError(f"{self._name} is not a csframe labeling project")
@@ -189,14 +199,13 @@ class Store:
                 )
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _clear_errors(self) -> Iterator[None]:
+        """Turn SQLite's errors into InputErrors that name the file."""
         try:
             yield
         except sqlite3.OperationalError as error:
-            failed = error.sqlite_errorname.startswith("SQLITE_IOERR")
-            raise Unusable(
-                f"cannot use {self._name}: {error}" + "; is the disk full?" * failed
-            ) from None
+            hint = "; is the disk full?" if "SQLITE_IOERR" in error.sqlite_errorname else ""
+            raise ProjectUnavailable(f"cannot use {self._name}: {error}{hint}") from None
         except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
             raise InputError(
                 f"{self._name} is damaged or cut short, or not a labeling project ({error})"
@@ -204,7 +213,7 @@ class Store:
 
 
 def check_free(path: Path) -> None:
-    """Refuse a name that is taken, or whose journal SQLite would play into a new project."""
+    """Refuse a path that is taken, or has an old journal that would corrupt a new project."""
     if path.exists():
         raise InputError(f"{path} exists already; choose another name, so as to lose no labels")
     for ending in ("-journal", "-wal"):
@@ -216,4 +225,6 @@ def check_free(path: Path) -> None:
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=_NAP, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(
+        path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )

@@ -194,7 +194,7 @@ def test_the_readmes_tickets_from_raw_text_to_a_model(cli, browser):
         tab(browser, address.partition("/?")[0]) as page,
     ):
         page.goto(address)
-        expect(page.locator("#blind-spots")).to_contain_text("No row is labeled yet")
+        expect(page.locator("#missing-classes")).to_contain_text("No row is labeled yet")
         page.get_by_role("link", name="Label rows yourself").click()
         for _ in range(45):
             press(page, str(sorted(sample.COSTS).index(truth[row_on(page)]) + 1))

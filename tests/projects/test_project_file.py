@@ -16,7 +16,8 @@ from labeling_support import INIT, answers, ask, read, start, status, tell
 
 import csframe
 from csframe.projects import encoded
-from csframe.projects.project import Answer, Project
+from csframe.projects.opening import open_project
+from csframe.projects.project import Answer
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 BOOKS = ("labeled", "pending", "skipped", "spent", "budget", "horizon")
@@ -163,9 +164,9 @@ def test_waiting_for_another_writer_is_said_and_can_be_stopped(cli):
 
 def test_a_transaction_that_fails_leaves_no_trace_in_memory(cli):
     start(cli)
-    with Project.open(Path("project")) as project:
+    with open_project(Path("project")) as project:
         with pytest.raises(TypeError):
-            project.tell([Answer(7, "bad"), Answer(999, "bad")])
-        project.tell([Answer(8, "bad")])
+            project.record_answers([Answer(7, "bad"), Answer(999, "bad")])
+        project.record_answers([Answer(8, "bad")])
         assert project.ledger.labeled() == [*range(6), 8]
     assert status(cli, "labeled", "spent") == (7, 1)

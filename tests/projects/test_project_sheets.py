@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from labeling_support import INIT, ask, filled, read, start, status, tell
 
-from csframe.projects.rewriting import survives
+from csframe.projects.reformatting import same_value
 
 
 def test_a_round_trip_through_a_spreadsheet(cli):
@@ -162,7 +162,7 @@ def test_ids_that_a_spreadsheet_rewrites_still_find_their_rows(cli, spelling, sa
     ],
 )
 def test_what_a_spreadsheet_may_do_to_a_cell(sent, returned, kind, same):
-    assert survives(sent, returned, kind) == same
+    assert same_value(sent, returned, kind) == same
 
 
 def test_labels_from_elsewhere_go_in_by_id_while_no_sheet_is_out(cli):
@@ -192,7 +192,7 @@ def test_a_filled_sheet_is_not_written_over_until_it_is_told(cli, label):
     sheet = pd.read_csv("filled.csv", dtype=str).assign(label=[label, ""])
     sheet.to_csv("filled.csv", index=False)
     for command in ("ask project -o", "export project -o", "export project --model"):
-        assert "has not been told" in cli(f"label {command} filled.csv", status=2).err
+        assert "has not imported" in cli(f"label {command} filled.csv", status=2).err
     assert status(cli, "pending") == (4,)
     tell(cli, sheet.replace("godo", "good"))
     cli("label ask project -o filled.csv")

@@ -15,7 +15,7 @@ import csframe
 from csframe.active.buyer import Buyer
 from csframe.data.columns.schema import Schema
 from csframe.projects import sample
-from csframe.projects.project import Project
+from csframe.projects.opening import open_project
 
 
 def test_a_changed_data_file_moves_no_label(cli):
@@ -206,7 +206,7 @@ def test_a_budget_that_is_cut_while_rows_are_chosen_holds(cli, monkeypatch):
 
     def slowly(*arguments):
         monkeypatch.setattr(Buyer, "query", choose)
-        with Project.open(Path("project"), patience=0) as other, other.writing():
+        with open_project(Path("project"), timeout=0) as other, other.writing():
             other.change(budget=0)
         return choose(*arguments)
 

@@ -1,4 +1,4 @@
-"""The server: who gets in, what counts once, and what survives. All of it is on loopback."""
+"""The server: who gets in, what counts once, and what same_value. All of it is on loopback."""
 
 import html
 import http.client
@@ -32,10 +32,10 @@ from labeling_support import (
 )
 
 import csframe
-from csframe.projects import desk
+from csframe.projects import session
+from csframe.projects.learner import ProjectLearner
+from csframe.projects.opening import open_project
 from csframe.projects.plan import Plan
-from csframe.projects.planner import Planner
-from csframe.projects.project import Project
 
 pytest.importorskip("flask", reason='the pages need the extra `web`: pip install ".[web]"')
 
@@ -181,7 +181,7 @@ def test_a_row_returns_when_its_labeler_walks_away(cli, site, monkeypatch):
     ann, bob = invite("ann", "bob")
     cli("label set project --budget 2")
     with monkeypatch.context() as patch:
-        patch.setattr(desk, "LEASE", 0)
+        patch.setattr(session, "LEASE_SECONDS", 0)
         late = site.look(ann)
         assert status(cli, "pending") == (0,)
         assert (
@@ -213,8 +213,8 @@ def test_the_page_follows_the_command_line(cli, site):
 def test_nobody_waits_for_a_refit_and_a_second_opinion_is_bought_once(cli, truth, monkeypatch):
     ann, bob, cat = invite("ann", "bob", "cat")
     tell(cli, truth[["010"]].reset_index(), "--labeler ann")
-    with Project.open(Path("project")) as project:
-        wanted = Plan(project.settings["revision"], len(project.stamps), [10, 11, 12], {10}, None)
+    with open_project(Path("project")) as project:
+        wanted = Plan(project.settings["revision"], len(project.timings), [10, 11, 12], {10}, None)
     planned, may_finish = set(), threading.Event()
 
     def plan(_, size, labeler):
@@ -224,7 +224,7 @@ def test_nobody_waits_for_a_refit_and_a_second_opinion_is_bought_once(cli, truth
         planned.add(labeler)
         return wanted if labeler == "ann" else wanted._replace(rows=[10])
 
-    monkeypatch.setattr(Planner, "plan", plan)
+    monkeypatch.setattr(ProjectLearner, "plan", plan)
     with application(monkeypatch) as app:
         site = Site(app)
         site.client.get(cat)
@@ -373,6 +373,9 @@ def test_ten_labelers_and_kill_9_lose_nothing_share_no_row_and_keep_the_budget(c
     assert sorted(map(tuple, given[["labeler", "id"]].to_numpy())) == sorted(acknowledged)
     assert status(cli, "spent", "pending") == (80, 0)
     assert len(given) == 80
-    with Project.open(Path("project")) as project:  # a row goes out again only with its answer in
+    with open_project(Path("project")) as project:  # a row goes out again only with its answer in
         for row, count in Counter(map(int, given["id"])).items():
-            assert [entry.event for _, entry in project.trail(row)] == ["asked", "answered"] * count
+            assert [entry.event for _, entry in project.row_events(row)] == [
+                "asked",
+                "answered",
+            ] * count

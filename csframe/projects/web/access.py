@@ -1,5 +1,8 @@
-"""Who may ask for what. The token travels in the address and never in a cookie, so another site
-has nothing to borrow."""
+"""Authentication and security headers for the pages.
+
+The token is part of the address and no cookie is set, so a request forged by another site carries
+no credentials.
+"""
 
 import ipaddress
 import secrets
@@ -12,9 +15,9 @@ from csframe.projects import links
 from csframe.projects.project import Project
 
 OWNER = "owner"
-"""The name under which the owner's own answers are booked."""
+"""The name under which the owner's own answers are recorded."""
 
-BODY_BYTES = 64 * 1024
+MAX_BODY_BYTES = 64 * 1024
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self';"
@@ -28,17 +31,17 @@ _HEADERS = {
 
 def guard(app: Flask, project: Project, host: str, owner_token: str) -> None:
     """Check every request to `app`, which listens on `host`, and set `g.token` and `g.labeler`."""
-    app.config["MAX_CONTENT_LENGTH"] = BODY_BYTES
+    app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
 
     @app.before_request
-    def admit() -> None:
-        if not _is_ours(request.headers.get("Host", ""), host):
+    def check_access() -> None:
+        if not _is_own_host(request.headers.get("Host", ""), host):
             abort(400, "This server does not go by that name. Use the address that it printed.")
         if request.method == "POST" and _is_cross_site():
             abort(403, "This request came from another site.")
         token = request.args.get("token", "")
         owner = secrets.compare_digest(links.digest(token), links.digest(owner_token))
-        labeler = OWNER if owner else links.bearer(project, token)
+        labeler = OWNER if owner else links.labeler_for(project, token)
         if labeler is None:
             abort(403, "This link is incomplete or no longer works. Ask for a new one.")
         g.token, g.labeler, g.owner = token, labeler, owner
@@ -50,7 +53,7 @@ def guard(app: Flask, project: Project, host: str, owner_token: str) -> None:
         values.setdefault("token", g.token)
 
     @app.after_request
-    def protect(response: Response) -> Response:
+    def add_security_headers(response: Response) -> Response:
         response.headers.update(_HEADERS)
         return response
 
@@ -60,8 +63,8 @@ def is_loopback(host: str) -> bool:
     return host == "localhost" if address is None else address.is_loopback
 
 
-def _is_ours(header: str, host: str) -> bool:
-    """Whether the Host header names this server. A stranger's name may have been pointed at it."""
+def _is_own_host(header: str, host: str) -> bool:
+    """Whether the Host header names this server, which guards against DNS rebinding."""
     try:
         name = urlsplit(f"//{header}").hostname or ""
     except ValueError:
@@ -74,7 +77,7 @@ def _is_ours(header: str, host: str) -> bool:
 
 
 def _is_cross_site() -> bool:
-    """By the browser's own word if it gives one, which holds behind a proxy too."""
+    """Whether another site sent the request. Sec-Fetch-Site is right behind a proxy too."""
     if site := request.headers.get("Sec-Fetch-Site"):
         return site not in ("same-origin", "none")
     origin = request.headers.get("Origin")

@@ -1,19 +1,18 @@
-"""The application, put together, and the server that runs it."""
+"""Build the Flask application for a project, and serve it."""
 
 import logging
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import waitress
 from flask import Flask, Response, render_template, request
 from werkzeug.exceptions import HTTPException
 
-from csframe.projects import links, words
-from csframe.projects.project import Project
-from csframe.projects.store import Unusable
+from csframe.projects import links, messages
+from csframe.projects.opening import open_project
+from csframe.projects.store import ProjectUnavailable
 from csframe.projects.web import access, labeler, owner
 from csframe.projects.web.queue import Queue
 from csframe.projects.web.worker import Worker
@@ -22,14 +21,14 @@ from csframe.utils.errors import InputError
 
 _STATIC_TYPES = {".css": "text/css", ".js": "text/javascript"}
 _THREADS = 16
-_PATIENCE = 10  # seconds that a request waits for the command line; then the page sends it again
+_LOCK_TIMEOUT_SECONDS = 10  # a request then fails, and the page sends it again
 
 
 @contextmanager
 def application(path: Path, host: str, token: str) -> Iterator[Flask]:
-    """The pages of the project at `path`, for a server that listens on `host`."""
+    """Yield the application for the project at `path`. `token` is the owner's."""
     with (
-        Project.open(path, _PATIENCE) as project,
+        open_project(path, _LOCK_TIMEOUT_SECONDS) as project,
         closing(Worker(path)) as choosing,
         closing(Worker(path)) as measuring,  # its own process, so that it never holds up a plan
         closing(Queue(lambda size, name: choosing.submit("plan", size, name).result())) as queue,
@@ -37,13 +36,13 @@ def application(path: Path, host: str, token: str) -> Iterator[Flask]:
         app = Flask(__package__)
         app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
         app.jinja_env.filters.update(figure=figure, money=money)
-        app.jinja_env.globals.update(name=path.name, words=words)
+        app.jinja_env.globals.update(name=path.name, messages=messages)
         access.guard(app, project, host, token)
         app.register_blueprint(labeler.pages(project, queue))
         app.register_blueprint(owner.pages(project, measuring))
         app.after_request(_with_static_type)
-        app.register_error_handler(HTTPException, _refusal)
-        app.register_error_handler(InputError, _refusal)
+        app.register_error_handler(HTTPException, _error_page)
+        app.register_error_handler(InputError, _error_page)
         yield app
 
 
@@ -56,7 +55,7 @@ def serve(path: Path, host: str, port: int, announce: Callable[[str], None]) -> 
             app,
             sockets=[listener],
             threads=_THREADS,
-            max_request_body_size=access.BODY_BYTES,
+            max_request_body_size=access.MAX_BODY_BYTES,
             connection_limit=500,
             asyncore_use_poll=True,
             ident=None,
@@ -79,17 +78,17 @@ def _listener(host: str, port: int) -> socket.socket:
 
 
 def _with_static_type(response: Response) -> Response:
-    """Flask asks the system for a file's type, and Windows' registry may call a script text."""
+    """Set a static file's media type, since Windows' registry may call a script plain text."""
     own = _STATIC_TYPES.get(Path(request.path).suffix)
     if own and request.endpoint == "static" and response.status_code < 400:
         response.mimetype = own
     return response
 
 
-def _refusal(error: Any) -> tuple[str, int]:
-    """A page that needs no token, since the request may have had none."""
+def _error_page(error: Exception) -> tuple[str, int]:
+    """Render an error without styles or scripts, since the request may have had no token."""
     if isinstance(error, HTTPException):
         message, code = error.description, error.code or 500
     else:
-        message, code = str(error), 503 if isinstance(error, Unusable) else 400
+        message, code = str(error), 503 if isinstance(error, ProjectUnavailable) else 400
     return render_template("refusal.html", message=message), code

@@ -1,4 +1,4 @@
-"""The labeler's page. It knows nothing of the model, so it cannot give away its guess."""
+"""The labeler's page. It has no access to the model, so it cannot reveal a prediction."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -7,21 +7,22 @@ from typing import Any, NamedTuple
 
 from flask import Blueprint, abort, g, render_template, request
 from markupsafe import Markup
+from werkzeug.datastructures import MultiDict
 
 from csframe.active.ledger import Event
-from csframe.projects.desk import Desk, Outcome
 from csframe.projects.project import Project
-from csframe.projects.web.queue import Queue, Turn
+from csframe.projects.session import LabelerSession, Outcome
+from csframe.projects.web.queue import Assignment, Queue
 
 KEYS = "1234567890abcdefghijklmnopqrtvwxyz"
 """A key for each class, leaving S to skip and U to undo. More classes than this go by number."""
 
-_RECENT = 8
-_GIST = 90  # characters of a row in the list of recent answers
+_RECENT_ANSWERS = 8
+_SUMMARY_CHARACTERS = 90
 
 
 class Row(NamedTuple):
-    """`texts` are set to be read, and `details` beside them."""
+    """A row for display: its free `texts` in large type, and its other columns as `details`."""
 
     id: str
     texts: list[tuple[str, str]]
@@ -29,7 +30,7 @@ class Row(NamedTuple):
 
     @classmethod
     def of(cls, project: Project, row: int) -> "Row":
-        row_id, *cells = project.shown(row)
+        row_id, *cells = project.cells(row)
         kinds, shown = project.settings["kinds"], project.settings["show"]
         named = list(zip(project.settings["columns"], cells, strict=True))
         texts = [(name, cell) for name, cell in named if kinds.get(name) == "text"]
@@ -39,9 +40,11 @@ class Row(NamedTuple):
         return cls(row_id, texts, sorted(details, key=lambda pair: pair[0] not in shown))
 
     @property
-    def gist(self) -> str:
-        text = " \u00b7 ".join(cell[:_GIST] for _, cell in self.texts or self.details if cell)
-        return text if len(text) < _GIST else text[:_GIST] + "\u2026"
+    def summary(self) -> str:
+        text = " \u00b7 ".join(
+            cell[:_SUMMARY_CHARACTERS] for _, cell in self.texts or self.details if cell
+        )
+        return text if len(text) < _SUMMARY_CHARACTERS else text[:_SUMMARY_CHARACTERS] + "\u2026"
 
 
 def pages(project: Project, queue: Queue) -> Blueprint:
@@ -52,36 +55,36 @@ def pages(project: Project, queue: Queue) -> Blueprint:
         """An answer and the lease of the next row are one commit, made before the reply."""
         form = request.form  # read before the lock is taken
         with project.writing():
-            desk = Desk(project, g.labeler)
-            outcome = _act(desk, form) if request.method == "POST" else None
-            view = _view(desk, _revisited(desk) or queue.turn(desk))
+            session = LabelerSession(project, g.labeler)
+            outcome = _act(session, form) if request.method == "POST" else None
+            view = _view(session, _revisited(session) or queue.turn(session))
         return render_template("labeler.html", outcome=outcome, said=form.get("label"), **view)
 
     return blueprint
 
 
-def _act(desk: Desk, form: Any) -> Outcome:
+def _act(session: LabelerSession, form: MultiDict[str, str]) -> Outcome:
     if (undone := form.get("undo", type=int)) is not None:
-        return desk.undo(undone)
-    place = form.get("entry", type=int)
-    if place is None or ("label" in form) == ("skip" in form):
+        return session.undo(undone)
+    index = form.get("entry", type=int)
+    if index is None or ("label" in form) == ("skip" in form):
         abort(400, "An answer names its entry, and gives either a label or a skip.")
-    return desk.answer(place, form.get("label"))
+    return session.answer(index, form.get("label"))
 
 
-def _revisited(desk: Desk) -> Turn | None:
-    """The reply that the labeler has opened to correct."""
-    place = request.args.get("correct", type=int)
-    standing = None if place is None else desk.standing(desk.entry(place).row)
-    return None if standing is None else Turn(standing)
+def _revisited(session: LabelerSession) -> Assignment | None:
+    """Return the earlier reply that the labeler has opened to correct, if any."""
+    index = request.args.get("correct", type=int)
+    reply = None if index is None else session.reply(session.entry(index).row)
+    return None if reply is None else Assignment(reply)
 
 
-def _view(desk: Desk, turn: Turn) -> dict[str, Any]:
-    project, entries = desk.project, desk.project.ledger.entries
-    entry = None if turn.place is None else entries[turn.place]
+def _view(session: LabelerSession, turn: Assignment) -> dict[str, Any]:
+    project, entries = session.project, session.project.ledger.entries
+    entry = None if turn.index is None else entries[turn.index]
     recent = [
-        (place, Row.of(project, entries[place].row).gist, entries[place].label)
-        for place in islice(desk.replies(), _RECENT)
+        (index, Row.of(project, entries[index].row).summary, entries[index].label)
+        for index in islice(session.replies(), _RECENT_ANSWERS)
     ]
     return {
         "target": project.settings["target"],
@@ -93,7 +96,7 @@ def _view(desk: Desk, turn: Turn) -> dict[str, Any]:
 
 
 def keys_for(classes: Sequence[str]) -> dict[str, str]:
-    """Each class's key or number, in the order shown. A class called "2" or "b" has that key."""
+    """Map each class to its key or number, in display order. A class "2" or "b" gets that key."""
     numbers = [str(number) for number in range(1, len(classes) + 1)]
     keyed = len(classes) <= len(KEYS)
     own = {name for name in classes if (name in list(KEYS) if keyed else name.isdecimal())}
@@ -106,6 +109,6 @@ def keys_for(classes: Sequence[str]) -> dict[str, str]:
 
 @lru_cache(4)
 def _picker(classes: tuple[str, ...]) -> dict[str, Any]:
-    """Made once, since many classes would take most of an answer's time."""
+    """Render the class buttons. Cached, since with many classes it is most of a request's time."""
     buttons = Markup(render_template("classes.html", keys=keys_for(classes)))
     return {"classes": classes, "keyed": len(classes) <= len(KEYS), "buttons": buttons}

@@ -7,27 +7,28 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import ExitStack
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from csframe.projects.project import Project
+from csframe.projects.opening import open_project
 
 if TYPE_CHECKING:
-    from csframe.projects.planner import Planner
+    from csframe.projects.learner import ProjectLearner
 
-_held = threading.local()  # a worker's planner, whose project stays open while the worker lives
+_state = threading.local()  # a worker's learner, whose project stays open while the worker lives
 
 
 class Worker:
-    """Runs a `Planner`'s methods, one at a time. A call starts its process, if none is alive."""
+    """A child process that runs a `ProjectLearner`'s methods, one call at a time."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path.resolve(), threading.Lock()
         self._far_end, self._lifeline = multiprocessing.Pipe(duplex=False)
         self._pool = self._new_pool()
 
-    def submit(self, method: str, *arguments: Any) -> Future[Any]:
+    def submit(self, method: str, *arguments: object) -> Future[Any]:
+        """Call a method by name, starting the process if none is alive."""
         with self._lock:
             try:
                 return self._pool.submit(_call, self._path, method, *arguments)
@@ -36,37 +37,40 @@ class Worker:
                 return self._pool.submit(_call, self._path, method, *arguments)
 
     def close(self) -> None:
-        """Stop at once. Whatever the process was writing is one transaction."""
+        """Stop the process at once. That is safe, since each of its writes is one transaction."""
         with self._lock:
             self._lifeline.close()
             self._pool.shutdown(cancel_futures=True)
 
     def _new_pool(self) -> ProcessPoolExecutor:
         context = multiprocessing.get_context("spawn")
-        return ProcessPoolExecutor(1, context, _begin, (self._far_end,))
+        return ProcessPoolExecutor(1, context, _initialize, (self._far_end,))
 
 
-def _begin(lifeline: Any) -> None:
+def _initialize(lifeline: Connection) -> None:
+    """Lower the child's priority, and make it exit when the server does."""
+
     def end_with_server() -> None:
-        wait([lifeline])  # until it is closed, as it is by kill -9 too
+        wait([lifeline])  # returns when the server closes the pipe, or is killed
         os._exit(0)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's business
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server handles Ctrl-C
     if hasattr(os, "nice"):
         os.nice(5)
     threading.Thread(target=end_with_server, daemon=True).start()
 
 
-def _planner(path: Path) -> "Planner":
-    from csframe.projects.planner import Planner
+def _learner(path: Path) -> "ProjectLearner":
+    """Return this worker's learner, opening the project on first use."""
+    from csframe.projects.learner import ProjectLearner
 
-    if not hasattr(_held, "planner"):
-        _held.files = ExitStack()
-        _held.planner = Planner(_held.files.enter_context(Project.open(path)))
-    planner: Planner = _held.planner
-    return planner
+    if not hasattr(_state, "learner"):
+        _state.files = ExitStack()
+        _state.learner = ProjectLearner(_state.files.enter_context(open_project(path)))
+    learner: ProjectLearner = _state.learner
+    return learner
 
 
-def _call(path: Path, method: str, *arguments: Any) -> Any:
-    run: Callable[..., Any] = getattr(_planner(path), method)
+def _call(path: Path, method: str, *arguments: object) -> Any:
+    run: Callable[..., Any] = getattr(_learner(path), method)
     return run(*arguments)

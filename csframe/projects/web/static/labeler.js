@@ -3,7 +3,7 @@
 
 const byId = (id) => document.getElementById(id);
 const form = byId("answer");
-const drawer = `csframe unsent ${new URL(form.action).search.slice(-12)}`;
+const storageKey = `csframe unsent ${new URL(form.action).search.slice(-12)}`;
 const pause = (seconds) => new Promise((wake) => setTimeout(wake, 1000 * seconds));
 let sending = false;
 let requests = 0;
@@ -12,7 +12,7 @@ let timer;
 // Storage may be switched off. The answer is then kept only while the page is open.
 function stored(action, ...values) {
   try {
-    return localStorage[action](drawer, ...values);
+    return localStorage[action](storageKey, ...values);
   } catch {
     return null;
   }

@@ -1,4 +1,4 @@
-"""Whether a cell that came back is the one that was sent, after what a spreadsheet does to it."""
+"""Recognise a cell after a spreadsheet has reformatted it."""
 
 import re
 from contextlib import suppress
@@ -14,32 +14,35 @@ _UNIT = re.compile(r"^[a-z]{1,3}|[a-z]{1,3}$")
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _MONTH = re.compile(rf"(?:{_MONTHS.replace(' ', '|')})[a-z]{{0,6}}")
 _DATE = re.compile(r"[0-9]+(?:[-/:., t]+[0-9]+){1,7}(?: ?(?:[ap]m|z|utc|\+[0-9:]+))?")
-_DIGITS = Decimal("1e-14")  # a spreadsheet keeps 15 of them
+_RELATIVE_PRECISION = Decimal("1e-14")  # a spreadsheet keeps 15 significant digits
 
 
-def survives(sent: str, returned: str, kind: str | None = None) -> bool:
-    """Forgives letter case and spaces, a number's rounding and format, and a date's format."""
+def same_value(sent: str, returned: str, kind: str | None = None) -> bool:
+    """Whether two cells differ only in case, spaces, rounding, or a number's or date's format."""
     if sent == returned or loose(sent) == loose(returned):
         return True
-    ours, theirs = (_numbers(text, kind == "number") for text in (sent, returned))
-    if any(_rounds_to(a, b) for a in ours for b in theirs):
+    originals, readings = (_numbers(text, kind == "number") for text in (sent, returned))
+    if any(_rounds_to(a, b) for a in originals for b in readings):
         return True
-    if ours and theirs and kind != "date":
+    if originals and readings and kind != "date":
         return False
-    then, now = _date_parts(sent), _date_parts(returned)
-    if kind in ("date", "duration") and not now:
-        return bool(theirs)  # a count of days
-    return bool(then and now) and (then <= now or now <= then)
+    sent_parts, returned_parts = _date_parts(sent), _date_parts(returned)
+    if kind in ("date", "duration") and not returned_parts:
+        return bool(readings)  # spreadsheets store a date as a count of days
+    return bool(sent_parts and returned_parts) and (
+        sent_parts <= returned_parts or returned_parts <= sent_parts
+    )
 
 
 def _rounds_to(a: Decimal, b: Decimal) -> bool:
+    """Whether `a`, rounded to the digits that `b` shows, is `b`."""
     last_place = Decimal(1).scaleb(int(b.as_tuple().exponent))
-    return abs(a - b) <= max(last_place / 2, abs(a) * _DIGITS)
+    return abs(a - b) <= max(last_place / 2, abs(a) * _RELATIVE_PRECISION)
 
 
 @lru_cache(2**14)
 def _numbers(text: str, units: bool) -> list[Decimal]:
-    """What a cell could be, under either decimal mark. With `units`, a currency may be letters."""
+    """Return a cell's values under either decimal mark. `units` allows a currency in letters."""
     text = text.casefold().removeprefix("'")
     found = _NUMBER.fullmatch(_UNIT.sub("", text) if units else text)
     if not found:
@@ -56,7 +59,7 @@ def _numbers(text: str, units: bool) -> list[Decimal]:
 
 
 def _date_parts(text: str) -> set[int]:
-    """The numbers of a date or a time, with a year as two digits and an hour also as on a dial."""
+    """Return the nonzero numbers in a date or time, with two-digit years and a 12-hour clock."""
     months = _MONTHS.split()
     text = _MONTH.sub(lambda name: f" {months.index(name[0][:3]) + 1} ", loose(text)).strip()
     if not _DATE.fullmatch(text):

@@ -1,4 +1,4 @@
-"""What a project's status means, in the same words at the terminal, in a report and on the page."""
+"""Sentences and curves that explain a project's status, shared by the terminal and the pages."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ _REMEDIES = {
 
 
 class Curve(NamedTuple):
-    """`y` against spending, with an interval if it has one."""
+    """A learning curve: `y` against the spending `x`, with an optional interval."""
 
     title: str
     note: str
@@ -27,16 +27,17 @@ class Curve(NamedTuple):
 
 
 def stop_message(reason: str | None, horizon: float) -> str:
-    """Whether to go on, with the command that would change that."""
+    """Say whether to go on labeling, and which command would change a stop."""
     return _verdict(reason, horizon) + remedy(reason)
 
 
 def remedy(reason: str | None) -> str:
+    """Say which command would lift this reason to stop, if any would."""
     return _REMEDIES.get(reason or "", "")
 
 
 def advice(status: dict[str, Any]) -> str:
-    """Whether to go on, and roughly how far."""
+    """Say whether to go on labeling, and roughly how far."""
     verdict, forecast = _verdict(status["stop_reason"], status["horizon"]), status["forecast"]
     if status["stop_reason"] or not forecast or not forecast["labels"]:
         return verdict
@@ -48,7 +49,7 @@ def advice(status: dict[str, Any]) -> str:
 
 
 def cost(status: dict[str, Any]) -> str:
-    """The measured cost, or how to get one."""
+    """State the audited cost of a decision, or how to get one."""
     measured, audit = status["cost"], status["audit"]
     if measured is None:
         return (
@@ -63,13 +64,14 @@ def cost(status: dict[str, Any]) -> str:
 
 
 def audit_needs(audit: dict[str, int]) -> str:
+    """Say how many more labels the audit needs before it gives a cost."""
     if audit["answered"]:
         return f"The audit has {audit['answered']:,} labels, and needs {audit['needed']:,} more."
     return f"It takes an audit: at least {audit['needed']:,} labels on rows drawn at random."
 
 
-def blind_spots(by_class: dict[str, int]) -> str:
-    """What a model of these labels cannot do; empty if every class has some."""
+def missing_classes(by_class: dict[str, int]) -> str:
+    """Warn of classes that have no labeled row. Returns "" if there are none."""
     lacking = [name for name, count in by_class.items() if count == 0]
     if len(lacking) == len(by_class):
         return "No row is labeled yet, so the model gives every row the same decision."
@@ -79,6 +81,7 @@ def blind_spots(by_class: dict[str, int]) -> str:
 
 
 def duration(seconds: float | None) -> str:
+    """Write a time to two digits, in the largest unit that it has at least two of."""
     if seconds is None:
         return ""
     units = ("days", 86_400), ("h", 3600), ("min", 60)
@@ -87,11 +90,15 @@ def duration(seconds: float | None) -> str:
 
 
 def share(value: float | None) -> str:
+    """Write a fraction as a whole percentage, or "" for None."""
     return "" if value is None else percent(round(value, 2))
 
 
 def curves(history: Sequence[dict[str, Any]]) -> list[Curve]:
-    """The measured cost, and the model's own doubt, which is never given as money."""
+    """Return the curves of the audited cost and of the model's uncertainty.
+
+    The uncertainty is given as a percentage of its peak, since as money it could be far out.
+    """
     found, history = [], sorted(history, key=lambda step: step["spent"])
     if measured := [step for step in history if "cost" in step]:
         y, low, high = ([s["cost"][name] for s in measured] for name in ("estimate", "low", "high"))
@@ -105,9 +112,15 @@ def curves(history: Sequence[dict[str, Any]]) -> list[Curve]:
             "How unsure the model is, where 100% is the most so far. It swings on few labels, and"
             " is no measure of cost."
         )
-        doubt = [100 * (risk - floor) / scale for risk in risks]
+        uncertainty = [100 * (risk - floor) / scale for risk in risks]
         found.append(
-            Curve("The model's doubt", note, [s["spent"] for s in history], doubt, unit="%")
+            Curve(
+                "The model's uncertainty",
+                note,
+                [s["spent"] for s in history],
+                uncertainty,
+                unit="%",
+            )
         )
     return found
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from csframe.projects.words import Curve, curves
+from csframe.projects.messages import Curve, curves
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 408, 10, 160  # in the template's view box
-_POINTS = 200
+_MAX_POINTS = 200
 
 
 class Chart(NamedTuple):
-    """`line` and `band` are lists of SVG points, and a tick is a place with its value."""
+    """A curve in SVG coordinates. `line` and `band` list points; a tick is (position, value)."""
 
     curve: Curve
     line: str
@@ -36,7 +36,7 @@ def _chart(curve: Curve) -> Chart:
 
     def points(heights: Sequence[float]) -> list[str]:
         every = [f"{across(x)},{up(y)}" for x, y in zip(curve.x, heights, strict=False)]
-        return every[:: 1 + len(every) // _POINTS] + every[-1:]
+        return every[:: 1 + len(every) // _MAX_POINTS] + every[-1:]
 
     return Chart(
         curve,
@@ -49,6 +49,7 @@ def _chart(curve: Curve) -> Chart:
 
 
 def _axis(low: float, high: float) -> list[float]:
+    """Return round tick values that span the range."""
     from matplotlib.ticker import MaxNLocator
 
     locator = MaxNLocator(4, steps=[1, 2, 5, 10])

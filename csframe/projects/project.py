@@ -212,6 +212,7 @@ def labeler_name(name: str) -> str:
     name = name.strip()
     if not 0 < len(name) <= MAX_NAME_CHARACTERS or not name.isprintable():
         raise InputError(
-            f"a labeler's name is 1 to {MAX_NAME_CHARACTERS} printable characters, not {name[:80]!r}"
+            f"a labeler's name is 1 to {MAX_NAME_CHARACTERS} printable characters,"
+            f" not {name[:80]!r}"
         )
     return name

@@ -28,12 +28,13 @@ _UNSEEN_ERRORS = 0.2
 _MAX_LABELS_FOR_TEN_FOLDS = 2_000  # past which fewer folds are fitted
 
 
-def draw(run: LabelingRun, size: int, prices: Floats) -> list[LabelEvent]:
+def draw(run: LabelingRun, size: int, labeler: Labeler = None) -> list[LabelEvent]:
     """Up to `size` open rows, the likelier the more their cost is in doubt and the cheaper."""
     ledger, rows = run.ledger, run.open_rows()
     among = len(rows)
     if among == 0 or size == 0:
         return []
+    prices = run.prices(labeler)
     rng = np.random.default_rng([run.seed, len(ledger.draws()), among])
     rows = rng.permutation(rows)[: max(_MAX_CANDIDATES, 4 * size)]
     uncertainty = np.ones(len(rows))
@@ -66,7 +67,7 @@ def plan(run: LabelingRun, size: int, labeler: Labeler = None) -> tuple[list[Lab
     """The draws to record, and a query of the audit's rows: first those that were waiting."""
     budget, horizon = run.limits()
     prices, waiting = run.prices(labeler), run.ledger.awaited(labeler)[:size]
-    drawn = draw(run, size - len(waiting), prices)
+    drawn = draw(run, size - len(waiting), labeler)
     rows = np.array([*waiting, *(entry.row for entry in drawn)], np.int64)
     if len(rows) == 0:
         return [], Query(horizon, stop_reason="exhausted")

@@ -15,7 +15,7 @@ class Buyer(LabelingRun):
         return query.plan(self, n, labeler)
 
     def draw(self, n: int) -> Any:
-        return audit.draw(self, n, self.prices())
+        return audit.draw(self, n)
 
     def audit(self, n: int, labeler: Any = None) -> Any:
         return audit.plan(self, n, labeler)

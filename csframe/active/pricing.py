@@ -12,6 +12,7 @@ from csframe.core.jit import Bools, Floats
 from csframe.data.columns import read
 from csframe.data.table import Table
 from csframe.protocols import LabelingCost, Market
+from csframe.protocols.adapters import LabelingCostAdapter
 from csframe.registry import registry
 from csframe.utils.aliases import NumbersLike, TableLike
 from csframe.utils.errors import InputError, amount, listing, unknown
@@ -44,7 +45,7 @@ def fixed(
 ) -> Floats | None:
     """The prices of the pool's rows, X, or None if an adaptive model sets them at each query."""
     model, given = model_for(settings), settings.labeling_cost
-    if getattr(model, "adaptive", False):
+    if LabelingCostAdapter.of(model).adaptive:
         return None
     if model is not None:
         prices = model.prices(context())

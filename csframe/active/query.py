@@ -12,6 +12,7 @@ from csframe.active.run import LabelingRun
 from csframe.active.situation import situation_of
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import Appraisal
+from csframe.protocols.adapters import RuleAdapter
 
 StopReason = Literal["budget", "not-worth-it", "exhausted"]
 
@@ -55,10 +56,10 @@ def plan(run: LabelingRun, size: int, labeler: Labeler = None) -> Query:
     # With no fresh row left, the rule still says what a label is worth.
     seen = situation_of(run, fresh if len(fresh) else second, prices, size)
     rule = run.settings.make_rule()
-    starts = getattr(rule, "starts", False) and len(run.classes) > 1
-    if len(np.unique(seen.y)) < 2 and not (starts or getattr(rule, "blind", False)):
+    starts = RuleAdapter.of(rule).starts and len(run.classes) > 1
+    if len(np.unique(seen.y)) < 2 and not (starts or RuleAdapter.of(rule).blind):
         rule = Explore()
-    stopping = horizon if getattr(rule, "stops", False) else None
+    stopping = horizon if RuleAdapter.of(rule).stops else None
     pending = np.array(run.ledger.pending(), np.int64)
 
     def select(rows: Ints, appraisal: Appraisal) -> Ints:

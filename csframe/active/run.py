@@ -31,6 +31,7 @@ from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.models.fitted import FittedModel, Training
 from csframe.models.inputs import Inputs
 from csframe.protocols import Market, Task
+from csframe.protocols.adapters import LabelingCostAdapter
 from csframe.protocols.plugin_model import PluginModel
 from csframe.utils.aliases import LabelsLike, NumbersLike, TableLike
 from csframe.utils.blocks import in_blocks
@@ -92,7 +93,7 @@ class LabelingRun:
         costs = _cost_table(forms.as_matrix(settings.cost_matrix, None, settings.actions), labels)
         settings.check(table.n_rows)
 
-        price_columns = getattr(pricing.model_for(settings), "columns", ())
+        price_columns = LabelingCostAdapter.of(pricing.model_for(settings)).columns
         for column in price_columns:
             table.require(column, "the labeling cost reads")
         seed = seed_from(settings.random_state)

@@ -9,6 +9,7 @@ from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.protocols import Data, Space, Task
+from csframe.protocols.adapters import EstimatorAdapter
 from csframe.protocols.plugin_model import PluginModel
 from csframe.utils.cores import cores_for
 from csframe.utils.workers import Workers
@@ -48,17 +49,18 @@ def refit(
     `order` lists the task's rows, by position, in the order in which they were labeled.
     """
     # `update` is handed the features as they are, so the estimator must also read wide data.
-    if not all(hasattr(estimator.plugin, name) for name in ("update", "wide")):
+    plugin = EstimatorAdapter.of(estimator.plugin)
+    if (update := plugin.update) is None or not plugin.wide:
         return fit(estimator, task, n_jobs)
     last = previous.model if previous and previous.name == estimator.name else None
     if isinstance(last, UniformModel):
         last = None
 
-    def update(own: Task) -> PluginModel:
-        return PluginModel("estimator", estimator.name, estimator.plugin.update(last, own))
+    def learn(own: Task) -> PluginModel:
+        return PluginModel("estimator", estimator.name, update(last, own))
 
     task = replace(task, rows=task.rows[order], y=task.y[order], weights=task.weights[order])
-    return _fit_with(update, estimator.name, task, n_jobs)
+    return _fit_with(learn, estimator.name, task, n_jobs)
 
 
 def _fit_with(

@@ -239,6 +239,13 @@ def test_a_released_model(name, path):
     assert_exports(csframe.load(folder / f"{name}.model"), pd.read_csv(folder / "rows.csv"), path)
 
 
+@pytest.mark.parametrize("name", ["blend.model", "prohibitive.model"])
+def test_a_weighted_blend_and_capped_costs(name, path):
+    folder = Path(__file__).parents[1] / "fixtures" / "v3-models"
+    X = pd.DataFrame(json.loads((folder / "expected.json").read_text())[name]["rows"])
+    assert_exports(csframe.load(folder / name), X, path)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

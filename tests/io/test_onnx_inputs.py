@@ -121,11 +121,11 @@ def test_the_check_feeds_raw_values(tmp_path, monkeypatch):
         exported(model, tmp_path)
 
 
-def test_a_column_too_large_to_match_loosely_is_told(tmp_path, monkeypatch):
+def test_a_column_too_large_to_match_loosely_gets_a_warning(tmp_path, monkeypatch):
     model = quick("csovo", "logistic").fit({"x": ["car ", "van "] * 20}, [0, 1] * 20)
     with warnings.catch_warnings(action="error"):
         exported(model, tmp_path)
-    monkeypatch.setattr(categories, "MOST_CHARACTERS", 5)
+    monkeypatch.setattr(categories, "MAX_LEVEL_CHARACTERS", 5)
     with pytest.warns(UserWarning, match="column 'x' .* only exactly"):
         assert stated_inputs(exported(model, tmp_path))["x"]["matching"] == "exact"
 

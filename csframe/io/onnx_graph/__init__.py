@@ -1,1 +1,1 @@
-"""A fitted model as an ONNX graph, from the user's raw columns to the decision."""
+"""Export of a fitted model as an ONNX graph, from the raw columns to the decision."""

@@ -1,8 +1,9 @@
-"""A category's codes in the graph, from the same raw strings that `Category.read` takes.
+"""Encode categories in the graph, from the same raw strings that `Category.read` accepts.
 
 ONNX has no operator that trims a string, and the one for letter case depends on the locale. So a
-string that is not a level as it stands goes through regular expressions, one for each bit of a
-level's number. A spelling enters them only if the column itself reads an example as that level.
+string that is not exactly a level is matched by regular expressions. There is one expression for
+each bit of a level's number, which needs far fewer than one for each level. A variant spelling is
+included only if `Category.read` maps an example of it to that level, so the two cannot disagree.
 """
 
 import re
@@ -13,6 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from csframe.core.jit import Floats
 from csframe.data.columns.category import Category
@@ -22,16 +24,16 @@ from csframe.data.columns.spelling import EDGES, MISSING, clean, loose
 from csframe.data.table import Table
 from csframe.io.onnx_graph.graph import ML, Tensor, only_if
 
-MOST_CHARACTERS = 50_000
-"""The levels of a column may have this many in all. Beyond it the expressions are slow to load."""
+MAX_LEVEL_CHARACTERS = 50_000
+"""Past this total length, a column's levels match only exactly: expressions would load slowly."""
 
 _SPACE = r"[\s\x0b\x1c-\x1f\x85\p{Z}]"  # what `str.split` splits on
 _NUMERAL = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?")
 _FLOAT = r"[-+]?(?:(?:\d{1,99}\.?\d{0,99}|\.\d{1,99})(?:[eE][-+]?\d\d?)?|(?i:inf|infinity))"
-_TRUTHS = {"1": "true", "0": "false"}
-_GROUP = 127  # levels; with many more in one expression, RE2's automaton runs out of memory
-_MOST_ZEROS = 12
-_UNKNOWN = -1.0
+_BOOLEAN_WORDS = {"1": "true", "0": "false"}
+_LEVELS_PER_PATTERN = 127  # with many more, RE2's automaton runs out of memory
+_MAX_PADDING_ZEROS = 12
+_UNKNOWN_CODE = -1.0
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Spellings:
     """The regular expressions that match a column's levels, keyed by their codes.
 
     Those in `trimmed` allow only padding, and those in `loose` any letter case and spacing too.
-    `missing` has the words that mean a missing value, though one of those would match them.
+    `missing` lists the words that stay missing values even if one of the expressions matches them.
     """
 
     trimmed: dict[int, str]
@@ -77,8 +79,8 @@ class Spellings:
         if not matched:
             return strings.repeated([np.nan])
         total = strings.graph.constant(-1)
-        for start in range(0, len(matched), _GROUP):
-            group, place = matched[start : start + _GROUP], strings.graph.constant(0)
+        for start in range(0, len(matched), _LEVELS_PER_PATTERN):
+            group, place = matched[start : start + _LEVELS_PER_PATTERN], strings.graph.constant(0)
             for bit in range(len(group).bit_length()):
                 having = [code for at, code in enumerate(group, 1) if at >> bit & 1]
                 place += _matches(strings, self.pattern(having)).cast(float) * 2**bit
@@ -88,7 +90,8 @@ class Spellings:
 
 
 def is_too_large(column: Category) -> bool:
-    return sum(map(len, column.levels)) > MOST_CHARACTERS
+    """Whether the column's levels are too long in all to be matched by regular expressions."""
+    return sum(map(len, column.levels)) > MAX_LEVEL_CHARACTERS
 
 
 def of_strings(strings: Tensor, column: Category) -> Tensor:
@@ -100,7 +103,7 @@ def of_strings(strings: Tensor, column: Category) -> Tensor:
     def respelt() -> Tensor:
         rest = strings.op("Compress", unknown.reshape(), axis=0)
         codes = spellings.codes(rest)
-        if (scale := _scale(column)) is not None:
+        if (scale := _numeric_scale(column)) is not None:
             numbers = _matches(rest, _FLOAT).where(rest, np.array("NaN", object)).cast(float)
             codes = codes.op("IsNaN").where(_interpolated(numbers, *scale), codes)
         return exact.op("ScatterND", unknown.op("NonZero").op("Transpose"), codes.reshape())
@@ -109,11 +112,11 @@ def of_strings(strings: Tensor, column: Category) -> Tensor:
 
 
 def of_numbers(numbers: Tensor, column: Category, levels: Floats) -> Tensor:
-    """The same for a column of an array, whose `levels` are numbers."""
+    """The codes for a numeric column of an array, whose `levels` are given as numbers."""
     if len(levels) == 0:
         return numbers.repeated([np.nan])
     exact = _look_up(numbers, levels, np.arange(len(levels), dtype=float))
-    scale = _scale(column)
+    scale = _numeric_scale(column)
     return (exact < 0).where(np.nan if scale is None else _interpolated(numbers, *scale), exact)
 
 
@@ -125,14 +128,15 @@ def described(column: Category) -> dict[str, Any]:
 
 
 def _read(column: Category, texts: list[str]) -> Floats:
-    with warnings.catch_warnings(action="ignore"):  # of the values that it never saw
+    """The codes that Python gives to `texts`."""
+    with warnings.catch_warnings(action="ignore"):  # it warns of unseen values
         return column.read(Cells(Table({"texts": pl.Series(texts, dtype=pl.String)}), "texts"))[0]
 
 
 def _loose_forms(level: str, zeros_matter: bool) -> dict[str, str]:
-    """Texts that might mean the level, each with the expression that it is an example of."""
+    """Example texts that might mean the level, each with the expression that generalises it."""
     level, key = clean(level), loose(level)
-    texts = [key, *([_TRUTHS[key]] if key in _TRUTHS else [])]
+    texts = [key, *([_BOOLEAN_WORDS[key]] if key in _BOOLEAN_WORDS else [])]
     if not level.isascii():  # RE2 neither normalises text, nor knows that SS is the upper case of ß
         cased = (level, level.lower(), level.upper(), key)
         texts += [unicodedata.normalize(form, own) for own in cased for form in ("NFC", "NFD")]
@@ -144,7 +148,7 @@ def _loose_forms(level: str, zeros_matter: bool) -> dict[str, str]:
     if sign or not zeros_matter:
         return {text: _literal(text) for text in texts} | {key: rf"\+?{sign}0*{whole}{tail}"}
     # Where zeros tell levels apart, a numeral may have as many as its level, or fewer.
-    spare = int(np.clip(len(level) - len(key), 0, _MOST_ZEROS))
+    spare = int(np.clip(len(level) - len(key), 0, _MAX_PADDING_ZEROS))
     for leading in range(spare + 1):
         start = "0" * leading + whole
         texts += [f"{start}.{decimals}{'0' * zeros}" for zeros in range(spare - leading + 2)]
@@ -152,7 +156,7 @@ def _loose_forms(level: str, zeros_matter: bool) -> dict[str, str]:
     return {text: _literal(text) for text in (level, *texts)} | {f"+{key}": rf"\+0*{whole}{tail}"}
 
 
-def _scale(column: Category) -> tuple[Floats, Floats] | None:
+def _numeric_scale(column: Category) -> tuple[Floats, Floats] | None:
     """The numbers and ranks of an ordered column's levels, if it places new numbers among them."""
     if not isinstance(column, Ordered):
         return None
@@ -164,7 +168,7 @@ def _scale(column: Category) -> tuple[Floats, Floats] | None:
 
 
 def _interpolated(values: Tensor, points: Floats, ranks: Floats) -> Tensor:
-    """`np.interp`, which keeps NaN."""
+    """Interpolate as `np.interp` does. NaN stays NaN."""
     within = values.filled(points[0]).op("Clip", points[0], points[-1])
     below = (within >= points[1:]).cast(float).reduce("Sum")
     slopes = np.append(np.diff(ranks) / np.diff(points), 0)
@@ -172,13 +176,13 @@ def _interpolated(values: Tensor, points: Floats, ranks: Floats) -> Tensor:
     return values.op("IsNaN").where(np.nan, between)
 
 
-def _look_up(values: Tensor, keys: Any, codes: Floats) -> Tensor:
+def _look_up(values: Tensor, keys: NDArray[Any], codes: Floats) -> Tensor:
     return values.op(
         "LabelEncoder",
         domain=ML,
         keys_tensor=keys,
         values_tensor=codes,
-        default_tensor=np.array([_UNKNOWN]),
+        default_tensor=np.array([_UNKNOWN_CODE]),
     )
 
 

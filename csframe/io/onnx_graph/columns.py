@@ -1,9 +1,11 @@
 """The graph's inputs, one for each column, and the features that the schema makes of them."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
+from csframe.core.jit import Floats
 from csframe.data.columns.category import Category
 from csframe.data.columns.column import Column
 from csframe.data.columns.date import Date
@@ -16,13 +18,13 @@ from csframe.utils.errors import InputError
 
 OUTPUTS = ("prediction", "probabilities", "expected_cost")
 _UNITS = {"date": "seconds since 1970-01-01 UTC", "duration": "seconds"}
-_DAY = 86_400
+_SECONDS_PER_DAY = 86_400
 _DAYS_IN_400_YEARS = 146_097
-_FROM_MARCH_OF_YEAR_0 = 719_468  # days until 1970
+_DAYS_FROM_YEAR_0 = 719_468  # from 1 March of the year 0 to 1 January 1970
 
 
 def features(schema: Schema, graph: Graph) -> Tensor:
-    """(n, features), as `Schema.transform` gives them."""
+    """The feature matrix, as `Schema.transform` computes it."""
     for key, column, _ in schema.inputs:
         if column.kind == "text":
             raise InputError(
@@ -30,12 +32,12 @@ def features(schema: Schema, graph: Graph) -> Tensor:
                 " encode it yourself and give the model the vectors"
             )
     if schema.names is None:
-        return _of_array(schema, graph.input("X", float, schema.n_columns))
-    return joined([_read(graph, key, column) for key, column, _ in schema.inputs])
+        return _array_features(schema, graph.input("X", float, schema.n_columns))
+    return joined([_column_features(graph, key, column) for key, column, _ in schema.inputs])
 
 
-def number(schema: Schema, graph: Graph, key: Any) -> Tensor:
-    """(n, 1): a column that the costs use."""
+def number(schema: Schema, graph: Graph, key: Hashable) -> Tensor:
+    """The input for a cost column, with shape (n_rows, 1)."""
     if schema.names is None or schema.kinds.get(key, "ignore") not in ("number", "ignore"):
         raise InputError(f"the cost column {key!r} cannot be exported unless it is a plain number")
     return _input(graph, key, float).reshape(1)
@@ -55,7 +57,7 @@ def described(schema: Schema, names: list[str]) -> dict[str, dict[str, Any]]:
     return inputs
 
 
-def _input(graph: Graph, key: Any, dtype: type, *shape: int) -> Tensor:
+def _input(graph: Graph, key: Hashable, dtype: type, *shape: int) -> Tensor:
     if str(key) in ("", *OUTPUTS):
         raise InputError(
             f"the column {key!r} cannot be an input of the graph, whose outputs are"
@@ -64,16 +66,16 @@ def _input(graph: Graph, key: Any, dtype: type, *shape: int) -> Tensor:
     return graph.input(str(key), dtype, *shape)
 
 
-def _read(graph: Graph, key: Any, column: Column) -> Tensor:
+def _column_features(graph: Graph, key: Hashable, column: Column) -> Tensor:
     if isinstance(column, Category):
         return categories.of_strings(_input(graph, key, str).reshape(1), column)
     if isinstance(column, Vector):
         return _input(graph, key, float, column.length)
     values = _input(graph, key, float).reshape(1)
-    return _with_parts(values, column.parts) if isinstance(column, Date) else values
+    return _date_features(values, column.parts) if isinstance(column, Date) else values
 
 
-def _of_array(schema: Schema, X: Tensor) -> Tensor:
+def _array_features(schema: Schema, X: Tensor) -> Tensor:
     if all(column.kind == "number" for _, column, _ in schema.inputs):
         return X.columns(schema.features) if schema.withheld else X
     parts = []
@@ -85,14 +87,14 @@ def _of_array(schema: Schema, X: Tensor) -> Tensor:
                 " only numbers; fit the model on a data frame to export it"
             )
         own = X.columns([at])
-        parts.append(
-            categories.of_numbers(own, column, levels) if isinstance(column, Category) else own
-        )
+        if isinstance(column, Category) and levels is not None:
+            own = categories.of_numbers(own, column, levels)
+        parts.append(own)
     return joined(parts)
 
 
-def numeric_levels(column: Column) -> Any:
-    """A category's values as numbers, if that is what they all are."""
+def numeric_levels(column: Column) -> Floats | None:
+    """A category's levels as numbers, or None unless they all are numbers."""
     if not isinstance(column, Category):
         return None
     try:
@@ -102,26 +104,30 @@ def numeric_levels(column: Column) -> Any:
     return np.array(levels) if list(map(spelt, levels)) == column.levels else None
 
 
-def _with_parts(seconds: Tensor, parts: list[str]) -> Tensor:
-    """The calendar repeats every 400 years, and is counted from March so that leap days end it."""
-    days = _whole(seconds, _DAY)
-    in_era = _rest(days + _FROM_MARCH_OF_YEAR_0, _DAYS_IN_400_YEARS)
-    leap_days = _whole(in_era, 1_460) - _whole(in_era, 36_524) + _whole(in_era, 146_096)
-    year = _whole(in_era - leap_days, 365)
-    in_year = in_era - (year * 365 + _whole(year, 4) - _whole(year, 100))
-    month = _whole(in_year * 5 + 2, 153)
+def _date_features(seconds: Tensor, parts: list[str]) -> Tensor:
+    """The seconds since 1970, followed by the calendar `parts` of the date.
+
+    This is Howard Hinnant's `civil_from_days` algorithm. The calendar repeats every 400 years, and
+    years are counted from March so that a leap day comes last.
+    """
+    days = _floor_div(seconds, _SECONDS_PER_DAY)
+    in_era = _modulo(days + _DAYS_FROM_YEAR_0, _DAYS_IN_400_YEARS)
+    leap_days = _floor_div(in_era, 1_460) - _floor_div(in_era, 36_524) + _floor_div(in_era, 146_096)
+    year = _floor_div(in_era - leap_days, 365)
+    in_year = in_era - (year * 365 + _floor_div(year, 4) - _floor_div(year, 100))
+    month = _floor_div(in_year * 5 + 2, 153)
     known = {
-        "hour": _whole(_rest(seconds, _DAY), 3_600),
-        "weekday": _rest(days + 3, 7),
-        "month": _rest(month + 2, 12),
-        "day": in_year - _whole(month * 153 + 2, 5),
+        "hour": _floor_div(_modulo(seconds, _SECONDS_PER_DAY), 3_600),
+        "weekday": _modulo(days + 3, 7),
+        "month": _modulo(month + 2, 12),
+        "day": in_year - _floor_div(month * 153 + 2, 5),
     }
     return seconds.beside([known[part] for part in parts])
 
 
-def _whole(values: Tensor, divisor: int) -> Tensor:
+def _floor_div(values: Tensor, divisor: int) -> Tensor:
     return (values / divisor).op("Floor")
 
 
-def _rest(values: Tensor, divisor: int) -> Tensor:
-    return values - _whole(values, divisor) * divisor
+def _modulo(values: Tensor, divisor: int) -> Tensor:
+    return values - _floor_div(values, divisor) * divisor

@@ -1,7 +1,6 @@
-"""Each kind of fitted model as a part of the graph: its scores or probabilities, always 2-D."""
+"""The graph of each kind of fitted model. Each mirrors its `predict` or `predict_proba`."""
 
 from functools import singledispatch
-from typing import Any
 
 import numpy as np
 
@@ -21,8 +20,11 @@ from csframe.utils.errors import InputError
 
 
 @singledispatch
-def output(model: Any, X: Tensor) -> Tensor:
-    """A plugin's model says itself what it computes."""
+def output(model: object, X: Tensor) -> Tensor:
+    """The model's scores or probabilities for the features X, always with two dimensions.
+
+    The built-in models are registered below. A plugin's model supplies its own `graph` method.
+    """
     if not hasattr(model, "graph"):
         raise NotImplementedError(f"as a {type(model).__name__}, which has no graph()")
     own: Tensor = model.graph(X)
@@ -46,7 +48,7 @@ def _trees(model: Trees, X: Tensor) -> Tensor:
 
 
 @output.register
-def _panel(model: ColumnStack, X: Tensor) -> Tensor:
+def _column_stack(model: ColumnStack, X: Tensor) -> Tensor:
     return joined([output(member, X) for member in model.models])
 
 
@@ -59,7 +61,7 @@ def _mean(model: Mean, X: Tensor) -> Tensor:
 
 
 @output.register
-def _widened(model: AllClassesModel, X: Tensor) -> Tensor:
+def _all_classes(model: AllClassesModel, X: Tensor) -> Tensor:
     own = output(model.model, X)
     if len(model.present) == 2:
         own = _as_two_columns(own)
@@ -69,7 +71,7 @@ def _widened(model: AllClassesModel, X: Tensor) -> Tensor:
 
 
 @output.register
-def _viewed(model: EncodedModel, X: Tensor) -> Tensor:
+def _encoded(model: EncodedModel, X: Tensor) -> Tensor:
     parts, place, width = [X], np.arange(model.width), model.width
     more: list[int] = []
     for encoding in model.encodings:
@@ -83,7 +85,7 @@ def _viewed(model: EncodedModel, X: Tensor) -> Tensor:
 
 @output.register
 def _vote(model: Vote, X: Tensor) -> Tensor:
-    """As `core.votes.votes`, less what it gives every action alike."""
+    """The scores of `core.votes.votes`, up to a term that is the same for every action."""
     scores, (first, second) = output(model.pairs, X), model.sides
     towards = np.eye(model.n_actions)[second] - np.eye(model.n_actions)[first]
     confidence = (scores * 0.5).op("Tanh") @ towards / (4 * model.n_actions)
@@ -92,7 +94,10 @@ def _vote(model: Vote, X: Tensor) -> Tensor:
 
 @output.register
 def _knockout(model: Knockout, X: Tensor) -> Tensor:
-    """Only the winner has lost no match, and a draw goes left."""
+    """Minus the number of matches that each action lost, which is 0 only for the winner.
+
+    A drawn match goes to the left side.
+    """
     matches = [match for matches in rounds(model.n_actions) for match in matches]
     left, right = np.zeros((2, len(matches), model.n_actions))
     for number, (first, second) in enumerate(matches):
@@ -111,7 +116,7 @@ def _costs(model: Costs, X: Tensor) -> Tensor:
 
 
 @output.register
-def _pooled(model: CalibratedEnsemble, X: Tensor) -> Tensor:
+def _calibrated_ensemble(model: CalibratedEnsemble, X: Tensor) -> Tensor:
     logs = [output(member, X).op("LogSoftmax").op("Max", LOWEST) for member in model.models]
     weighted = [own * weight for own, weight in zip(logs, model.weights, strict=True)]
     return (_sum(weighted) + model.bias).op("Softmax")

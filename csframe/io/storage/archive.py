@@ -17,8 +17,8 @@ FORMAT_VERSION = 3
 _MANIFEST = "manifest.json"
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model, or an active learner in mid-run, to one file, whole or not at all.
+def save(model: object, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model, or an active learner in mid-run, to one file, atomically.
 
     A function given as `labeling_cost` is saved as the prices that it gave. A scikit-learn object
     of your own is saved through skops, with a warning: it needs `load(path, trusted=[...])`, and
@@ -32,8 +32,8 @@ def load(path: str | os.PathLike[str], trusted: Iterable[str | type] | None = No
     return read(path, trusted)[0]
 
 
-def write(model: Any, path: str | os.PathLike[str], about: dict[str, Any]) -> None:
-    """`save`, with notes that the command line keeps on the model's columns."""
+def write(model: object, path: str | os.PathLike[str], about: dict[str, Any]) -> None:
+    """Do what `save` does, and add `about`: the command line's metadata, such as the target."""
     if isinstance(model, str | os.PathLike) or not hasattr(model, "predict"):
         raise InputError(f"save takes a model and then a path, not {model!r}")
     writer = Writer()
@@ -59,18 +59,24 @@ def write(model: Any, path: str | os.PathLike[str], about: dict[str, Any]) -> No
 def read(
     path: str | os.PathLike[str], trusted: Iterable[str | type] | None = None
 ) -> tuple[Any, dict[str, Any]]:
-    """The model, and the notes that were written with it."""
+    """The saved model, and the metadata that `write` stored with it."""
     return _read(path, trusted, _estimator)
 
 
 def read_fitted(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
-    """The same as a `FittedModel`, without scikit-learn; a plugin's whole classifier as it is."""
+    """Like `read`, but give the bare `FittedModel`, which does not import scikit-learn.
+
+    A pipeline, or a plugin's whole classifier, has no `FittedModel` and is returned as it is.
+    """
     return _read(path, None, _fitted)
 
 
 def _read(
-    path: str | os.PathLike[str], trusted: Any, revive: Callable[[dict[str, Any], Reader], Any]
+    path: str | os.PathLike[str],
+    trusted: Iterable[str | type] | None,
+    build: Callable[[dict[str, Any], Reader], Any],
 ) -> tuple[Any, dict[str, Any]]:
+    """Open the file and call `build` on its model entry. Any failure becomes an InputError."""
     if is_project(Path(path)):
         raise InputError(
             f"{path} is a labeling project, not a model; save its model with"
@@ -81,7 +87,7 @@ def _read(
             with zipfile.ZipFile(file) as archive:
                 manifest = _manifest(archive)
                 reader = Reader(lambda name: bytearray(archive.read(name)), trusted)
-                return revive(manifest["model"], reader), dict(manifest["about"])
+                return build(manifest["model"], reader), dict(manifest["about"])
         except Unavailable as error:
             raise InputError(f"cannot load {path}: {error}") from None
         except Exception as error:
@@ -90,7 +96,8 @@ def _read(
             ) from None
 
 
-def _manifest(archive: zipfile.ZipFile) -> Any:
+def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
+    """Read the manifest, after checking the unpacked size, and check its format version."""
     unpacked = sum(member.file_size for member in archive.infolist())
     for size, limit in (
         (unpacked, limits.UNPACKED_BYTES),
@@ -98,7 +105,7 @@ def _manifest(archive: zipfile.ZipFile) -> Any:
     ):
         if size > limit:
             raise Unavailable(f"it unpacks to {size:,} bytes, and the limit is {limit:,}")
-    manifest = json.loads(archive.read(_MANIFEST))
+    manifest: dict[str, Any] = json.loads(archive.read(_MANIFEST))
     if manifest["format"] != "csframe-model" or manifest["version"] < 1:
         raise ValueError("its manifest is of another kind")
     if manifest["version"] > FORMAT_VERSION:
@@ -109,7 +116,8 @@ def _manifest(archive: zipfile.ZipFile) -> Any:
     return manifest
 
 
-def _describe(model: Any, writer: Writer) -> dict[str, Any]:
+def _describe(model: object, writer: Writer) -> dict[str, Any]:
+    """The manifest's entry for the model."""
     if not is_estimator(model):  # a pipeline, or a plugin's whole classifier
         return {"object": writer.encode(model)}
     if not model.__sklearn_is_fitted__():

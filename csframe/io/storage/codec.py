@@ -1,7 +1,7 @@
-"""Objects to JSON and named blobs, and back, without pickle.
+"""Serialise objects as JSON and named binary blobs, without pickle.
 
-A value that JSON cannot hold as it is becomes {tag: content}. Only the types named here can come
-out of a file.
+A value that JSON cannot hold is written as {tag: content}. Only the types named here and in
+`records` can be loaded, so a file cannot run code unless the caller trusts its skops objects.
 """
 
 import inspect
@@ -10,9 +10,10 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
+from numpy.typing import NDArray
 
 from csframe.core.trees import Trees
 from csframe.costs.forms import as_matrix
@@ -31,15 +32,31 @@ _TAGS = {target: tag for tag, target in RECORDS.items()}
 _DTYPE = re.compile(r"[<>|][biuf][1248]")
 
 
+class Estimator(Protocol):
+    """What saving needs from one of csframe's own estimators."""
+
+    @property
+    def _name(self) -> str: ...
+
+    def _saved_settings(self) -> dict[str, Any]: ...
+
+    def __sklearn_is_fitted__(self) -> bool: ...
+
+
 class Writer:
-    """`blobs` collects what JSON does not hold, and `foreign` the types saved through skops."""
+    """Encodes objects as JSON values.
+
+    `blobs` collects the binary content by name. `foreign` collects the names of the types that were
+    saved through skops, which the user must trust in order to load them.
+    """
 
     def __init__(self) -> None:
-        self.blobs: dict[str, Any] = {}
+        self.blobs: dict[str, bytes | memoryview] = {}
         self.foreign: set[str] = set()
         self._arrays: dict[int, tuple[Any, Any]] = {}
 
     def encode(self, value: Any) -> Any:
+        """The JSON value that stands for `value`."""
         value = os.fspath(value) if isinstance(value, os.PathLike) else plain(value)
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": str(value)}
@@ -61,7 +78,7 @@ class Writer:
         if isinstance(value, CostMatrix):
             return {"cost-matrix": self.encode(arguments_of(value))}
         if isinstance(value, PluginModel):
-            return {"plugged": self._plugged(value)}
+            return {"plugged": self._plugin_model(value)}
         if tag := _TAGS.get(type_name(value, ":")):
             names = [f.name for f in fields(value) if f.metadata.get("saved", True)]
             return {tag: {name: self.encode(getattr(value, name)) for name in names}}
@@ -71,29 +88,31 @@ class Writer:
             return {"splitter": self.encode([type(value).__name__, settings])}
         return {"skops": self._foreign(value)}
 
-    def estimator(self, model: Any) -> dict[str, Any]:
-        """One of csframe's own, fitted or not."""
+    def estimator(self, model: Estimator) -> dict[str, Any]:
+        """Describe one of csframe's own estimators, fitted or not."""
         settings = model._saved_settings()
         settings["cost_matrix"] = as_matrix(settings["cost_matrix"], None, settings.get("actions"))
         settings["random_state"] = _seed(settings["random_state"])
         state = self.encode(vars(model).get("_state"))
         return {"method": model._name, "settings": self.encode(settings), "state": state}
 
-    def _blob(self, content: Any) -> str:
+    def _blob(self, content: bytes | memoryview) -> str:
         name = f"blobs/{len(self.blobs)}"
         self.blobs[name] = content
         return name
 
-    def _array(self, array: Any) -> Any:
+    def _array(self, array: NDArray[Any]) -> Any:
+        """A numeric array goes into a blob, once however often it occurs. Others go into JSON."""
         if not _DTYPE.fullmatch(array.dtype.str):
             text = array.dtype.kind == "U"
             return {"objects": [self.encode(array.ravel().tolist()), list(array.shape), text]}
-        if id(array) not in self._arrays:  # holding the array keeps its id its own
+        if id(array) not in self._arrays:  # keeping the array alive stops its id being reused
             blob = self._blob(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
             self._arrays[id(array)] = array, {"array": [blob, array.dtype.str, list(array.shape)]}
         return self._arrays[id(array)][1]
 
-    def _plugged(self, plugged: PluginModel) -> dict[str, Any]:
+    def _plugin_model(self, plugged: PluginModel) -> dict[str, Any]:
+        """Describe a plugin's model: as a record if it is one, and otherwise by its `state()`."""
         entry = {"kind": plugged.kind, "name": plugged.name}
         if type_name(plugged.model, ":") in _TAGS:
             return entry | {"model": self.encode(plugged.model)}
@@ -104,26 +123,28 @@ class Writer:
             )
         return entry | {"state": self.encode(plugged.model.state())}
 
-    def _foreign(self, value: Any) -> dict[str, Any]:
-        content, parts, untrusted = foreign.dumps(value, _is_ours)
+    def _foreign(self, value: object) -> dict[str, Any]:
+        content, parts, untrusted = foreign.dumps(value, _is_csframe_object)
         self.foreign |= untrusted
         return {"blob": self._blob(content), "type": type_name(value), "parts": self.encode(parts)}
 
 
-def is_estimator(value: Any) -> bool:
+def is_estimator(value: object) -> TypeGuard[Estimator]:
+    """Whether the value is one of csframe's own estimators. It imports none of them."""
     return hasattr(type(value), "_saved_settings")
 
 
-def _is_ours(value: Any) -> bool:
+def _is_csframe_object(value: object) -> bool:
     return isinstance(value, CostMatrix) or is_estimator(value)
 
 
-def _seed(random_state: Any) -> Any:
+def _seed(random_state: object) -> int | np.integer[Any] | None:
+    """The seed if it is an integer. A generator's state is not saved."""
     return random_state if isinstance(random_state, int | np.integer) else None
 
 
-def _splitter_settings(value: Any) -> dict[str, Any] | None:
-    """The arguments that remake one of scikit-learn's own cross-validators."""
+def _splitter_settings(value: object) -> dict[str, Any] | None:
+    """The arguments that rebuild a scikit-learn cross-validator; None for any other value."""
     if not type_name(value).startswith("sklearn.model_selection.") or not hasattr(value, "split"):
         return None
     held = getattr(value, "cvargs", {}) | vars(value)
@@ -132,15 +153,22 @@ def _splitter_settings(value: Any) -> dict[str, Any] | None:
 
 
 class Reader:
-    """`blob` gives a blob's bytes by name. `trusted` is None, or the foreign types to allow."""
+    """Decodes what `Writer` encoded.
 
-    def __init__(self, blob: Callable[[str], bytearray], trusted: Iterable[Any] | None) -> None:
+    `blob` returns a blob's bytes by name. `trusted` lists the third-party types that may be loaded;
+    with None, no skops object is.
+    """
+
+    def __init__(
+        self, blob: Callable[[str], bytearray], trusted: Iterable[str | type] | None
+    ) -> None:
         self._blob = blob
         self._trusted = None if trusted is None else list(map(_trusted_name, trusted))
         self._arrays: dict[str, Any] = {}
         self._plugins: dict[tuple[str, str], Any] = {}
 
-    def decode(self, value: Any) -> Any:
+    def decode(self, value: object) -> Any:
+        """The object that a JSON value stands for. An unknown tag raises ValueError."""
         if isinstance(value, list):
             return [self.decode(item) for item in value]
         if not isinstance(value, dict):
@@ -197,6 +225,7 @@ class Reader:
         raise ValueError(f"unreadable entry {tag!r}")
 
     def estimator(self, description: dict[str, Any]) -> Any:
+        """Rebuild one of csframe's estimators, with its fitted state if it has one."""
         from csframe.classifiers.building import build
 
         name, settings = description["method"], self.decode(description["settings"])
@@ -210,11 +239,13 @@ class Reader:
         return model
 
     def state(self, description: dict[str, Any]) -> Any:
+        """An estimator's fitted state, checked for consistency."""
         state = self.decode(description["state"])
         state.check()
         return state
 
     def _plugin(self, kind: str, name: str) -> Any:
+        """An instance of the plugin with default settings, to call its `restore` on."""
         if (kind, name) not in self._plugins:
             try:
                 takes_backend = "backend" in registry.parameters(
@@ -226,10 +257,11 @@ class Reader:
                 raise Unavailable(f"it needs the {kind} {name!r}: {error}") from None
         return self._plugins[kind, name]
 
-    def _foreign(self, content: bytes, own_type: str, parts: Any) -> Any:
+    def _foreign(self, content: bytes, own_type: str, parts: list[object]) -> Any:
+        """Load a skops object, if the caller trusts every type in it that needs trust."""
         types = foreign.needing_trust(content, own_type)
         needed = {name for name in types if not name.startswith("csframe.io.storage.moved.")}
-        # Any list of trusted types will do for one that skops itself vouches for.
+        # If skops trusts the outer type by default, any `trusted` list is enough, even [].
         vouched = {own_type} - foreign.untrusted(content) if self._trusted is not None else set()
         if not needed <= vouched | set(self._trusted or ()):
             raise Unavailable(
@@ -240,8 +272,8 @@ class Reader:
 
 
 class Unavailable(InputError):
-    """The file is sound, but needs a plugin or the caller's trust."""
+    """The file is intact but cannot be loaded here: it needs a plugin, trust or an upgrade."""
 
 
-def _trusted_name(item: Any) -> str:
+def _trusted_name(item: str | type) -> str:
     return item if isinstance(item, str) else f"{item.__module__}.{item.__qualname__}"

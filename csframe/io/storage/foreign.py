@@ -1,7 +1,7 @@
-"""Objects that are not csframe's own, such as a pipeline, saved through skops.
+"""Save third-party objects, such as a scikit-learn pipeline, through skops.
 
-skops records a class by its name. So csframe's own objects are taken out of a foreign one first,
-and saved as they would be alone.
+skops records a class by its module path, which would break when a csframe class moves. So any
+csframe object inside is first replaced by a placeholder string, and saved in csframe's own format.
 """
 
 import io
@@ -12,25 +12,28 @@ from typing import Any
 from csframe.registry import registry
 from csframe.utils.errors import InputError
 
-_MARK = "\0csframe part "
+_PLACEHOLDER = "\0csframe part "
 
 
-def type_name(value: object, joint: str = ".") -> str:
-    return f"{type(value).__module__}{joint}{type(value).__qualname__}"
+def type_name(value: object, separator: str = ".") -> str:
+    """The module and qualified name of the value's type."""
+    return f"{type(value).__module__}{separator}{type(value).__qualname__}"
 
 
-def dumps(value: Any, is_ours: Callable[[Any], bool]) -> tuple[bytes, list[Any], set[str]]:
-    """The bytes, the parts of ours that were taken out, and the types that need trust."""
+def dumps(
+    value: object, is_csframe_object: Callable[[Any], bool]
+) -> tuple[bytes, list[Any], set[str]]:
+    """The skops bytes, the csframe objects taken out of them, and the types that need trust."""
     import skops.io
 
     parts: list[Any] = []
 
-    def mark(part: Any) -> str:
+    def placeholder(part: object) -> str:
         parts.append(part)
-        return f"{_MARK}{len(parts) - 1}"
+        return f"{_PLACEHOLDER}{len(parts) - 1}"
 
     try:
-        content = skops.io.dumps(_swapped(value, is_ours, mark))
+        content = skops.io.dumps(_replace_objects(value, is_csframe_object, placeholder))
     except Exception as error:
         raise InputError(
             f"a {type_name(value)} cannot be saved, since it would not load: {error}. A lambda, or"
@@ -40,25 +43,38 @@ def dumps(value: Any, is_ours: Callable[[Any], bool]) -> tuple[bytes, list[Any],
 
 
 def loads(content: bytes, parts: list[Any]) -> Any:
-    """Call it only once `needing_trust` is settled."""
+    """Load the skops bytes and put the csframe objects `parts` back in.
+
+    This trusts every type in `content`, so check `needing_trust` against the user's list first.
+    """
     import skops.io
 
-    def marked(part: Any) -> bool:
-        return isinstance(part, str) and part.startswith(_MARK)
+    def is_placeholder(part: object) -> bool:
+        return isinstance(part, str) and part.startswith(_PLACEHOLDER)
 
     value = skops.io.loads(content, trusted=list(untrusted(content)))
-    return _swapped(value, marked, lambda mark: parts[int(mark[len(_MARK) :])]) if parts else value
+    return (
+        _replace_objects(
+            value, is_placeholder, lambda placeholder: parts[int(placeholder[len(_PLACEHOLDER) :])]
+        )
+        if parts
+        else value
+    )
 
 
 def untrusted(content: bytes) -> set[str]:
-    """The types for which skops does not vouch."""
+    """The types in `content` that skops does not trust by default."""
     import skops.io
 
     return set(skops.io.get_untrusted_types(data=content))
 
 
 def needing_trust(content: bytes, own_type: str) -> set[str]:
-    """The types that a user must vouch for. An installed method's own need no more than that."""
+    """The types that the user must trust in order to load `content`.
+
+    If the object is an installed plugin's method, the types of that plugin's module are exempt:
+    installing the plugin was an act of trust already.
+    """
     types = {own_type, *untrusted(content)}
     for plugin in registry.installed().plugins:
         for factory in plugin.offers.get("method", {}).values():
@@ -68,22 +84,27 @@ def needing_trust(content: bytes, own_type: str) -> set[str]:
     return types
 
 
-def _swapped(value: Any, wanted: Callable[[Any], bool], swap: Callable[[Any], Any]) -> Any:
-    """A deep copy, with `swap` applied to the `wanted` objects. The pickle never leaves memory."""
+def _replace_objects(
+    value: object, wanted: Callable[[Any], bool], swap: Callable[[Any], Any]
+) -> Any:
+    """A deep copy of `value`, in which each `wanted` object is replaced by `swap(object)`.
+
+    pickle's persistent ids do the traversal. The pickle never leaves memory.
+    """
     found: list[Any] = []
 
-    class Taking(pickle.Pickler):
-        def persistent_id(self, part: Any) -> int | None:
+    class Extractor(pickle.Pickler):
+        def persistent_id(self, part: object) -> int | None:
             if not wanted(part):
                 return None
             found.append(swap(part))
             return len(found) - 1
 
-    class Putting(pickle.Unpickler):
-        def persistent_load(self, number: Any) -> Any:
+    class Substituter(pickle.Unpickler):
+        def persistent_load(self, number: int) -> Any:
             return found[number]
 
     buffer = io.BytesIO()
-    Taking(buffer).dump(value)
+    Extractor(buffer).dump(value)
     buffer.seek(0)
-    return Putting(buffer).load()
+    return Substituter(buffer).load()

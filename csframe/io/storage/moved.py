@@ -1,6 +1,8 @@
-"""In format 1, skops saved csframe's objects inside a foreign one under their classes' names.
+"""Load format 1's skops objects, which name csframe classes by module paths that have moved.
 
-Those names are pointed at stand-ins, each of which turns into today's object as it is filled.
+Each old path is redirected to a stand-in class of this module. When skops restores a stand-in's
+state, it turns itself into today's object. The old paths below are part of the file format, and
+must not be updated.
 """
 
 import inspect
@@ -10,8 +12,10 @@ import pkgutil
 import zipfile
 from typing import Any
 
+from csframe.core.jit import Floats
 from csframe.costs.matrix import CostMatrix
 from csframe.io.storage.records import RECORDS, RETIRED
+from csframe.utils.aliases import LabelsLike
 
 _TAGS = {
     "csframe.active.campaign.Campaign": "campaign",
@@ -46,7 +50,7 @@ _MAKERS = {name: (RECORDS | RETIRED)[tag] for name, tag in _TAGS.items()} | {
 
 
 def redirected(content: bytes) -> bytes:
-    """A skops file, with the released names replaced by those of their stand-ins."""
+    """A copy of a skops file, with each old class path replaced by that of its stand-in."""
 
     def redirect(node: dict[str, Any]) -> dict[str, Any]:
         name = f"{node.get('__module__')}.{node.get('__class__')}"
@@ -57,7 +61,7 @@ def redirected(content: bytes) -> bytes:
     result = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result, "w") as new:
         for member in old.namelist():
-            data: Any = old.read(member)
+            data: bytes | str = old.read(member)
             if member == "schema.json":
                 data = json.dumps(json.loads(data, object_hook=redirect))
             new.writestr(member, data)
@@ -65,6 +69,7 @@ def redirected(content: bytes) -> bytes:
 
 
 def __getattr__(name: str) -> type:
+    """Create the stand-in class that skops asks for. `name` is the old path, with / for dots."""
     released = name.replace("/", ".")
     if released not in _MAKERS and released not in _ESTIMATORS:
         raise AttributeError(name)
@@ -77,7 +82,7 @@ def __getattr__(name: str) -> type:
             make = pkgutil.resolve_name(_MAKERS[released])
             takes = inspect.signature(make).parameters
             today = make(**{k: v for k, v in fields.items() if k in takes or "rest" in takes})
-        if isinstance(today, list):  # only a step on the way, which its holder takes in
+        if isinstance(today, list):  # an intermediate value, which its parent iterates over
             type(self).__iter__, type(self).__len__ = today.__iter__, today.__len__
         else:
             self.__dict__, self.__class__ = vars(today), type(today)
@@ -85,7 +90,9 @@ def __getattr__(name: str) -> type:
     return type("StandIn", (), {"__setstate__": become})
 
 
-def _cost_matrix(labels: Any, known: Any, _constant: Any, _terms: Any) -> CostMatrix:
+def _cost_matrix(
+    labels: LabelsLike, known: list[str], _constant: Floats, _terms: dict[str, Floats]
+) -> CostMatrix:
     matrix = CostMatrix(_constant, labels)
     vars(matrix).update(known=known, _terms=_terms)
     return matrix

@@ -1,4 +1,4 @@
-"""The records of a schema, and of a plugin's view of its features."""
+"""The records of a schema, its columns, and the target encoding of features."""
 
 RECORDS = {
     "schema": "csframe.data.columns.schema:Schema",

@@ -1,1 +1,1 @@
-"""Input validation: any X and y become plain arrays here, once."""
+"""Input validation: any X and y are converted to plain arrays here, once."""

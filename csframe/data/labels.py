@@ -1,4 +1,4 @@
-"""Class labels of any type, and the numbers that stand for them."""
+"""Validate class labels of any type, and encode them as integers."""
 
 import warnings
 from collections.abc import Iterable
@@ -9,17 +9,18 @@ from numpy.typing import NDArray
 
 from csframe.core.jit import Bools, Ints
 from csframe.utils import limits
+from csframe.utils.aliases import LabelsLike
 from csframe.utils.errors import InputError, listing, unknown
 
 UNLABELED = -1
 
 
 def plain(value: Any) -> Any:
-    """A NumPy scalar as the Python value that it holds."""
+    """Convert a NumPy scalar to its Python value, and leave anything else as it is."""
     return value.item() if isinstance(value, np.generic) else value
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     """Whether a cell is None, NaN, or a frame library's own missing value."""
     try:
         return value is None or bool(value != value)
@@ -27,14 +28,14 @@ def is_missing(value: Any) -> bool:
         return True
 
 
-def as_labels(y: Any, name: str = "y") -> NDArray[Any]:
+def as_labels(y: LabelsLike, name: str = "y") -> NDArray[Any]:
     """y as a 1-D array in which each label keeps its type."""
     if y is None:
         raise InputError(f"csframe requires {name} to be passed, but the target {name} is None")
     if isinstance(y, range | Iterable) and not hasattr(y, "__array__") and not isinstance(y, str):
         y = np.array(list(y), dtype=object)  # NumPy would turn ["a", nan] into ["a", "nan"]
     labels = np.asarray(y)
-    if labels.dtype.kind == "f" and _holds_integers(y):  # a nullable column, made float for NaN
+    if labels.dtype.kind == "f" and _holds_integers(y):  # nullable integers were cast to float
         labels = np.array(y.to_list(), dtype=object)
     if labels.ndim == 2 and labels.shape[1] == 1:
         from sklearn.exceptions import DataConversionWarning
@@ -47,11 +48,13 @@ def as_labels(y: Any, name: str = "y") -> NDArray[Any]:
     return labels
 
 
-def _holds_integers(column: Any) -> bool:
+def _holds_integers(column: object) -> bool:
+    """Whether this is a pandas or polars series of an integer dtype."""
     return hasattr(column, "to_list") and "int" in str(getattr(column, "dtype", "")).lower()
 
 
 def unlabeled(labels: NDArray[Any]) -> Bools:
+    """A mask of the labels that are missing (None or NaN)."""
     if labels.dtype.kind == "O":
         return np.fromiter(map(is_missing, labels), bool, len(labels))
     return np.isnan(labels) if labels.dtype.kind == "f" else np.zeros(len(labels), bool)
@@ -83,7 +86,7 @@ def sorted_classes(labels: Iterable[Any]) -> NDArray[Any]:
 
 
 def sorted_actions(actions: Iterable[Any]) -> NDArray[Any]:
-    """As `sorted_classes`, but classes that are numbers may stand before a "review"."""
+    """Like `sorted_classes`, but numbers and strings may mix, as in [0, 1, "review"]."""
     distinct = {plain(action) for action in actions}
     words = {action for action in distinct if isinstance(action, str)}
     if words and words != distinct:

@@ -1,14 +1,14 @@
-"""Arguments that have one entry for each row."""
-
-from typing import Any
+"""Validation of arguments that have one entry for each row."""
 
 import numpy as np
 
-from csframe.core.jit import Floats
+from csframe.core.jit import Bools, Floats, Ints
+from csframe.utils.aliases import NumbersLike, TableLike
 from csframe.utils.errors import InputError
 
 
-def row_weights(sample_weight: Any, n_rows: int) -> Floats:
+def row_weights(sample_weight: NumbersLike, n_rows: int) -> Floats:
+    """`sample_weight` as finite, non-negative floats that are not all 0. None gives ones."""
     if sample_weight is None:
         return np.ones(n_rows)
     try:
@@ -22,25 +22,26 @@ def row_weights(sample_weight: Any, n_rows: int) -> Floats:
         row = bad.argmax()
         raise InputError(f"sample_weight[{row}] is {weights[row]}; it must be finite and 0 or more")
     if not weights.any():
-        raise InputError("every sample weight is zero; at least one must be above it")
+        raise InputError("every sample weight is zero; at least one must be positive")
     return weights
 
 
 def same_length(**counts: int) -> None:
+    """Raise unless all the arguments, given as name=length, have the same length."""
     if len(set(counts.values())) > 1:
         sizes = " and ".join(f"{name} has {count:,}" for name, count in counts.items())
         raise InputError(f"inconsistent numbers of samples: {sizes} rows")
 
 
 class Rows:
-    """The user's own X, for a backend that reads it as it is. It slices as a matrix does."""
+    """The user's original X, for a backend that reads it unconverted. It slices like a matrix."""
 
-    def __init__(self, native: Any, n_rows: int) -> None:
+    def __init__(self, native: TableLike, n_rows: int) -> None:
         self.native = native
         self.shape = n_rows, 1
 
-    def __getitem__(self, rows: Any) -> "Rows":
-        from sklearn.utils import _safe_indexing  # public, for all its name
+    def __getitem__(self, rows: slice | Ints | Bools) -> "Rows":
+        from sklearn.utils import _safe_indexing  # public API, despite the underscore
 
         positions = np.arange(self.shape[0])[rows]
         return Rows(_safe_indexing(self.native, positions), len(positions))

@@ -1,27 +1,30 @@
-"""One view of the user's X, be it an array, a frame, a sparse matrix, dicts or texts."""
+"""One interface to the user's X: an array, a frame, a sparse matrix, dicts or texts."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from csframe.core.jit import Ints
 from csframe.core.trees import dense
 from csframe.data import series
 from csframe.data.origin import Conventions, Origin
+from csframe.utils.aliases import TableLike
 from csframe.utils.errors import InputError, listing, unknown
 
 
 class Table:
-    """Columns by name in a frame or in dicts, and by position otherwise.
+    """Column-wise and row-wise access to any X, without converting all of it.
 
-    `native` is what was given, and `origin` the file that it was read from, if any.
+    A column's key is its name in a frame or in dicts, and its position otherwise. `native` is the
+    object that was given, and `origin` the file that it was read from, if any.
     """
 
-    def __init__(self, X: Any, origin: Origin | None = None) -> None:
+    def __init__(self, X: TableLike, origin: Origin | None = None) -> None:
         if isinstance(X, Table) and origin is not None:
             X = X.native
         if isinstance(X, Table):
@@ -35,7 +38,7 @@ class Table:
         self._pandas: Any = None
         self._polars: Any = None
         self._records = None if isinstance(X, np.ndarray) else _as_records(X)
-        if isinstance(X, np.ndarray):  # first, since one row's time is mostly in such questions
+        if isinstance(X, np.ndarray):  # first: type checks dominate the latency of one row
             self.array = _as_array(X)
             self.n_rows = len(X)
         elif self._records is not None:
@@ -65,14 +68,16 @@ class Table:
 
     @property
     def keys(self) -> Sequence[Any]:
+        """The columns' names, or their positions if they have no names."""
         return range(self.n_columns) if self.names is None else self.names
 
     @property
     def all_numbers(self) -> bool:
-        """Whether this is an array whose columns need no look one by one."""
+        """Whether X is a numeric array or sparse matrix, whose columns need no inference."""
         return self.array is not None and self.array.dtype.kind in "biuf"
 
-    def require(self, key: Any, why: str) -> None:
+    def require(self, key: Hashable, why: str) -> None:
+        """Raise if the column is absent. `why` starts the message, as in "the model reads"."""
         if self.names is None and isinstance(key, str):
             raise InputError(f"{why} the column {key!r}, so X must be a data frame that has it")
         if key not in (self.keys if self.names is None else self._places):
@@ -80,18 +85,18 @@ class Table:
                 f"{why} a column that X lacks: {unknown('column', key, self.keys, 'X has')}"
             )
 
-    def fault(self, row: int, key: Any, problem: str) -> InputError:
-        """An error that says where a cell is."""
+    def fault(self, row: int, key: Hashable, problem: str) -> InputError:
+        """An error about one cell, which names its column and its row or line."""
         where = f"{self.origin.path}, line {self.origin.lines[row]}" if self.origin else None
         return InputError(f"{where or f'row {row}'}, column {key!r}: {problem}")
 
-    def cells(self, key: Any) -> list[Any]:
+    def cells(self, key: Hashable) -> list[Any]:
         """A column as the Python values that it holds."""
         if self._records is not None:
             return [record.get(key) for record in self._records]
         return list(self._pandas[key] if self._pandas is not None else self.column(key).to_list())
 
-    def column(self, key: Any) -> pl.Series:
+    def column(self, key: Hashable) -> pl.Series:
         if self._polars is not None:
             return series.from_polars(self._polars.get_column(key))
         if self._pandas is not None:
@@ -99,11 +104,11 @@ class Table:
         if self._records is not None:
             return series.from_cells(self.cells(key))
         if isinstance(self.array, np.ndarray):
-            return series.from_array(self.array[:, key])
+            return series.from_array(self.array[:, cast(int, key)])
         return series.from_array(dense(self.array[:, [key]])[:, 0])
 
     def rows(self, keys: Sequence[Any]) -> list[list[Any]]:
-        """Those columns row by row, which for a few rows is far quicker than column by column."""
+        """The columns `keys` as a list of rows. For a few rows it is much faster than `column`."""
         if self._records is not None:
             return [list(map(record.get, keys)) for record in self._records]
         if self._pandas is not None:
@@ -115,7 +120,7 @@ class Table:
         return [[row[place] for place in places] for row in rows]
 
     def block(self, keys: Sequence[Any]) -> Any:
-        """Those columns as one array if they are all stored as numbers, or else None."""
+        """The columns `keys` as one array, or None unless all have a numeric dtype."""
         whole = len(keys) == self.n_columns and (self.names is None or keys == self.names)
         if self.all_numbers:
             return self.array if whole else self.array[:, list(keys)]
@@ -130,7 +135,7 @@ class Table:
         return frame.to_numpy() if numeric else None
 
     def take(self, rows: Ints) -> Any:
-        """Some rows, in the user's own type; from a file, as a table that knows their lines."""
+        """The `rows`, in the type of the user's X. A file's stay a `Table`, with their lines."""
         if self._records is not None:
             taken: Any = [self._records[row] for row in np.arange(self.n_rows)[rows]]
         elif self._pandas is not None:
@@ -150,13 +155,13 @@ class Table:
         return {key: place for place, key in enumerate(self.keys)}
 
 
-def is_sparse(X: Any) -> bool:
-    """Without importing SciPy, which whoever holds a sparse matrix has done already."""
+def is_sparse(X: TableLike) -> bool:
+    """Whether X is a SciPy sparse matrix. It avoids importing SciPy, which is slow to load."""
     sparse = None if isinstance(X, np.ndarray) else sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(X))
 
 
-def _is_pandas(X: Any) -> bool:
+def _is_pandas(X: TableLike) -> bool:
     return isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
@@ -166,8 +171,8 @@ def _narwhals() -> Any:
     return narwhals.stable.v2
 
 
-def _as_records(X: Any) -> Sequence[Mapping[Any, Any]] | None:
-    """A dict is one row, unless its every value is a column."""
+def _as_records(X: TableLike) -> Sequence[Mapping[Any, Any]] | None:
+    """X as a list of dicts, or None. One dict is one row, unless all its values are columns."""
     if isinstance(X, Mapping):
         return None if is_sparse(X) or (X and all(map(_is_column, X.values()))) else [X]
     if not isinstance(X, list | tuple) or not X or not isinstance(X[0], Mapping):
@@ -178,11 +183,12 @@ def _as_records(X: Any) -> Sequence[Mapping[Any, Any]] | None:
     return X
 
 
-def _is_column(value: Any) -> bool:
+def _is_column(value: object) -> bool:
     return isinstance(value, list | tuple | range) or bool(getattr(value, "shape", ()))
 
 
-def _as_polars(X: Any) -> Any:
+def _as_polars(X: TableLike) -> pl.DataFrame | None:
+    """X as a polars frame if it is a data frame or a dict of columns, and otherwise None."""
     if isinstance(X, pl.DataFrame):
         return X
     if isinstance(X, list | tuple) or is_sparse(X):
@@ -204,13 +210,14 @@ def _as_polars(X: Any) -> Any:
     return frame.to_polars() if isinstance(frame, nw.DataFrame) else None
 
 
-def _as_series(column: Any) -> pl.Series:
+def _as_series(column: TableLike) -> pl.Series:
     if isinstance(column, pl.Series):
         return column
     return series.from_pandas(column) if hasattr(column, "iloc") else series.from_cells([*column])
 
 
-def _as_array(X: Any) -> Any:
+def _as_array(X: TableLike) -> Any:
+    """X as a 2-D array or CSR matrix. A 1-D sequence of strings becomes one column."""
     if is_sparse(X):
         array = sys.modules["scipy.sparse"].csr_matrix(X) if X.ndim == 2 else X
     else:
@@ -228,13 +235,13 @@ def _as_array(X: Any) -> Any:
         return array[:, None]
     if array.ndim != 2:
         raise InputError(
-            f"X must be 2-D, with a row for each case, not of shape {array.shape}. Reshape your"
+            f"X must be 2-D, with a row for each sample, not of shape {array.shape}. Reshape your"
             " data: X.reshape(1, -1) is one row and X.reshape(-1, 1) one feature"
         )
     return array
 
 
-def _are_texts(array: Any) -> bool:
+def _are_texts(array: NDArray[Any]) -> bool:
     cells = array.tolist() if array.dtype.kind in "OUT" else ()
     texts = sum(isinstance(cell, str) for cell in cells)
     return 0 < texts == len(cells) - sum(series.spelt(cell) is None for cell in cells)

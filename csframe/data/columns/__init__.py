@@ -1,1 +1,1 @@
-"""What a column means: one file for each kind, and the schema that turns them into features."""
+"""Column types: one module for each kind, and the schema that turns columns into features."""

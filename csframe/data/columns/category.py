@@ -1,4 +1,4 @@
-"""Categories, of any number of values."""
+"""Categorical columns, with any number of levels."""
 
 import math
 import re
@@ -24,7 +24,7 @@ _VERSION = re.compile(r"[0-9]+(?:\.[0-9]+){2}")
 
 @dataclass(frozen=True)
 class Category(Column):
-    """A value is coded by its place in `levels`, and one that was never seen counts as missing."""
+    """A categorical column, ordinal-encoded by `levels`. An unseen value counts as missing."""
 
     levels: list[str]
 
@@ -59,19 +59,21 @@ class Category(Column):
         if exact.null_count() > spellings.null_count():
             rows = np.flatnonzero(np.isnan(codes) & spellings.is_not_null().to_numpy())
             others = spellings.gather(rows)
-            meant = self._meant(cells, others.unique().to_list())
-            known = {text: code for text, code in meant.items() if code is not None}
-            known |= self._placed(cells, [text for text in meant if text not in known])
+            matched = self._match_inexact(cells, others.unique().to_list())
+            known = {text: code for text, code in matched.items() if code is not None}
+            known |= self._interpolate_unseen(
+                cells, [text for text in matched if text not in known]
+            )
             codes[rows] = floats(
                 others.replace_strict(known, default=None, return_dtype=pl.Float64)
             )
             unseen = np.zeros(len(cells), bool)
             unseen[rows] = ~others.is_in(list(known)).to_numpy()
             if unseen.any():
-                self._report(cells, unseen)
+                self._report_unseen(cells, unseen)
         return [codes]
 
-    def quick(self, cell: Any) -> float | None:
+    def quick(self, cell: object) -> float | None:
         if type(cell) is str:
             return self._codes.get(cell)
         spelling = spelt(cell)
@@ -84,12 +86,12 @@ class Category(Column):
         merged = len(set(map(loose, numerals))) < len(numerals)
         return merged or any(map(_VERSION.fullmatch, self.levels))
 
-    def _meant(self, cells: Cells, others: list[str]) -> dict[str, float | None]:
-        """The `_code` of each of the column's spellings that is not itself a level."""
+    def _match_inexact(self, cells: Cells, others: list[str]) -> dict[str, float | None]:
+        """The `_code` of each string in `others`, none of which is exactly a level."""
         return {text: self._code(text) for text in others}
 
     def _code(self, text: str) -> float | None:
-        """That of the level that `text` is or can only mean; NaN for a gap; None if it is new."""
+        """The code of the one level that `text` matches; NaN if missing; None if unseen."""
         for spelling in (text, clean(text)):
             if spelling in self._codes:
                 return self._codes[spelling]
@@ -101,11 +103,12 @@ class Category(Column):
             return code if len(text.removesuffix(".0")) <= len(self.levels[int(code)]) else None
         return code
 
-    def _placed(self, cells: Cells, new: list[str]) -> dict[str, float]:
-        """The codes of those new values that need not count as missing."""
+    def _interpolate_unseen(self, cells: Cells, new: list[str]) -> dict[str, float]:
+        """Codes for those unseen values that need not count as missing. See `Ordered`."""
         return {}
 
-    def _report(self, cells: Cells, unseen: Bools) -> None:
+    def _report_unseen(self, cells: Cells, unseen: Bools) -> None:
+        """Warn of unseen values. Numbers in a column that held only words are an error."""
         numbers = unseen & ~np.isnan(cells.stored("number"))
         textual = self.levels and not is_number(pl.Series(self.levels[: limits.CATEGORIES])).any()
         if numbers.any() and textual and cells.table.origin is None:
@@ -130,6 +133,7 @@ class Category(Column):
 
     @cached_property
     def _loose_codes(self) -> dict[str, float]:
+        """The codes by `loose` key, for the keys that belong to exactly one level."""
         keys = list(map(loose, self.levels))
         counts = Counter(keys)
         return {key: float(code) for code, key in enumerate(keys) if counts[key] == 1}

@@ -1,7 +1,7 @@
-"""One column's cells, parted into text, which is parsed, and stored values, which never are."""
+"""One column's cells, separated into strings, which are parsed, and typed values, which are not."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -21,14 +21,17 @@ Quantity = Literal["number", "date", "duration"]
 
 _EPOCH = datetime(1970, 1, 1)
 _DIGIT = r"\d|^(?i:true|false)$"
-_SHOWN_LENGTH = 80
-_GLANCE = 200  # distinct values, enough to tell that a column is not of some kind
+_MAX_QUOTED_CHARACTERS = 80
+_SCREENING_VALUES = 200  # so many distinct values are enough to rule a kind out
 
 
 class Cells:
-    """The column `key` of a table."""
+    """The column `key` of a table, with cached views of it for inference and parsing.
 
-    def __init__(self, table: Table, key: Any) -> None:
+    A "stored" or "typed" value is one that is not a string, such as a float or a timestamp.
+    """
+
+    def __init__(self, table: Table, key: Hashable) -> None:
         self.table, self.key = table, key
         self.series = table.column(key)
 
@@ -45,7 +48,7 @@ class Cells:
 
     @property
     def spells_gaps(self) -> bool:
-        """Whether "NA" is how a gap is written, for want of a missing value of the source's own."""
+        """Whether strings such as "NA" mean missing, as in CSV, which has no null of its own."""
         return self.table.origin is not None and not self.table.origin.stored
 
     @cached_property
@@ -58,7 +61,7 @@ class Cells:
 
     @cached_property
     def text(self) -> pl.Series:
-        """The strings that could stand for a quantity, cleaned, and null for the rest."""
+        """The cleaned strings that might be a number, date or duration, and null for the rest."""
         if not self.may_hold_text:
             return self.strings
         text = _cleaned(self.strings)
@@ -66,7 +69,7 @@ class Cells:
 
     @cached_property
     def distinct(self) -> pl.Series:
-        """The distinct `text`, in the order of the rows."""
+        """The distinct values of `text`, in order of first appearance."""
         if not self.may_hold_text:
             return self.strings.clear()
         return self.text.drop_nulls().unique(maintain_order=True)
@@ -80,7 +83,7 @@ class Cells:
 
     @cached_property
     def values(self) -> pl.Series:
-        """The cleaned spellings, and null for a gap."""
+        """Every cell as a cleaned string, and null where it is missing."""
         values = _cleaned(self.spellings)
         return values.set(
             values.is_in(MISSING if self.spells_gaps else [""]).fill_null(False), None
@@ -99,7 +102,7 @@ class Cells:
         return self.values.count() if self.may_hold_text else int(self.typed.sum())
 
     def stored(self, quantity: Quantity) -> Floats:
-        """The stored values of that sort as floats, times in seconds, and NaN for other cells."""
+        """The typed values of that `quantity` as floats (times in seconds); NaN elsewhere."""
         series, dtype = self.series, self.series.dtype
         if dtype == pl.Object:
             return np.array([_stored(cell, quantity) for cell in series.to_list()], float)
@@ -112,15 +115,15 @@ class Cells:
         return np.full(len(series), np.nan)
 
     def parsed(self, parse: Callable[[pl.Series], pl.Series]) -> Floats:
-        """What `parse` makes of each cell's text. It sees each spelling once."""
+        """Apply `parse` to the distinct strings, and map the results back to the rows."""
         if self.distinct.is_empty():
             return np.full(len(self), np.nan)
         return floats(self.text.replace_strict(self.distinct, parse(self.distinct), default=None))
 
     def unread(self, values: Floats, lenient: bool = False) -> Bools:
-        """Which cells hold something, though `values` has a gap there.
+        """A mask of the cells that failed to parse: they are not empty, but NaN in `values`.
 
-        If `lenient`, text is not marked, but gets a warning that it counts as missing.
+        If `lenient`, strings are left out of the mask, with a warning that they count as missing.
         """
         gaps: Bools = np.isnan(values)
         if not gaps.any():
@@ -131,7 +134,7 @@ class Cells:
             self.warn(
                 "unread",
                 "has text that cannot be read like the values that the model was fitted on, such"
-                f" as {listing(examples.str.head(_SHOWN_LENGTH))}; it counts as missing",
+                f" as {listing(examples.str.head(_MAX_QUOTED_CHARACTERS))}; it counts as missing",
             )
         return gaps & self.typed if lenient else written | (gaps & self.typed)
 
@@ -141,31 +144,37 @@ class Cells:
         recognise: Callable[[pl.Series], pl.Series],
         resemble: Callable[[pl.Series], pl.Series] | None = None,
     ) -> bool:
-        """Whether every cell is such a quantity. Where most are, that is an error, not a guess."""
+        """Whether every cell that is not empty is a `quantity`.
+
+        `recognise` marks the strings that parse, and `resemble` those that at least look like one.
+        If most cells resemble the quantity but some do not parse, those are probably typos, so this
+        raises an InputError instead of returning False.
+        """
         resemble = resemble or recognise
         stored = self.stored(quantity)
         strays = self.typed & np.isnan(stored)
         if self.distinct.is_empty() and not strays.any():
             return bool(self.typed.any())
-        some = self.distinct.head(_GLANCE)
+        some = self.distinct.head(_SCREENING_VALUES)
         if np.isnan(stored).all() and not (
             some.str.contains(_DIGIT).any() and resemble(some).any()
         ):
             return False
-        odd = self.distinct.filter(~recognise(self.distinct))
-        if odd.is_empty() and not strays.any():
+        unparsed = self.distinct.filter(~recognise(self.distinct))
+        if unparsed.is_empty() and not strays.any():
             return True
         like = resemble(self.distinct)
-        for_it = like.sum() + len(np.unique(stored[~np.isnan(stored)]))
-        if for_it > max(10, 2 * ((~like).sum() + strays.sum())):
+        n_alike = like.sum() + len(np.unique(stored[~np.isnan(stored)]))
+        if n_alike > max(10, 2 * ((~like).sum() + strays.sum())):
             raise self.fault(
-                strays | self.text.is_in(odd.to_list()).fill_null(False).to_numpy(),
-                f"is not a plain {quantity}, as the column seems to hold. Mend or empty the cell,"
-                f" or {self.remedy('category')}",
+                strays | self.text.is_in(unparsed.to_list()).fill_null(False).to_numpy(),
+                f"is not a plain {quantity}, as the column seems to hold. Correct or empty the"
+                f" cell, or {self.remedy('category')}",
             )
         return False
 
     def holding(self, text: str) -> Bools:
+        """A mask of the cells whose cleaned string is `text`."""
         return (self.text == text).fill_null(False).to_numpy()
 
     def first(self, marked: Bools) -> tuple[int, Any]:
@@ -178,17 +187,18 @@ class Cells:
         """An error about the first of the marked cells, which `problem` goes on to describe."""
         row, cell = self.first(marked)
         shown = repr(cell if isinstance(cell, str | Real) else spelt(cell))
-        shown = shown[:_SHOWN_LENGTH] + "..." * (len(shown) > _SHOWN_LENGTH)
+        if len(shown) > _MAX_QUOTED_CHARACTERS:
+            shown = shown[:_MAX_QUOTED_CHARACTERS] + "..."
         return self.table.fault(row, self.key, f"{shown} {problem}")
 
     def remedy(self, kind: str) -> str:
-        """How to say what kind the column is, in Python or at the command line."""
+        """Advice on how to declare the column's kind, for Python or for the command line."""
         if self.table.origin is None:
             return f"pass columns={{{self.key!r}: {kind!r}}}"
         return f"name the column with --{'drop' if kind == 'ignore' else kind}"
 
     def warn(self, topic: str, message: str) -> None:
-        """Once for a file, however many chunks it has."""
+        """Warn about this column, once for each `topic` however many chunks its file has."""
         if (self.key, topic) not in self.table.conventions.warned:
             self.table.conventions.warned.add((self.key, topic))
             warnings.warn(f"column {self.key!r} {message}", UserWarning, stacklevel=2)
@@ -198,6 +208,7 @@ class Cells:
 
 
 def floats(series: pl.Series) -> Floats:
+    """The series as a writable float array, with NaN for null."""
     return series.cast(pl.Float64).to_numpy(writable=True)
 
 
@@ -205,7 +216,7 @@ def _cleaned(strings: pl.Series) -> pl.Series:
     return strings.str.strip_chars(EDGES).str.normalize("NFC")
 
 
-def _stored(cell: Any, quantity: Quantity) -> float:
+def _stored(cell: object, quantity: Quantity) -> float:
     if quantity == "number":
         return float(cell) if isinstance(cell, Real | Decimal | np.bool_) else np.nan
     if quantity == "date":

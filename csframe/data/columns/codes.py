@@ -1,14 +1,14 @@
 """Tell codes, such as postcodes, phone numbers and versions, from the numbers that they resemble.
 
-Reading a code as a number can make two values one, and taking it for a mistyped number refuses a
-sound file. The functions here take a column's distinct strings.
+Parsing a code as a number can merge two values, and taking it for a mistyped number refuses a valid
+file. The functions here take a column's distinct strings.
 """
 
 import polars as pl
 
-_SAMPLE_SIZE = 200
-_MOST_TYPOS = 5
-_LEAST_ROUND_SHARE = 0.03  # about a tenth of versions end in 0; fewer are slips among decimals
+_SAMPLE_VALUES = 200
+_MAX_TYPOS = 5
+_MIN_ROUND_SHARE = 0.03  # about a tenth of versions end in 0; far fewer suggests decimals
 
 _UNITS = (
     r"(?i:[kmc]m|[km]g|ml|lbs?|oz|ft|mi|[kmgt]b|[kmg]?hz|kwh?|hp|cc|yrs?|hrs?|ms|bn|k)"
@@ -45,7 +45,7 @@ def are_digit_codes(text: pl.Series) -> bool:
     """Whether strings that would all parse as numbers are written as only codes are."""
     if text.str.contains("^0[0-9]+$").any():
         return True
-    sample = text.head(_SAMPLE_SIZE)
+    sample = text.head(_SAMPLE_VALUES)
     if 2 * sample.str.contains(f"{_PHONE}|{_LIKE_AN_EXPONENT}").sum() > len(sample):
         return True
     return sample.str.contains(_MAJOR_MINOR).all() and _are_versions(text)
@@ -73,7 +73,7 @@ def are_codes_not_typos(numerals: pl.Series, others: pl.Series) -> bool:
     if codes.is_empty() or 2 * len(codes) < len(others):
         return False
     return (
-        len(codes) > _MOST_TYPOS
+        len(codes) > _MAX_TYPOS
         or codes.str.contains(_PREFIXED).sum() > 1
         or are_of_one_length(numerals)
     )
@@ -85,10 +85,9 @@ def are_of_one_length(text: pl.Series) -> bool:
 
 
 def clashing(text: pl.Series, values: pl.Series) -> pl.Series:
-    """Two or more strings that parse to one of the `values`, but may well mean different things.
+    """Strings that parse to the same one of `values` but may differ in meaning; empty if none do.
 
-    1.1 and 1.10 may, and so may 1e3 and 1000, or $5 and €5. 5 and 5.0 do not. It is empty if no
-    strings do.
+    1.1 and 1.10 may differ, and so may 1e3 and 1000, or $5 and €5. 5 and 5.0 do not.
     """
     own = pl.col("text")
     differ = (
@@ -102,9 +101,9 @@ def clashing(text: pl.Series, values: pl.Series) -> pl.Series:
 
 
 def _are_versions(text: pl.Series) -> bool:
-    """As in 3.9 and 3.10, where what follows the point counts up through a multiple of ten."""
+    """Whether the strings are versions such as 3.9 and 3.10, with consecutive minor numbers."""
     round_minors = text.str.contains(r"\.[1-9]\d?0$").sum()
-    if round_minors < _LEAST_ROUND_SHARE * len(text) or not text.str.contains(_MAJOR_MINOR).all():
+    if round_minors < _MIN_ROUND_SHARE * len(text) or not text.str.contains(_MAJOR_MINOR).all():
         return False
     minors = text.str.extract(r"\.([1-9]\d*)$").drop_nulls().cast(pl.Int64).unique().sort()
     return bool(minors[0] < 10 and 2 * len(minors) > minors[-1] - minors[0])

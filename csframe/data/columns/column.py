@@ -1,7 +1,7 @@
-"""What every kind of column has in common."""
+"""The base classes of the kinds of column."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from csframe.core.trees import Matrix
 from csframe.data.columns.cells import Cells
@@ -9,7 +9,7 @@ from csframe.protocols.tasks import SpanKind
 
 
 class Block(NamedTuple):
-    """Features side by side that play one role. A category has that many `levels`."""
+    """A run of `width` adjacent features with one `role`. `levels` is a category's size."""
 
     role: Literal["number", "category"] | SpanKind
     width: int = 1
@@ -18,13 +18,17 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class Column:
-    """A fitted kind of column. Its fields are all that is saved of it."""
+    """A fitted transformer from one column of a table to features.
+
+    To add a kind, subclass this, list it in `infer.KINDS`, and give it a tag in
+    `io/storage/records/columns.py`. Only the dataclass fields are saved.
+    """
 
     kind: ClassVar[str]
 
     @classmethod
     def suits(cls, cells: Cells) -> bool:
-        """Whether the column is of this kind. It raises if the column is nearly so."""
+        """Whether the cells are of this kind. Raise InputError if most are, but not all."""
         raise NotImplementedError
 
     @classmethod
@@ -33,18 +37,19 @@ class Column:
 
     @property
     def blocks(self) -> list[Block]:
+        """The layout of the features that `read` returns."""
         return [Block("number")]
 
     def read(self, cells: Cells) -> list[Matrix]:
-        """The features of each of `blocks`; a block of one feature may be 1-D."""
+        """Transform the cells into one array for each of `blocks`. A single feature may be 1-D."""
         raise NotImplementedError
 
-    def quick(self, cell: Any) -> float | None:
-        """The one feature of a cell that leaves no doubt. None sends the column to `read`."""
+    def quick(self, cell: object) -> float | None:
+        """The fast path for a few rows: one cell's feature, or None if `read` is needed."""
         return None
 
     def extended(self, cells: Cells) -> Self:
-        """With what more rows teach, as long as the features so far keep their meaning."""
+        """The column updated with more rows, such as new categories. Existing codes stay."""
         return self
 
 

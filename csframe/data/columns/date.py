@@ -1,4 +1,4 @@
-"""Dates and times, stored or written. One with a time zone is taken in UTC."""
+"""Date and time columns, typed or written as text. Times with a zone are converted to UTC."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from csframe.core.jit import Floats
+from csframe.core.jit import Floats, Ints
 from csframe.data.columns.cells import Cells, floats
 from csframe.data.columns.column import Block, Parsed
 from csframe.utils.errors import InputError
 
 PARTS = {"hour": 24, "weekday": 7, "month": 12, "day": 0}
-"""The parts of a date, each counted from 0, with their levels. The day of the month is a number."""
+"""The calendar features, counted from 0, with their numbers of levels. 0 marks a numeric one."""
 
 _MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
@@ -27,7 +27,7 @@ _MONTHS = {"sept": 9} | {
 }
 _NAME = "|".join(name for name in _MONTHS if name.isalpha())
 _YEAR, _DAY = r"(?<year>\d{4}|\d\d)", r"(?<day>\d\d?)(?:st|nd|rd|th)?"
-_CLOCK = (
+_TIME_OF_DAY = (
     r"(?:(?:t|,? +(?:at )?)(?<hour>\d\d?):(?<minute>\d\d?)(?::(?<second>\d\d?(?:[.,]\d+)?))?"
     r"\s?(?<half>[ap]\.?\s?m\.?)?)? ?(?:z|utc|gmt)?(?:(?<zone>[-+]\d\d):?(?<zone_minute>\d\d)?)?"
 )
@@ -66,9 +66,11 @@ _ZONE_CHANGED = {
 
 @dataclass(frozen=True)
 class Date(Parsed):
-    """Seconds since 1970, then those of `PARTS` that varied. `order` is how it was written.
+    """A date column. Its features are the seconds since 1970, followed by its calendar `parts`.
 
-    `zoned` says whether the training rows had a time zone, and is None if that is not known.
+    `parts` lists those of `PARTS` that varied in training. `order` is "day first" or "month first",
+    if the training text settled that. `zoned` says whether the training rows had a time zone, and
+    is None if that is not known.
     """
 
     parts: list[str]
@@ -109,18 +111,19 @@ class Date(Parsed):
 
 
 def is_date(text: pl.Series) -> pl.Series:
+    """Which strings are dates, with either the day or the month first."""
     if not (possible := text.str.contains(_THREE_FIELDS)).any():
         return possible
     either = (*_PLAIN_DAYS, *_ORDERED_DAYS["day first"], *_ORDERED_DAYS["month first"])
     return _parse(text, either).is_not_null()
 
 
-def dates(cells: Cells, usual: str | None = None, lenient: bool = False) -> Floats:
-    """Seconds since 1970. `usual` is the order to expect where day and month could be either."""
+def dates(cells: Cells, trained_order: str | None = None, lenient: bool = False) -> Floats:
+    """Parse the column as seconds since 1970. `trained_order` settles dates such as 01/02/2024."""
     values = cells.stored("date")
     if cells.may_hold_text:
         try:
-            ordered: tuple[str, ...] = _ORDERED_DAYS[_order(cells, usual)]
+            ordered: tuple[str, ...] = _ORDERED_DAYS[_day_month_order(cells, trained_order)]
         except InputError:
             if not lenient:
                 raise
@@ -133,7 +136,7 @@ def dates(cells: Cells, usual: str | None = None, lenient: bool = False) -> Floa
 
 
 def _zoned(cells: Cells, seconds: Floats) -> set[bool]:
-    """Holds True if a cell that was read into `seconds` has a zone, and False if one has none."""
+    """A set that holds True if some parsed cell has a time zone, and False if some has none."""
     read, dtype = ~np.isnan(seconds), cells.series.dtype
     if not cells.may_hold_text:
         return {getattr(dtype, "time_zone", None) is not None} if read.any() else set()
@@ -145,7 +148,8 @@ def _zoned(cells: Cells, seconds: Floats) -> set[bool]:
     return found
 
 
-def _order(cells: Cells, usual: str | None) -> str:
+def _day_month_order(cells: Cells, trained_order: str | None) -> str:
+    """Choose "day first" or "month first", and remember it for the file's later chunks."""
     settled = cells.table.conventions.date_orders
     if cells.key not in settled:
         text = cells.distinct.filter(cells.distinct.str.contains(r"^\D*\d\d?[-/]\d\d?[-/]"))
@@ -156,18 +160,18 @@ def _order(cells: Cells, usual: str | None) -> str:
             raise cells.fault(cells.holding(text[0]), problem)
         day, month = (_parse(text, days) for days in _ORDERED_DAYS.values())
         if day.null_count() != month.null_count():
-            usual = "day first" if day.null_count() < month.null_count() else "month first"
+            trained_order = "day first" if day.null_count() < month.null_count() else "month first"
         elif not (day != month).any():
-            return usual or "day first"
-        elif usual is None:
+            return trained_order or "day first"
+        elif trained_order is None:
             problem = "could have the day or the month first; write it like 2024-01-31"
             raise cells.fault(cells.holding(text.filter(day != month)[0]), problem)
-        settled[cells.key] = usual
+        settled[cells.key] = trained_order
     return settled[cells.key]
 
 
 def _could_begin_with_the_year(text: pl.Series) -> bool:
-    """As in 24-01-31, where the last field varies more than the first, as a day would."""
+    """Whether dates such as 24-01-31 may start with the year: the last field varies like a day."""
     fields = text.str.extract_groups(
         r"^(\d\d)[-/](0\d|1[0-2])[-/]([0-2]\d|3[01])\b"
     ).struct.unnest()
@@ -175,7 +179,7 @@ def _could_begin_with_the_year(text: pl.Series) -> bool:
     return not first.has_nulls() and last.n_unique() > max(12, first.n_unique())
 
 
-def _parts(seconds: Floats) -> dict[str, Floats]:
+def _parts(seconds: Floats) -> dict[str, Floats | Ints]:
     days = (seconds // 86_400).astype(np.int64)
     months = days.astype("M8[D]").astype("M8[M]")
     return {
@@ -192,7 +196,7 @@ def _parse(text: pl.Series, days: tuple[str, ...]) -> pl.Series:
     for day in days:
         if len(rows := np.flatnonzero(np.isnan(seconds))) == 0:
             break
-        pattern = f"^{_WEEKDAY}{day}{_CLOCK}$"
+        pattern = f"^{_WEEKDAY}{day}{_TIME_OF_DAY}$"
         fields = text.gather(rows).str.to_lowercase().str.extract_groups(pattern).struct.unnest()
         if fields["year"].null_count() < len(rows):
             seconds[rows] = floats(fields.select(_seconds()).to_series())
@@ -200,6 +204,8 @@ def _parse(text: pl.Series, days: tuple[str, ...]) -> pl.Series:
 
 
 def _seconds() -> pl.Expr:
+    """The expression that computes seconds since 1970 from a pattern's named groups."""
+
     def number(name: str, default: int = 0) -> pl.Expr:
         digits = pl.col(name).str.replace(",", ".")
         return digits.cast(pl.Float64, strict=False).fill_null(default)
@@ -216,5 +222,5 @@ def _seconds() -> pl.Expr:
         60 * (hours - number("zone")) + number("minute") - (1 - 2 * west) * number("zone_minute")
     )
     micros = (midnight + 60 * minutes) * 1e6 + (number("second") * 1e6).round()
-    sound = (hour < 24) & (number("minute") < 60) & (number("second") < 61)
-    return pl.when(sound).then(micros / 1e6)
+    valid = (hour < 24) & (number("minute") < 60) & (number("second") < 61)
+    return pl.when(valid).then(micros / 1e6)

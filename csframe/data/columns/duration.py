@@ -1,4 +1,4 @@
-"""Lengths of time, in seconds. A time of day is the time since midnight."""
+"""Duration columns, in seconds. A time of day is the time since midnight."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +15,7 @@ Unit = Literal["hour", "minute"]
 Form = Literal["short", "long"]
 
 _SECONDS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
-_SECONDS_BELOW = {"milli": 1e-3, "micro": 1e-6}
+_SUBSECONDS = {"milli": 1e-3, "micro": 1e-6}
 _AMOUNT = r"\d+(?:\.\d+)?"
 _SECOND = r"(?<second>[0-5]\d(?:[.,]\d+)?)"
 # As Python and pandas write them, where a minus belongs to the days alone: -1 days +23:00:00.
@@ -60,7 +60,7 @@ _REMEDY = "write hours, minutes and seconds in every cell, as in 0:04:30 or 4:30
 
 @dataclass(frozen=True)
 class Duration(Parsed):
-    """Seconds. `leading_unit` is the unit of the 4 in a cell such as 4:30.
+    """A duration column, in seconds. `leading_unit` is the unit of the 4 in a cell such as 4:30.
 
     Where the training rows did not settle that unit, `unseen_form` is the form that they lacked,
     "short" for 4:30 or "long" for 1:02:00. A cell in that form gets a warning.
@@ -77,14 +77,14 @@ class Duration(Parsed):
 
     @classmethod
     def fit(cls, cells: Cells, lenient: bool = False) -> Self:
-        """With `lenient`, text that is no duration counts as missing, and the caller says so."""
+        """With `lenient`, text that fails to parse counts as missing, and the caller must warn."""
         if lenient:
             cells.table.conventions.warned.add((cells.key, "unread"))
         if _has_stopwatch_times(cells):
             durations(cells, "minute", lenient)
             return cls("minute", lenient=lenient)
         hours = durations(cells, "hour", lenient) / _SECONDS["hour"]
-        return cls(*_reading(cells, hours), lenient=lenient)
+        return cls(*_infer_unit(cells, hours), lenient=lenient)
 
     def read(self, cells: Cells) -> list[Floats]:
         if self.unseen_form is not None and len(cells.distinct):
@@ -96,12 +96,12 @@ class Duration(Parsed):
             cells.warn(
                 "unit",
                 f"has {cell!r}, a form that the training rows lacked. The model reads 4:30 as"
-                f" {_spelt_out(self.leading_unit)}; if that is wrong, {_REMEDY}",
+                f" {_describe_unit(self.leading_unit)}; if that is wrong, {_REMEDY}",
             )
 
 
 def is_duration(cells: Cells, text: pl.Series) -> pl.Series:
-    """Which of those strings of the column are evidently durations."""
+    """Which of the strings `text`, taken from `cells`, are clearly durations."""
     # A bare 5m or 30s could be metres or an age, so a letter alone for a unit is no evidence.
     vague = text.str.contains(r"^[\d.]+ ?[a-z]$")
     return _parse(text, "minute" if _has_stopwatch_times(cells) else "hour").is_not_null() & ~vague
@@ -119,11 +119,16 @@ def durations(cells: Cells, unit: Unit | None = None, lenient: bool = False) -> 
 
 
 def _has_stopwatch_times(cells: Cells) -> bool:
+    """Whether some cell is like 4:30.5, which can only be minutes and seconds."""
     return cells.distinct.str.contains(_STOPWATCH).any()
 
 
-def _reading(cells: Cells, hours: Floats) -> tuple[Unit, Form | None]:
-    """A `Duration`'s fields, given each cell in hours as if 4:30 were hours and minutes."""
+def _infer_unit(cells: Cells, hours: Floats) -> tuple[Unit, Form | None]:
+    """Decide whether 4:30 starts with hours or minutes: `leading_unit` and `unseen_form`.
+
+    `hours` holds each cell's value in hours, parsed as if 4:30 were hours and minutes. The evidence
+    is the size of the cells that have all three fields.
+    """
     text = cells.distinct
     if cells.series.dtype == pl.Time or text.str.contains(_TWELVE_HOURS).any():
         return "hour", None
@@ -147,12 +152,12 @@ def _reading(cells: Cells, hours: Floats) -> tuple[Unit, Form | None]:
     cells.warn(
         "unit",
         f"has {cell!r}, which could be hours and minutes or minutes and seconds. It is read as"
-        f" {_spelt_out(unit)}; if that is wrong, {_REMEDY}",
+        f" {_describe_unit(unit)}; if that is wrong, {_REMEDY}",
     )
     return unit, None
 
 
-def _spelt_out(unit: Unit) -> str:
+def _describe_unit(unit: Unit) -> str:
     return "hours and minutes" if unit == "hour" else "minutes and seconds"
 
 
@@ -169,7 +174,8 @@ def _parse(text: pl.Series, unit: Unit) -> pl.Series:
 
 
 def _seconds(fields: list[str]) -> pl.Expr:
-    sizes = {unit: size for unit, size in (_SECONDS | _SECONDS_BELOW).items() if unit in fields}
+    """The expression that computes seconds from a pattern's named groups, `fields`."""
+    sizes = {unit: size for unit, size in (_SECONDS | _SUBSECONDS).items() if unit in fields}
     amounts = {unit: pl.col(unit).str.replace(",", ".").cast(float, strict=False) for unit in sizes}
     if "half" in fields:
         amounts["hour"] = amounts["hour"] % 12 + 12 * pl.col("half").is_in(["p", "P"]).cast(int)

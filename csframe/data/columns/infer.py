@@ -1,8 +1,8 @@
-"""Choose a kind for each column, and say what is suspect about it."""
+"""Infer each column's kind, and warn of columns that look like ids or hold typos."""
 
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -24,17 +24,20 @@ from csframe.utils import limits
 from csframe.utils.errors import InputError, unknown
 
 KINDS: tuple[type[Column], ...] = (Ordered, Category, Number, Date, Duration, Vector, Text)
-"""In the order in which they are offered a column. One that none takes is a category."""
+"""The kinds, in the order in which they are tried. A column that suits none is a category."""
 
 IGNORE = "ignore"
 
-_FEWEST_FOR_AN_ID = 20
-_MOST_WORDS_FOR_A_GAP = 5
+EncoderSettings = tuple[str, Mapping[str, Any] | None, int]
+"""A text encoder's name, its parameters and a seed."""
+
+_MIN_ID_VALUES = 20
+_MAX_UNPARSED_SPELLINGS = 5
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|index))$|[a-z]I[Dd]$|^Unnamed: 0$")
 
 
-def told_kinds(table: Table, columns: Any) -> dict[Any, Any]:
-    """The argument `columns`, checked: for each key a kind's name, or the levels of an order."""
+def declared_kinds(table: Table, columns: object) -> dict[Any, Any]:
+    """Validate the argument `columns`, which maps keys to a kind or to ordered levels."""
     if columns is not None and not isinstance(columns, Mapping):
         raise InputError(f"columns must be a dict such as {{'body': 'text'}}, not {columns!r}")
     names = sorted([*(kind.kind for kind in KINDS), IGNORE])
@@ -48,8 +51,8 @@ def told_kinds(table: Table, columns: Any) -> dict[Any, Any]:
     return dict(columns or {})
 
 
-def told(cells: Cells, kind: Any, encoder: tuple[str, Any, int]) -> Column:
-    """The column as the user said it is. `encoder` is its name, its settings and a seed."""
+def declared(cells: Cells, kind: str | Sequence[object], encoder: EncoderSettings) -> Column:
+    """Fit the column as the kind that the user declared."""
     if not isinstance(kind, str):
         return Ordered([clean(spelt(level) or "") for level in kind])
     if kind == Text.kind:
@@ -57,37 +60,38 @@ def told(cells: Cells, kind: Any, encoder: tuple[str, Any, int]) -> Column:
     return next(known for known in KINDS if known.kind == kind).fit(cells)
 
 
-def inferred(cells: Cells, encoder: tuple[str, Any, int]) -> Column | None:
-    """The column as it seems to be, or None if there is nothing in it to learn from."""
+def inferred(cells: Cells, encoder: EncoderSettings) -> Column | None:
+    """Fit the column as the kind that it seems to be. None means that it is left out."""
     if cells.count == 0:
         cells.warn("empty", "has no values, so nothing is learned from it")
         return Number() if cells.series.dtype.is_numeric() else None
-    kind, doubt = _kind(cells)
+    kind, error = _best_kind(cells)
     if kind is Text:
         return Text.fit(cells, *encoder)
-    if doubt is None:
+    if error is None:
         try:
             column = kind.fit(cells)
-        except InputError as error:
-            doubt = error
-    if doubt is not None:
-        # A misread number or date refuses a file. Programs rely on anything else being fitted.
+        except InputError as raised:
+            error = raised
+    if error is not None:
+        # In a file, a number or date that cannot be parsed is an error. A frame gets a fallback
+        # and a warning instead, because existing programs rely on it being fitted.
         if cells.table.origin is not None and kind is not Duration:
-            raise doubt
-        column = _despite_doubt(cells, kind)
+            raise error
+        column = _fallback_column(cells, kind)
     if isinstance(column, Parsed) and cells.table.origin is None and cells.may_hold_text:
         column = replace(column, lenient=cells.strings.count() > 0)
     is_id = _looks_like_id(cells, column)
     left_out = is_id and isinstance(column, Category) and len(column.levels) > limits.CATEGORIES
-    if doubt is not None:
-        _warn_of_doubt(cells, doubt, column, left_out)
+    if error is not None:
+        _warn_of_fallback(cells, error, column, left_out)
     elif is_id:
         _warn_of_id(cells, column, left_out)
     return None if left_out else column
 
 
-def _kind(cells: Cells) -> tuple[type[Column], InputError | None]:
-    """The first kind that suits; or else the first that nearly does, with what is wrong."""
+def _best_kind(cells: Cells) -> tuple[type[Column], InputError | None]:
+    """The first kind that suits; or else the first that nearly does, with its error."""
     nearly: tuple[type[Column], InputError] | None = None
     for kind in KINDS:
         if kind is Text and nearly is not None:
@@ -95,19 +99,19 @@ def _kind(cells: Cells) -> tuple[type[Column], InputError | None]:
         try:
             if kind.suits(cells):
                 return Text if kind is Category and _are_sentences(cells) else kind, None
-        except InputError as doubt:
-            nearly = nearly or (kind, doubt)
+        except InputError as error:
+            nearly = nearly or (kind, error)
     return Category, None
 
 
 def _are_sentences(cells: Cells) -> bool:
-    """Whether a column of a categorical type holds text, whose values recur too seldom to learn."""
+    """Whether a column of categorical dtype really holds free text: its values seldom repeat."""
     n_values = cells.series.n_unique()
-    return n_values >= _FEWEST_FOR_AN_ID and 2 * n_values > cells.count and Text.suits(cells)
+    return n_values >= _MIN_ID_VALUES and 2 * n_values > cells.count and Text.suits(cells)
 
 
 def _warn_of_id(cells: Cells, column: Column, left_out: bool) -> None:
-    """As a category, values that never recur teach nothing. As text, their parts can."""
+    """Warn of an id. Values that never repeat are useless as categories, but may work as text."""
     rescue = f"If its words or parts mean something, {cells.remedy(Text.kind)}"
     if left_out:
         cells.warn("id", f"looks like an id, so it is left out. {rescue}")
@@ -116,8 +120,8 @@ def _warn_of_id(cells: Cells, column: Column, left_out: bool) -> None:
         cells.warn("id", f"{advice}. {rescue}" if isinstance(column, Category) else advice)
 
 
-def _warn_of_doubt(cells: Cells, doubt: InputError, column: Column, left_out: bool) -> None:
-    problem = str(doubt)
+def _warn_of_fallback(cells: Cells, error: InputError, column: Column, left_out: bool) -> None:
+    problem = str(error)
     if isinstance(column, Parsed):
         outcome = "Such cells count as missing"
     elif left_out:
@@ -128,22 +132,29 @@ def _warn_of_doubt(cells: Cells, doubt: InputError, column: Column, left_out: bo
     warnings.warn(f"{problem}. {outcome}", UserWarning, stacklevel=2)
 
 
-def _despite_doubt(cells: Cells, kind: type[Column]) -> Column:
-    """Numbers or durations with gaps, if only a few spellings are something else; or a category."""
+def _fallback_column(cells: Cells, kind: type[Column]) -> Column:
+    """Fit a column that nearly suits `kind`.
+
+    If only a few distinct strings fail to parse, they count as missing. Otherwise the column is a
+    category.
+    """
     text = cells.distinct
     recurring = len(text) <= min(limits.CATEGORIES, cells.count / 2)
-    odd = text.filter(~(is_duration(cells, text) if kind is Duration else is_number(text)))
-    few_words = 0 < len(odd) <= _MOST_WORDS_FOR_A_GAP < len(cells) - len(odd)
+    unparsed = text.filter(~(is_duration(cells, text) if kind is Duration else is_number(text)))
+    few_words = 0 < len(unparsed) <= _MAX_UNPARSED_SPELLINGS < len(cells) - len(unparsed)
     with suppress(InputError):
         if kind is Duration and few_words and not recurring:
             return Duration.fit(cells, lenient=True)
-        if not recurring or odd.str.contains(r"\d").sum() <= 1:  # as gaps, <1 and 15+ would merge
-            return Number.fit(cells, odd.to_list() if few_words else None)
+        if (
+            not recurring or unparsed.str.contains(r"\d").sum() <= 1
+        ):  # else "<1" and "15+" would merge
+            return Number.fit(cells, unparsed.to_list() if few_words else None)
     return Category.fit(cells)
 
 
 def _looks_like_id(cells: Cells, column: Column) -> bool:
-    enough = max(_FEWEST_FOR_AN_ID, 0.95 * len(cells))
+    """Whether nearly every value is distinct. Integers must also count up or be named as ids."""
+    enough = max(_MIN_ID_VALUES, 0.95 * len(cells))
     if type(column) is Category:
         return len(column.levels) >= enough
     if not isinstance(column, Number):

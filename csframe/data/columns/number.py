@@ -1,9 +1,9 @@
-"""Numbers, stored or written with either decimal mark, thousands, a currency or a percent sign."""
+"""Numeric columns, including text with a decimal comma, thousands, a currency or a percent sign."""
 
 import math
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -15,21 +15,27 @@ from csframe.data.columns.column import Parsed
 from csframe.utils import limits
 from csframe.utils.errors import InputError
 
-_CODES = "USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|HKD|SGD|KRW"
-_MONEY = rf"(?:[A-Z]{{1,3}}[$¥]|\p{{Sc}}|{_CODES}|(?:[Kk]r|Rs|S?Fr)\.?|zł|Kč|円|元)"
+_CURRENCY_CODES = (
+    "USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|HKD|SGD|KRW"
+)
+_MONEY = rf"(?:[A-Z]{{1,3}}[$¥]|\p{{Sc}}|{_CURRENCY_CODES}|(?:[Kk]r|Rs|S?Fr)\.?|zł|Kč|円|元)"
 _NUMBER = {
     mark: rf"^[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{other}[0-9]{{2}})*(?:{other}[0-9]{{3}})+)"
     rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?$|^[-+]?(?i:inf|infinity)$"
     for mark, other in ((".", ","), (",", r"\."))
 }
-_FEWEST_MEASUREMENTS = 20
-_GLANCE = 1_000
-_STORED = (float, int, np.floating, np.integer, np.bool_)
+_MIN_MEASUREMENT_VALUES = 20
+_SAMPLE_VALUES = 1_000
+_NUMERIC_TYPES = (float, int, np.floating, np.integer, np.bool_)
 
 
 @dataclass(frozen=True)
 class Number(Parsed):
-    """`decimal` is the mark of the text that it was fitted on, and `gaps` its words for a gap."""
+    """A numeric column.
+
+    `decimal` is the decimal mark of the training rows, if they were text. `gaps` lists the strings
+    that could not be parsed in training, and count as missing.
+    """
 
     decimal: str | None = None
     gaps: list[str] = field(default_factory=list)
@@ -61,8 +67,8 @@ class Number(Parsed):
     def read(self, cells: Cells) -> list[Floats]:
         return [numbers(cells, self.decimal, self.gaps, self.lenient)]
 
-    def quick(self, cell: Any) -> float | None:
-        if isinstance(cell, _STORED) and not isinstance(cell, np.timedelta64):
+    def quick(self, cell: object) -> float | None:
+        if isinstance(cell, _NUMERIC_TYPES) and not isinstance(cell, np.timedelta64):
             return None if math.isinf(cell) else float(cell)
         return math.nan if cell is None else None
 
@@ -74,23 +80,30 @@ def is_number(text: pl.Series) -> pl.Series:
 
 
 def numbers(
-    cells: Cells, usual: str | None = None, gaps: list[str] | None = None, lenient: bool = False
+    cells: Cells,
+    trained_mark: str | None = None,
+    gaps: list[str] | None = None,
+    lenient: bool = False,
 ) -> Floats:
-    """The column as floats. `usual` is the decimal mark to expect where the cells leave doubt."""
-    if (values := _plain(cells)) is not None:
+    """Parse the column as floats.
+
+    `trained_mark` is the decimal mark to assume where the cells allow either. Strings in `gaps`
+    count as missing, and so do all that fail to parse if `lenient`.
+    """
+    if (values := _cast_directly(cells)) is not None:
         return values
     values, mark = cells.stored("number"), "."
     if cells.may_hold_text:
-        mark = _decimal_mark(cells, usual)
+        mark = _decimal_mark(cells, trained_mark)
         parsed = cells.parsed(partial(_parse, mark=mark))
-        if lenient and usual not in (None, mark) and cells.unread(parsed).any():
-            mark = usual or mark  # cells that fit no one mark are no reason to leave the usual one
+        if lenient and trained_mark not in (None, mark) and cells.unread(parsed).any():
+            mark = trained_mark or mark  # neither mark parses every cell, so keep training's
             parsed = cells.parsed(partial(_parse, mark=mark))
         values = np.where(np.isfinite(parsed), parsed, values)
     known_gaps = cells.text.is_in(gaps).fill_null(False).to_numpy() if gaps else None
     excused = values if known_gaps is None else np.where(known_gaps, 0, values)
     if (unread := cells.unread(excused, lenient)).any():
-        raise _refusal(cells, unread, mark)
+        raise _parse_error(cells, unread, mark)
     return values
 
 
@@ -101,7 +114,10 @@ def settled_mark(cells: Cells) -> str | None:
 
 
 def _are_codes(cells: Cells) -> bool:
-    """Such as 007; or digits of one length that recur, where they could have been stored."""
+    """Whether strings of digits are codes, such as 007, rather than quantities.
+
+    Repeated values of one length also count, if the source could have stored them as numbers.
+    """
     text = cells.distinct
     if codes.are_digit_codes(text):
         return True
@@ -115,10 +131,11 @@ def _are_codes(cells: Cells) -> bool:
 
 
 def _would_merge(cells: Cells) -> bool:
-    """Whether parsing would make one number of strings that are better kept apart as categories.
+    """Whether parsing would merge strings that should stay distinct, such as 1.1 and 1.10.
 
-    A source with types of its own could have stored a number, so there every spelling counts
-    but those of money. Measurements stay numbers, since a category could not learn so many values.
+    A typed source (a frame, Parquet or JSON) could have stored a number, so there any two spellings
+    are kept apart, except amounts of money. Measurements stay numbers, with a warning, because a
+    category could not learn so many values.
     """
     text, mark = cells.distinct, settled_mark(cells)
     values = _parse(text, mark or ".")
@@ -129,7 +146,7 @@ def _would_merge(cells: Cells) -> bool:
     if values.n_unique() == len(values):
         return False
     clash = codes.clashing(text, values)
-    varied = len(text) > _FEWEST_MEASUREMENTS and 2 * len(text) > cells.count
+    varied = len(text) > _MIN_MEASUREMENT_VALUES and 2 * len(text) > cells.count
     if not varied and len(text) <= limits.CATEGORIES:
         all_money = text.filter(values.is_duplicated()).str.contains(_MONEY).all()
         return len(clash) > 0 or not (cells.spells_gaps or all_money)
@@ -145,8 +162,8 @@ def _would_merge(cells: Cells) -> bool:
     return False
 
 
-def _plain(cells: Cells) -> Floats | None:
-    """Most columns of text hold nothing but bare numbers, which one cast reads."""
+def _cast_directly(cells: Cells) -> Floats | None:
+    """The fast path: one cast reads text that holds only bare numbers. Otherwise None."""
     if cells.series.dtype != pl.String:
         return None
     text, mark, gaps = cells.series, settled_mark(cells), cells.series.null_count()
@@ -155,56 +172,61 @@ def _plain(cells: Cells) -> Floats | None:
     bare = text.cast(pl.Float64, strict=False)
     if bare.null_count() > gaps or np.isinf(values := floats(bare)).any():
         return None
-    if mark is None and _evident_mark(text.head(_GLANCE)) == ".":
+    if mark is None and _evident_mark(text.head(_SAMPLE_VALUES)) == ".":
         mark = cells.table.conventions.decimal_marks[cells.key] = "."
     return values if mark == "." else None
 
 
-def _decimal_mark(cells: Cells, usual: str | None) -> str:
+def _decimal_mark(cells: Cells, trained_mark: str | None) -> str:
+    """Choose the column's decimal mark, and remember it for the file's later chunks."""
     if (mark := settled_mark(cells)) is None:
         marked = cells.distinct.filter(cells.distinct.str.contains("[0-9][.,][0-9]|^[.,][0-9]"))
         mark = _evident_mark(cells.distinct)
         if mark is None and not is_number(marked).any():
             return "."
-        mark = mark or _presumed_mark(cells, marked.filter(is_number(marked))[0], usual)
+        mark = mark or _presumed_mark(cells, marked.filter(is_number(marked))[0], trained_mark)
         cells.table.conventions.decimal_marks[cells.key] = mark
     return mark
 
 
 def _evident_mark(text: pl.Series) -> str | None:
-    """The mark under which more of the strings are numbers."""
+    """The decimal mark under which more of the strings parse, or None on a tie."""
     point, comma = (_parse(text, mark).null_count() for mark in ".,")
     return None if point == comma else "." if point < comma else ","
 
 
-def _presumed_mark(cells: Cells, doubtful: str, usual: str | None) -> str:
-    """For a column that reads both ways, such as 1,234."""
+def _presumed_mark(cells: Cells, ambiguous: str, trained_mark: str | None) -> str:
+    """The decimal mark for a column that parses both ways, such as 1,234.
+
+    The evidence is the table's other columns, the file's delimiter and the training rows' mark. If
+    that does not settle it for a file, this raises.
+    """
     table, origin = cells.table, cells.table.origin
-    if origin is None and usual:
-        return usual
+    if origin is None and trained_mark:
+        return trained_mark
     marks = set(table.conventions.decimal_marks.values())
     for key in () if marks else table.keys:
-        other = Cells(table, key).distinct.head(_GLANCE)
+        other = Cells(table, key).distinct.head(_SAMPLE_VALUES)
         if is_number(other).all() and (mark := _evident_mark(other)):
             marks.add(mark)
     if len(marks) == 1:
         return marks.pop()
     if origin is None:
         return "."
-    # A file's delimiter speaks for a mark, and so does the file that the model was fitted on.
+    # Commas between cells suggest a decimal point, and semicolons a decimal comma.
     hint = {",": ".", ";": ","}.get(origin.delimiter or "")
-    if usual and hint in (None, usual):
-        return usual
-    if not usual and (hint == "." or (hint is None and "," not in doubtful)):
+    if trained_mark and hint in (None, trained_mark):
+        return trained_mark
+    if not trained_mark and (hint == "." or (hint is None and "," not in ambiguous)):
         return "."
     raise cells.fault(
-        cells.holding(doubtful),
+        cells.holding(ambiguous),
         "is ambiguous: its mark could be for decimals or for thousands. Say which mark is the"
         " decimal one with --decimal",
     )
 
 
-def _refusal(cells: Cells, unread: Bools, mark: str) -> InputError:
+def _parse_error(cells: Cells, unread: Bools, mark: str) -> InputError:
     row, cell = cells.first(unread)
     marked = isinstance(cell, str) and ("." in cell or "," in cell)
     hint = f" with {mark!r} as the decimal mark" if marked else ""
@@ -212,7 +234,7 @@ def _refusal(cells: Cells, unread: Bools, mark: str) -> InputError:
         return InputError(
             f"column {cells.key!r} must hold numbers{hint}, but row {row} has {cell!r}"
         )
-    remedy = "; mend the cell, or give the file's mark with --decimal" if marked else ""
+    remedy = "; correct the cell, or give the file's mark with --decimal" if marked else ""
     return cells.fault(unread, f"is not a finite number{hint}{remedy}")
 
 

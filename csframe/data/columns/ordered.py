@@ -1,4 +1,4 @@
-"""Categories in an order, which a model sees as their ranks."""
+"""Ordinal columns: categories with an order, which a model sees as ranks."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,7 +15,7 @@ from csframe.utils.errors import InputError
 
 @dataclass(frozen=True)
 class Ordered(Category):
-    """`levels` runs from the lowest to the highest, and has those that training lacked too."""
+    """An ordinal column. `levels` runs from lowest to highest, and may list unseen ones."""
 
     kind = "ordered"
 
@@ -44,8 +44,8 @@ class Ordered(Category):
     def blocks(self) -> list[Block]:
         return [Block("number")]
 
-    def _placed(self, cells: Cells, new: list[str]) -> dict[str, float]:
-        """A new level lies by its neighbours, if its column's type or its number says where."""
+    def _interpolate_unseen(self, cells: Cells, new: list[str]) -> dict[str, float]:
+        """Rank unseen levels between their neighbours, by the dtype's order or their number."""
         values = pl.Series([*self.levels, *new], dtype=pl.String)
         dtype = cells.series.dtype if isinstance(cells.series.dtype, pl.Enum) else pl.Float64
         places = floats(values.cast(dtype, strict=False).to_physical())

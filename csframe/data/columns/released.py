@@ -1,4 +1,4 @@
-"""Schemas of format 1, in which a column was a category or else one float."""
+"""The columns of format 1 models, in which each column was a category or a single float."""
 
 import math
 import re
@@ -23,7 +23,7 @@ from csframe.utils import limits
 
 @dataclass(frozen=True)
 class Quantity(Number):
-    """A number, or the seconds of a date or a duration: Python's models did not record which."""
+    """A number, date or duration as one float. Models fitted in Python did not record which."""
 
     def read(self, cells: Cells) -> list[Floats]:
         if np.isnan(cells.stored("number")).all():
@@ -36,7 +36,7 @@ class Quantity(Number):
 
 @dataclass(frozen=True)
 class Seconds(Date):
-    """A date that the command line read, and that Python could give as a number of seconds."""
+    """A date read by the command line. From Python it may also be given as seconds since 1970."""
 
     def read(self, cells: Cells) -> list[Floats]:
         if cells.table.origin is None and cells.series.dtype.is_numeric():
@@ -48,15 +48,17 @@ class Seconds(Date):
 class ExactCategory(Category):
     """A category that matches a frame's strings exactly, so that CAR is not car.
 
-    In a file it forgives letter case and the form of a whole number, if it has under 250 levels.
+    In a file it ignores letter case and the form of a whole number, if it has under 250 levels.
     """
 
     def extended(self, cells: Cells) -> Self:
         met = cells.spellings.drop_nulls().unique().sort().to_list()
-        meant = self._meant(cells, [text for text in met if text not in self._codes])
-        return replace(self, levels=self.levels + [text for text in meant if meant[text] is None])
+        matched = self._match_inexact(cells, [text for text in met if text not in self._codes])
+        return replace(
+            self, levels=self.levels + [text for text in matched if matched[text] is None]
+        )
 
-    def _meant(self, cells: Cells, others: list[str]) -> dict[str, float | None]:
+    def _match_inexact(self, cells: Cells, others: list[str]) -> dict[str, float | None]:
         if cells.table.origin is None:
             return dict.fromkeys(others)
         keys = list(map(_file_key, self.levels)) if len(self.levels) < limits.CATEGORIES else []
@@ -77,7 +79,7 @@ def _file_key(text: str) -> str:
 def schema(
     n_columns: int, names: list[Any] | None, withheld: list[int], categories: dict[int, list[str]]
 ) -> Schema:
-    """From the fields of the record "encoder"."""
+    """Build a schema from the fields of format 1's record "encoder"."""
     listed = range(n_columns if names is not None or n_columns <= limits.COLUMNS else 0)
     columns: dict[int, Column] = {at: Quantity() for at in listed if at not in withheld}
     columns |= {at: ExactCategory(levels) for at, levels in categories.items()}
@@ -85,7 +87,7 @@ def schema(
 
 
 def with_kinds(old: Schema, kinds: Mapping[str, str]) -> Schema:
-    """Told which of the floats the command line read as a "number", and which as a "date"."""
+    """Refine a format 1 schema with the `kinds` ("number", "date") that the command line saved."""
     exact: dict[str | None, Column] = {"number": Number(), "date": Seconds([])}
     names = old.names or []
     columns = {at: exact.get(kinds.get(names[at]), own) for at, own in old.columns.items()}

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from csframe.core import row_blocks
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.data.columns import infer
@@ -21,20 +22,22 @@ from csframe.protocols import Data, Span
 from csframe.registry import registry
 from csframe.utils.errors import InputError
 
-_FEW_ROWS = 32  # so few are quicker cell by cell
-_FEWEST_FOR_A_LOSS = 10  # in fewer rows a column can be empty by chance
-_CACHED_ROWS = 2_048
+_MAX_ROWS_CELL_BY_CELL = 32  # up to here, plain Python is faster than polars
+_MIN_ROWS_FOR_EMPTY_WARNING = 10  # in fewer rows a column can be empty by chance
+_ROWS_PER_CACHE_BLOCK = 2_048
 _NUMBER = Number()
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns that a model was fitted on, each known by its position.
+    """The fitted transformer from a table to a feature matrix, like a `ColumnTransformer`.
 
-    `names` lists a frame's columns, and `withheld` those that are not features. One that is not
-    in `columns` is a plain number. Those that were `filled` had a value in most rows.
+    Columns are identified by position. `names` lists a frame's column names, and is None for an
+    array. `withheld` lists the columns that are not features. `columns` holds each column's fitted
+    kind; a column that is in neither is a plain number. `filled` lists the columns that had a value
+    in most training rows.
 
-    The features follow the order of the columns, but for the sparse terms of texts, which are last.
+    The features follow the order of the columns, except that sparse text terms come last.
     """
 
     n_columns: int
@@ -44,7 +47,7 @@ class Schema:
     filled: list[int] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        """One read from a file might be unsound."""
+        """Check the fields, since they may come from a damaged file."""
         special = [*self.withheld, *self.columns, *self.filled]
         if (
             (self.names is not None and len(set(self.names)) != self.n_columns)
@@ -52,7 +55,7 @@ class Schema:
             or not all(isinstance(column, Column) for column in self.columns.values())
             or len(self.features) == 0
         ):
-            raise ValueError("its list of columns is unsound")
+            raise ValueError("its list of columns is inconsistent")
 
     def __getstate__(self) -> dict[str, Any]:
         """The fields without what is cached, since skops cannot load its bound methods."""
@@ -69,22 +72,22 @@ class Schema:
         encoder_params: Mapping[str, Any] | None = None,
         seed: int = 0,
     ) -> "Schema":
-        """Infer the kind of each column that `columns` does not name."""
-        keys, told = table.keys, infer.told_kinds(table, columns)
-        ignored = {*withhold, *(key for key, kind in told.items() if kind == infer.IGNORE)}
+        """Fit every column but those in `withhold`, inferring the kinds that `columns` omits."""
+        keys, declared = table.keys, infer.declared_kinds(table, columns)
+        ignored = {*withhold, *(key for key, kind in declared.items() if kind == infer.IGNORE)}
         _refuse_empty(table.n_rows, table.n_columns - len(ignored))
-        if encoder != "ngrams" or encoder_params:  # a misspelling shows though there is no text
+        if encoder != "ngrams" or encoder_params:  # report a bad encoder even without any text
             registry.create("encoder", encoder, encoder_params)
         encoding = (encoder, encoder_params, seed)
 
         fitted: dict[int, Column] = {}
         withheld, useless, filled = [keys.index(key) for key in ignored], [], []
-        for at in sorted(told) if table.all_numbers else range(table.n_columns):
+        for at in sorted(declared) if table.all_numbers else range(table.n_columns):
             if (key := keys[at]) in ignored:
                 continue
             cells = Cells(table, key)
-            if key in told:
-                fitted[at] = infer.told(cells, told[key], encoding)
+            if key in declared:
+                fitted[at] = infer.declared(cells, declared[key], encoding)
             elif (column := infer.inferred(cells, encoding)) is not None:
                 fitted[at] = column
             else:
@@ -97,7 +100,7 @@ class Schema:
         return cls(table.n_columns, table.names, sorted(withheld + useless), fitted, filled)
 
     def extended(self, table: Table) -> "Schema":
-        """With the table's new categories too. Old codes, and the number of features, stay."""
+        """The schema with the table's new categories added. Old codes and the width stay."""
         if self._all_numbers:
             return self
         key_at = dict(zip(self.features, self._keys(table), strict=True))
@@ -118,7 +121,7 @@ class Schema:
 
     @property
     def inputs(self) -> list[tuple[Any, Column, slice]]:
-        """Each column that is read: its name or position, its kind and its dense features."""
+        """For each column that is read: its key, its fitted kind and its dense features' slice."""
         inputs, start = [], 0
         for at, column in zip(self.features, self._readers, strict=True):
             width = sum(block.width for block in column.blocks if block.role != "terms")
@@ -151,7 +154,7 @@ class Schema:
         )
 
     def data(self, X: Matrix) -> Data:
-        """A matrix of features, with what they are."""
+        """Wrap a feature matrix with its layout: the categorical features and the spans."""
         categorical, spans = [], []
         for at, block, place in () if self._all_numbers else self._layout:
             if block.role == "category":
@@ -161,12 +164,15 @@ class Schema:
         return Data(X, tuple(categorical), tuple(spans))
 
     def transform(self, table: Table, owner: str = "the model") -> Matrix:
-        """The features: an array, or a CSR matrix if X is one or a text has terms."""
+        """The feature matrix: an array, or CSR if X is sparse or a text has sparse terms.
+
+        `owner` names the estimator in error messages.
+        """
         keys = self._keys(table, owner)
-        if 0 < table.n_rows <= _FEW_ROWS and not table.all_numbers:
+        if 0 < table.n_rows <= _MAX_ROWS_CELL_BY_CELL and not table.all_numbers:
             quick = [list(map(call, self._quick, row)) for row in table.rows(keys)]
             if not any(None in row for row in quick):
-                return self._checked(np.array(quick), table, keys, finite=True)
+                return self._validated(np.array(quick), table, keys, finite=True)
         X = table.block(keys) if self._all_numbers else None
         if X is None:
             X = self._read(table, keys)
@@ -175,7 +181,7 @@ class Schema:
         if is_sparse(X) and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-        return self._checked(X, table, keys)
+        return self._validated(X, table, keys)
 
     @cached_property
     def _readers(self) -> list[Column]:
@@ -191,7 +197,7 @@ class Schema:
 
     @cached_property
     def _layout(self) -> list[tuple[int, Block, slice]]:
-        """Each block in the order of the features, with its column's position and its own."""
+        """Each block in feature order, with its column's position and its slice of features."""
         columns = zip(self.features, self._readers, strict=True)
         blocks = [(at, block) for at, column in columns for block in column.blocks]
         layout, start = [], 0
@@ -205,7 +211,7 @@ class Schema:
         return [self.names[at] for at in self.features] if self.names else []
 
     def _keys(self, table: Table, owner: str = "the model") -> Sequence[Any]:
-        """Where in `table` each column is that the model reads."""
+        """The key in `table` of each column that the model reads, matched by name or position."""
         features = self.features
         if self.names is not None and table.names is not None:
             for key in () if table.names == self.names else self._feature_names:
@@ -227,17 +233,19 @@ class Schema:
         return self._joined(sorted(blocks, key=is_sparse))
 
     def _joined(self, blocks: list[Matrix]) -> Matrix:
+        """Stack the blocks into one matrix. The sparse term blocks must come last."""
         n_terms = sum(block.role == "terms" for _, block, _ in self._layout)
-        dense = _side_by_side(blocks[: len(blocks) - n_terms])
+        dense = _column_stack(blocks[: len(blocks) - n_terms])
         if n_terms == 0:
             return dense
         from scipy import sparse
 
         return sparse.hstack([*map(sparse.csr_matrix, [dense, *blocks[-n_terms:]])], format="csr")
 
-    def _checked(
+    def _validated(
         self, X: Matrix, table: Table, keys: Sequence[Any], finite: bool = False
     ) -> Matrix:
+        """Return X, after refusing infinite values and warning of empty columns."""
         if not finite and np.isinf(X.data if is_sparse(X) else X).any():
             row, place = (int(where[0]) for where in (abs(X) == np.inf).nonzero())
             key = keys[self.features.index(self.sources()[place])]
@@ -245,11 +253,12 @@ class Schema:
             if table.origin is not None:
                 raise table.fault(row, key, f"it is infinite; {remedy}")
             raise InputError(f"column {key!r} is infinite in row {row}; {remedy}")
-        if self.filled and table.n_rows >= _FEWEST_FOR_A_LOSS:
-            self._note_losses(X, table, keys)
+        if self.filled and table.n_rows >= _MIN_ROWS_FOR_EMPTY_WARNING:
+            self._warn_of_empty_columns(X, table, keys)
         return X
 
-    def _note_losses(self, X: Matrix, table: Table, keys: Sequence[Any]) -> None:
+    def _warn_of_empty_columns(self, X: Matrix, table: Table, keys: Sequence[Any]) -> None:
+        """Warn of each column that is empty here, though it was mostly filled in training."""
         filled, first = set(self.filled), X[:1].toarray()[0] if is_sparse(X) else X[0]
         for at, key, (_, column, place) in zip(self.features, keys, self.inputs, strict=True):
             suspect = (
@@ -260,12 +269,11 @@ class Schema:
                 cells.warn("empty", problem)
 
 
-def _side_by_side(blocks: list[Floats]) -> Floats:
+def _column_stack(blocks: list[Floats]) -> Floats:
     """`np.column_stack`, a few rows at a time so that they stay in the processor's cache."""
     width = np.column_stack([block[:0] for block in blocks]).shape[1]
     X = np.empty((len(blocks[0]), width), np.result_type(*{block.dtype for block in blocks}))
-    for start in range(0, len(X), _CACHED_ROWS):
-        rows = slice(start, start + _CACHED_ROWS)
+    for rows in row_blocks(len(X), _ROWS_PER_CACHE_BLOCK):
         X[rows] = np.column_stack([block[rows] for block in blocks])
     return X
 

@@ -1,5 +1,6 @@
 """Free text, which an encoder plugin turns into features."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,27 +13,30 @@ from csframe.data.columns.cells import Cells
 from csframe.data.columns.column import Block, Column
 from csframe.data.columns.spelling import MISSING
 from csframe.data.table import is_sparse
+from csframe.protocols import Encoder
+from csframe.protocols.adapters import EncoderAdapter
 from csframe.protocols.plugin_model import PluginModel
 from csframe.registry import registry
 from csframe.utils import limits
 
-_SUMMARY_WIDTH = 100
-_SUMMARY_TERMS = 10_000
-_SUMMARY_ROWS = 10_000
+_SVD_COMPONENTS = 100
+_SVD_MAX_TERMS = 10_000
+_SVD_MAX_ROWS = 10_000
 # Scripts that put no space between words have about one word in two or four characters.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}"
 _WORDS = (r"\S*\p{L}\S*", r"\b\p{L}[\p{L}\p{M}]+\b")  # with a letter, and of letters alone
 _WHOLE_WORD = r"(?:^|\s)\p{L}{3,}[\s*#:,]|\s\p{L}{3,}$"
-_FEWEST_DESCRIPTIONS = 20
-_GLANCE = 1_000
+_MIN_DESCRIPTIONS = 20
+_SAMPLE_VALUES = 1_000
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """One fitted encoder, which gives `width` features.
+    """One fitted text encoder, which gives `width` features.
 
-    Sparse ones come with a summary for the learners that want a few dense features: the `terms`
-    that weigh most, projected on their first singular vectors, `components`.
+    Sparse features also get a dense summary, for learners that need few features. It is latent
+    semantic analysis: the heaviest `terms`, projected on their leading singular vectors,
+    `components`.
     """
 
     encoder: PluginModel
@@ -41,14 +45,14 @@ class Encoding:
     components: Floats | None = None
 
     @classmethod
-    def fit(cls, name: str, encoder: Any, texts: list[str], seed: int) -> Self:
+    def fit(cls, name: str, encoder: Encoder, texts: list[str], seed: int) -> Self:
         fitted = PluginModel("encoder", name, encoder.fit(texts, seed))
         first = fitted.model.transform(texts[:1])
         if not is_sparse(first):
             return cls(fitted, np.shape(first)[-1])
-        rows = np.random.default_rng(seed).permutation(len(texts))[:_SUMMARY_ROWS]
+        rows = np.random.default_rng(seed).permutation(len(texts))[:_SVD_MAX_ROWS]
         sample = cls(fitted, first.shape[1])._encode([texts[row] for row in rows])
-        return cls(fitted, first.shape[1], *_summary(sample, seed))
+        return cls(fitted, first.shape[1], *_truncated_svd(sample, seed))
 
     @property
     def blocks(self) -> list[Block]:
@@ -72,7 +76,7 @@ class Encoding:
 
 @dataclass(frozen=True)
 class Text(Column):
-    """A missing text is an empty one."""
+    """A free-text column, with one or two encoders. A missing text is read as an empty one."""
 
     encodings: list[Encoding]
 
@@ -80,10 +84,10 @@ class Text(Column):
 
     @classmethod
     def suits(cls, cells: Cells) -> bool:
-        """The longer the values, the fewer need be distinct for them to be more than labels."""
+        """Whether the values are free text. The more words they have, the less they need vary."""
         values = cells.values.drop_nulls()
         distinct = values.unique(maintain_order=True)
-        some = distinct.gather_every(1 + len(distinct) // _GLANCE)
+        some = distinct.gather_every(1 + len(distinct) // _SAMPLE_VALUES)
         if some.is_empty():
             return False
         spaced = some.str.replace_all(_UNSPACED, " word ")
@@ -96,9 +100,16 @@ class Text(Column):
         )
 
     @classmethod
-    def fit(cls, cells: Cells, name: str = "ngrams", settings: Any = None, seed: int = 0) -> Self:
+    def fit(
+        cls,
+        cells: Cells,
+        name: str = "ngrams",
+        settings: Mapping[str, Any] | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """Fit the encoder `name`, and the companion that its member `beside` names, if any."""
         encoders = {name: registry.create("encoder", name, settings)}
-        if beside := getattr(encoders[name], "beside", None):
+        if beside := EncoderAdapter.of(encoders[name]).beside:
             encoders[beside] = registry.create("encoder", beside)
         texts = _texts(cells)
         return cls([Encoding.fit(own, encoder, texts, seed) for own, encoder in encoders.items()])
@@ -112,23 +123,24 @@ class Text(Column):
         features = [X for encoding in self.encodings for X in encoding.read(texts)]
         written = np.array(list(map(bool, texts)), bool)
         if len(self.encodings) == 1 and is_sparse(terms := features[-1]):
-            strange = terms.getnnz(axis=1)[written] == 0
-            if 2 * strange.sum() > len(strange):
+            no_known_term = terms.getnnz(axis=1)[written] == 0
+            if 2 * no_known_term.sum() > len(no_known_term):
                 cells.warn("unseen", "mostly has text in which the model knows no word")
         return features
 
 
 def _are_descriptions(distinct: pl.Series) -> bool:
-    """Whether the values are words that recur beside numbers that do not, as in BAKERY 287809."""
+    """Whether the values are repeated words beside varying numbers, as in BAKERY 287809."""
     words = distinct.str.extract(f"({_WHOLE_WORD})").drop_nulls().str.replace_all(r"\P{L}", "")
     return (
-        len(distinct) >= _FEWEST_DESCRIPTIONS
+        len(distinct) >= _MIN_DESCRIPTIONS
         and 2 * len(words) > len(distinct)
         and 1 < words.n_unique() <= len(words) / 2
     )
 
 
 def _texts(cells: Cells) -> list[str]:
+    """The column as strings, cut to the length limit, with "" for a missing value."""
     texts = cells.values.replace(MISSING, "").fill_null("")
     if (long := texts.str.len_chars() > limits.CELL_LENGTH).any():
         cells.warn(
@@ -140,12 +152,13 @@ def _texts(cells: Cells) -> list[str]:
     return texts.to_list()
 
 
-def _summary(X: Matrix, seed: int) -> tuple[Ints, Floats]:
+def _truncated_svd(X: Matrix, seed: int) -> tuple[Ints, Floats]:
+    """The indices of the terms with the largest squared weight, and their SVD components."""
     from sklearn.utils.extmath import randomized_svd
 
     weight = np.bincount(X.indices, X.data**2, X.shape[1])
-    terms = np.sort(np.argsort(-weight, kind="stable")[:_SUMMARY_TERMS])
-    width = min(_SUMMARY_WIDTH, X.shape[0], len(terms))
+    terms = np.sort(np.argsort(-weight, kind="stable")[:_SVD_MAX_TERMS])
+    width = min(_SVD_COMPONENTS, X.shape[0], len(terms))
     _, sizes, components = randomized_svd(X[:, terms], width, n_iter=2, random_state=seed % 2**32)
     rank = max(1, np.count_nonzero(sizes > 1e-3 * sizes[0]))  # the rest is rounding error
     return terms, np.ascontiguousarray(components[:rank].T, np.float32)

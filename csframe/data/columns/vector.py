@@ -1,7 +1,7 @@
-"""Vectors of one length, such as embeddings: lists, arrays, or text like [0.1, 0.2]."""
+"""Columns of fixed-length vectors, such as embeddings: lists, arrays, or text like [0.1, 0.2]."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,8 @@ _WRITTEN = rf"^[\[(]\s*{_ITEM}(?:[\s,]+{_ITEM})*[\s,]*[\])]$"
 
 @dataclass(frozen=True)
 class Vector(Parsed):
+    """A column whose cells are vectors of `length` numbers, each of which is a feature."""
+
     length: int
 
     kind = "vector"
@@ -56,7 +58,7 @@ class Vector(Parsed):
 
 
 def _lists(cells: Cells) -> pl.Series:
-    """Each cell as a list of floats, and null where it is none."""
+    """Each cell as a list of floats, or null if it is not one."""
     series, lists = cells.series, pl.List(pl.Float64)
     if isinstance(series.dtype, pl.List | pl.Array) and series.dtype.inner.is_numeric():
         return series.cast(lists)
@@ -68,7 +70,7 @@ def _lists(cells: Cells) -> pl.Series:
     return pl.select(pl.coalesce(stored, parsed)).to_series()
 
 
-def _stored(cell: Any) -> pl.Series | None:
+def _stored(cell: object) -> pl.Series | None:
     if not is_sequence(cell) or any(isinstance(item, str) for item in cell[:1]):
         return None
     try:

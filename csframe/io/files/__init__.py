@@ -1,1 +1,5 @@
-"""Tables as people save them. What is worth telling the user goes out as a warning."""
+"""Reading and writing table files: CSV, JSON Lines, Parquet and xlsx.
+
+A reader finds the table and keeps each cell's type; `csframe.data` then parses the text. Anything
+that a reader assumes or skips is reported as a warning.
+"""

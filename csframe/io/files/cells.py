@@ -1,4 +1,4 @@
-"""Cells: trimming text, keeping types, and the guard against formulas."""
+"""Operations on a file's cells: trimming, keeping types, and escaping against CSV injection."""
 
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
@@ -9,34 +9,36 @@ import polars as pl
 from csframe.data.columns.spelling import EDGES, clean, spelt
 from csframe.data.series import from_cells
 
-# What a spreadsheet would run, or what would read as guarded already.
+# The start of a formula. Apostrophes before it are included, so that escaping is reversible.
 _FORMULA = r"'*[=+\-@\t\r]"
 _HARMLESS = r"^[-+](?:[0-9.,]+(?:[eE][-+]?[0-9]+)?)?$"
 
 
 def tidied(frame: pl.DataFrame) -> pl.DataFrame:
-    """With its text trimmed, accents composed, and null for an empty cell."""
+    """The frame with its text trimmed and normalised (NFC), and null for an empty cell."""
     text = pl.col(pl.String).str.strip_chars(EDGES).str.normalize("NFC")
     return frame.with_columns(pl.when(text != "").then(text))
 
 
 def guarded(frame: pl.DataFrame) -> pl.DataFrame:
-    """With an apostrophe before any text that a spreadsheet would run as a formula."""
+    """The frame with an apostrophe before any text that a spreadsheet would run as a formula."""
     text = pl.col(pl.String)
     risky = text.str.contains(f"^{_FORMULA}") & ~text.str.contains(_HARMLESS)
     return frame.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
 
 
 def unguarded(frame: pl.DataFrame) -> pl.DataFrame:
+    """Remove the apostrophes that `guarded` added."""
     return frame.with_columns(pl.col(pl.String).str.replace(f"^'({_FORMULA})", "${1}"))
 
 
 def typed_frame(rows: Sequence[Sequence[Any]], width: int) -> pl.DataFrame:
-    """Python values as columns of their own type. A column of several types holds objects."""
+    """Rows of Python values as a frame of `typed` columns, named "0", "1" and so on."""
     return pl.DataFrame([typed([row[at] for row in rows]).alias(str(at)) for at in range(width)])
 
 
 def typed(cells: list[Any]) -> pl.Series:
+    """Python values as a series of their own type. Mixed types give a series of dtype Object."""
     cells = [(clean(cell) or None) if isinstance(cell, str) else cell for cell in cells]
     types = set(map(type, cells)) - {type(None)}
     if types == {datetime} and all(cell is None or cell.time() == time() for cell in cells):
@@ -46,10 +48,11 @@ def typed(cells: list[Any]) -> pl.Series:
     return from_cells(cells)
 
 
-def shown(cell: Any) -> str:
-    """A value as a sheet shows it."""
-    at_midnight = isinstance(cell, datetime) and cell.time() == time()
-    return spelt(cell.date() if at_midnight else cell) or ""
+def shown(cell: object) -> str:
+    """A value as the text that a spreadsheet would display."""
+    if isinstance(cell, datetime) and cell.time() == time():
+        cell = cell.date()
+    return spelt(cell) or ""
 
 
 def as_text(column: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""A cost table in a file."""
+"""Read a cost matrix from a table file."""
 
 import warnings
 from collections.abc import Sequence
@@ -15,7 +15,11 @@ from csframe.utils.errors import InputError
 def read_costs(
     path: Path, known: Sequence[str] = (), decimal: str | None = None, encoding: str | None = None
 ) -> CostMatrix:
-    """`encoding` is that of the data, which the table shares unless it is in Unicode."""
+    """Read a cost table, and warn if its corner does not say which axis is the actual class.
+
+    `known` names the cost columns that are available when deciding. `encoding` is that of the data
+    file, and applies to the cost table too unless that is in Unicode.
+    """
     file = DataFile(path, legacy_encoding=encoding, decimal=decimal)
     file.refuse_repeated(file.columns)
     rows = file.read(totals=True)

@@ -1,4 +1,4 @@
-"""Bytes to text."""
+"""Choose a text file's encoding, and decode it."""
 
 import io
 import re
@@ -22,14 +22,14 @@ _SAMPLE_BYTES = 2**18
 
 
 def encoding_of(path: Path) -> str | None:
-    """A form of Unicode, or else `LEGACY`, or None if it is not that either.
+    """The file's encoding: a form of Unicode, or `LEGACY`, or None if it is neither.
 
-    To guess freely among code pages goes wrong on a third of small tables.
+    Other code pages are not tried, because guessing among them fails on a third of small tables.
     """
     found = from_bytes(
         _sample(path), threshold=9, cp_isolation=[*_UNICODE, LEGACY], preemptive_behaviour=False
     )
-    # Almost any bytes decode as UTF-16, but what comes of the wrong ones has no lines.
+    # Almost any bytes decode as UTF-16, but a wrong decoding has no line breaks.
     matches = [
         one for one in found if one.encoding in ("utf_8", LEGACY) or one.bom or _has_lines(one)
     ]
@@ -56,7 +56,10 @@ def decoded(path: Path, encoding: str) -> Iterator[TextIO]:
 
 
 def _sample(path: Path) -> bytes:
-    """The first stretch that is not plain ASCII, cut between characters; or else the start."""
+    """Bytes to detect the encoding from: the first block that is not ASCII, or else the start.
+
+    The block is extended so that it does not end inside a character.
+    """
     with unpacked(path) as file:
         start = sample = file.read(_SAMPLE_BYTES)
         while sample and sample.isascii():
@@ -67,7 +70,11 @@ def _sample(path: Path) -> bytes:
 
 
 def _plausibility(match: CharsetMatch) -> tuple[bool, bool]:
-    """The library ranks as for prose, and so takes a table full of signs for Chinese in UTF-16."""
+    """A sort key that prefers text with line breaks, and then UTF-8.
+
+    charset-normalizer's own ranking is meant for prose, and can take a table full of punctuation
+    for Chinese in UTF-16.
+    """
     return _has_lines(match), "utf_8" in match.could_be_from_charset
 
 

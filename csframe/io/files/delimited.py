@@ -1,7 +1,7 @@
-"""CSV and its kin, a block of lines at a time.
+"""Read CSV, TSV and other delimited text, a block of lines at a time.
 
-polars parses a block in which every line is one whole row. It would pad a short row and knows no
-line numbers, so a block with anything else in it is cut into rows by Python's csv module.
+polars parses a block in which every line is one complete row. It would silently pad a short row,
+and it reports no line numbers, so any other block is parsed by Python's csv module.
 """
 
 import csv
@@ -24,9 +24,10 @@ from csframe.utils import limits
 from csframe.utils.errors import InputError
 
 Row = tuple[int, list[str]]
+"""A row's line number and its cells."""
 
 _BLOCK_CHARACTERS = 2**22
-_MOST_QUOTED_CELLS = 20_000  # that are emptied before the delimiter is chosen
+_MAX_BLANKED_CELLS = 20_000  # quoted cells that are emptied before the delimiter is chosen
 _DELIMITERS = "\t;,|"  # on a tie the earlier wins: a comma may only be a decimal mark
 _FENCE = re.compile(r"```\w*[\s,;]*")  # around a table that was pasted from a chat
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
@@ -36,15 +37,16 @@ _QUOTED_CELL = re.compile(
 
 
 def read(text: TextIO, name: str) -> Source:
-    block = _block(text)
+    """Find the delimiter and the header, and return the rest as lazily parsed blocks."""
+    block = _read_block(text)
     lines = io.StringIO(block, newline="")
     head = list(islice(lines, 2 * layout.HEAD_ROWS))
-    if head and (hint := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0])):  # a line for Excel
+    if head and (hint := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0])):  # Excel's hint
         delimiter, skipped = hint[1], 1
     else:
-        bare = _QUOTED_CELL.sub('""', block, count=_MOST_QUOTED_CELLS)  # their text has no say
+        bare = _QUOTED_CELL.sub('""', block, count=_MAX_BLANKED_CELLS)  # ignore quoted text
         sample = list(islice(io.StringIO(bare, newline=""), len(head)))
-        delimiter, skipped = max(_DELIMITERS, key=lambda one: _evenness(sample, one)), 0
+        delimiter, skipped = max(_DELIMITERS, key=lambda one: _delimiter_score(sample, one)), 0
 
     rows: list[list[str]] = []
     spans: list[tuple[int, int]] = []
@@ -56,7 +58,7 @@ def read(text: TextIO, name: str) -> Source:
             if len(rows) == layout.HEAD_ROWS:
                 break
     except InputError:
-        if not rows:  # a later fault is met again with the rest of its block
+        if not rows:  # a later error is raised again when its block is parsed
             raise
     if not rows:
         raise InputError("it is empty")
@@ -71,8 +73,8 @@ def read(text: TextIO, name: str) -> Source:
     return Source(header, _parts(block, text, end + 1, delimiter, len(header)), delimiter)
 
 
-def _block(text: TextIO) -> str:
-    """Whole lines, of which the last does not open a quoted cell."""
+def _read_block(text: TextIO) -> str:
+    """The next block of whole lines, extended while its last line leaves a quote open."""
     parts = [text.read(_BLOCK_CHARACTERS) + text.readline()]
     last = parts[0][parts[0].rfind("\n", 0, -1) + 1 :]
     while last.count('"') % 2:
@@ -80,8 +82,11 @@ def _block(text: TextIO) -> str:
     return "".join(parts)
 
 
-def _evenness(lines: list[str], delimiter: str) -> tuple[int, bool]:
-    """How many lines a delimiter cuts into the same number of cells, if that is several."""
+def _delimiter_score(lines: list[str], delimiter: str) -> tuple[int, bool]:
+    """Rank a delimiter by how many lines it splits into the same number (over 1) of cells.
+
+    The second item makes the comma win where no delimiter splits the lines.
+    """
     widths: Counter[int] = Counter()
     with suppress(csv.Error):
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -92,15 +97,16 @@ def _evenness(lines: list[str], delimiter: str) -> tuple[int, bool]:
 
 
 def _parts(block: str, text: TextIO, line: int, delimiter: str, width: int) -> Iterator[Part]:
-    while block := block or _block(text):
-        if (frame := _regular(block, delimiter, width)) is not None:
+    """Parse `block` and then the rest of `text`. `line` is the number of the block's first line."""
+    while block := block or _read_block(text):
+        if (frame := _parse_with_polars(block, delimiter, width)) is not None:
             lines = pl.int_range(line, line + len(frame), eager=True)
             line += len(frame)
             if all(column.has_nulls() for column in frame):
                 filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
                 frame, lines = frame.filter(filled), lines.filter(filled)
         else:
-            rows, line = _irregular(block, text, line, delimiter, width)
+            rows, line = _parse_with_csv(block, text, line, delimiter, width)
             schema = dict.fromkeys(map(str, range(width)), pl.String)
             frame = pl.DataFrame([cells for _, cells in rows], schema, orient="row")
             frame, lines = (
@@ -111,18 +117,19 @@ def _parts(block: str, text: TextIO, line: int, delimiter: str, width: int) -> I
         block = ""
 
 
-def _regular(block: str, delimiter: str, width: int) -> pl.DataFrame | None:
+def _parse_with_polars(block: str, delimiter: str, width: int) -> pl.DataFrame | None:
     """The block's cells if each of its lines is a row of the right width, or else None."""
     if "\r" in block:
         block = block.replace("\r\n", "\n")
     if "\r" in block or "`" in block or not delimiter.isascii():
         return None
-    block += "\n" * (not block.endswith("\n"))
+    if not block.endswith("\n"):
+        block += "\n"
     whole, mark = pl.Series([block]), rf"\x{ord(delimiter):02x}"
     cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)'
     if '"' in block and not whole.str.contains(rf"\A(?:{cell}[\n{mark}])*\z").item():
         return None
-    try:  # with one more cell on each line, which a short row then lacks
+    try:  # a sentinel cell is added to each line, so a short row shows as a null in the last column
         frame = pl.read_csv(
             block.encode().replace(b"\n", f"{delimiter}.\n".encode()),
             has_header=False,
@@ -133,7 +140,7 @@ def _regular(block: str, delimiter: str, width: int) -> pl.DataFrame | None:
         return None
     if frame.drop_in_place(str(width)).has_nulls():
         return None
-    # Most files need no tidying, and one search for that is far cheaper than doing it.
+    # Most files need no trimming, and checking for that is far cheaper than trimming.
     bounds, blanks = (delimiter, "\n", '"'), set(EDGES) - {delimiter, " ", "\n"}
     signs = [*blanks, '""', *(sign for b in bounds for sign in (f" {b}", f"{b} ", f"{b}'"))]
     if (
@@ -145,7 +152,7 @@ def _regular(block: str, delimiter: str, width: int) -> pl.DataFrame | None:
     return frame
 
 
-def _irregular(
+def _parse_with_csv(
     block: str, text: TextIO, line: int, delimiter: str, width: int
 ) -> tuple[list[Row], int]:
     """The rows that start in the block, and the number of the next line."""
@@ -158,7 +165,7 @@ def _irregular(
     rows = []
     for start, end, cells in _records(chain(lines, text), delimiter, line):
         if _has_content(cells):
-            rows.append((start, _fitted(cells, start, delimiter, width)))
+            rows.append((start, _checked_width(cells, start, delimiter, width)))
         if end >= line + len(lines) - 1:
             break
     return rows, end + 1
@@ -193,7 +200,8 @@ def _has_content(cells: list[str]) -> bool:
     return bool(text) and not _FENCE.fullmatch(text)
 
 
-def _fitted(cells: list[str], line: int, delimiter: str, width: int) -> list[str]:
+def _checked_width(cells: list[str], line: int, delimiter: str, width: int) -> list[str]:
+    """The row's `width` cells. Raise if it has fewer, or more that are not empty."""
     if len(cells) < width or any(map(clean, cells[width:])):
         raise InputError(
             f"line {line} has {len(cells)} cells, and the header has {width}. Look for a missing"

@@ -58,10 +58,10 @@ def _keys(names: Iterable[str]) -> dict[str, str | None]:
     return {unquote(key): None if value in _MISSING else unquote(value) for key, value in pairs}
 
 
-def key_column(values: Sequence[str | None], note: dict[str, Any] | None) -> pl.Series:
-    """A partition key's values with their type. `note` is what pandas recorded of the column."""
+def key_column(values: Sequence[str | None], metadata: dict[str, Any] | None) -> pl.Series:
+    """Parse a partition key's values. `metadata` is what pandas recorded of the column."""
     texts = pl.Series(values, dtype=pl.String)
-    kind, numpy_type = (note["pandas_type"], note["numpy_type"]) if note else (None, "")
+    kind, numpy_type = (metadata["pandas_type"], metadata["numpy_type"]) if metadata else (None, "")
     if kind == "unicode" or numpy_type.startswith("str"):
         return texts
     with suppress(pl.exceptions.PolarsError):  # such as a thirteenth month
@@ -74,6 +74,8 @@ def key_column(values: Sequence[str | None], note: dict[str, Any] | None) -> pl.
 
 
 def _parsed(texts: pl.Series) -> pl.Series:
+    """The strings as numbers, booleans, dates or times, if all are of one such type."""
+
     def all_match(pattern: str) -> bool:
         return texts.str.contains(pattern).all()
 

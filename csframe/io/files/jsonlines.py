@@ -1,6 +1,6 @@
-"""JSON Lines: an object for each row.
+"""Read JSON Lines, which has one object for each row.
 
-polars' reader would turn the numbers of a column into text as soon as it met one string there.
+polars' own reader is not used, because one string in a column would turn its numbers into text.
 """
 
 import json
@@ -19,13 +19,14 @@ _PART_CELLS = 250_000
 
 
 def read(text: TextIO) -> Source:
-    """The columns are all the keys that any line has."""
+    """Read the file twice: first for its columns, which are all the keys of any line."""
     header = list(dict.fromkeys(key for _, record in _records(text) for key in record))
     text.seek(0)
     return Source(header, _parts(_records(text), header), stored=True)
 
 
 def _records(text: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object, with its line number."""
     for line, written in enumerate(text, start=1):
         if written := written.strip(EDGES):
             try:

@@ -1,4 +1,4 @@
-"""Where a table lies among the titles and notes that people put around it."""
+"""Find a table among the titles, footnotes and totals that people put around it."""
 
 import re
 import warnings
@@ -20,10 +20,10 @@ _QUANTITY = re.compile(r"\W*\d[\d\W]*")
 
 
 def header_position(rows: Sequence[Sequence[str]]) -> int:
-    """Which of the first rows is the header. They hold trimmed text, and none is empty.
+    """The index of the header among the first `rows`, which are trimmed and not empty.
 
-    Titles fill few of the columns, and a header all but perhaps the first. One that has other
-    gaps is told from a title by the next row, which then looks like data.
+    A title fills few columns, and a header fills all but perhaps the first. A header with other
+    blank cells is told from a title by the next row, which then looks like data.
     """
     filled = [{at for at, cell in enumerate(cells) if cell} for cells in rows]
     used = set().union(*filled)
@@ -44,11 +44,12 @@ def header_position(rows: Sequence[Sequence[str]]) -> int:
 
 
 def header_width(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
-    """Without the columns at the right that have neither a heading nor, in `rows`, a value."""
+    """The number of columns, less those on the right with no heading and no value in `rows`."""
     return max(at + 1 for cells in (header, *rows) for at, cell in enumerate(cells) if cell)
 
 
 def note_titles(name: str, line: int) -> None:
+    """Warn that the lines above the header were skipped."""
     message = f"the header is taken to be line {line}; what is above it is skipped"
     warnings.warn(f"{name}: {message}", stacklevel=1)
 
@@ -70,6 +71,7 @@ def count_footnotes(frame: pl.DataFrame, lines: pl.Series) -> int:
 
 
 def ends_in_totals(frame: pl.DataFrame) -> bool:
+    """Whether the last row, and no other, starts with a word such as "Total"."""
     first = next((column for column in frame if column[-1] is not None), None)
     if first is None or not isinstance(first[-1], str) or not _TOTAL.fullmatch(first[-1]):
         return False
@@ -77,7 +79,11 @@ def ends_in_totals(frame: pl.DataFrame) -> bool:
 
 
 def _is_data(row: Sequence[str], below: Sequence[Sequence[str]], in_doubt: bool) -> bool:
-    """Whether a row is like those below it. A heading is a word over numbers, and never recurs."""
+    """Whether a row looks like the data `below` it rather than like a header.
+
+    A heading is a word above numbers or repeated values, and does not occur again in its column.
+    `in_doubt` is the answer for a row that has no such heading and no number.
+    """
     headings = False
     for at, cell in enumerate(row):
         column = [cells[at] for cells in below if cells != row and at < len(cells) and cells[at]]

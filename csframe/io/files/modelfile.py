@@ -1,4 +1,4 @@
-"""A saved model, with what it takes to feed it from a file."""
+"""A saved model as the command line uses it: matched to the columns of a data file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,14 +19,18 @@ from csframe.models.fitted import FittedModel
 from csframe.utils.errors import InputError, unknown
 
 
-def save_model(model: Any, path: Path, target: str) -> None:
+def save_model(model: object, path: Path, target: str) -> None:
     """Save a model with the name of its target column, which `csframe evaluate` then knows."""
     archive.write(model, path, {"target": target})
 
 
 @dataclass(frozen=True)
 class ModelFile:
-    """One saved from Python has no `target`. `matrix` holds costs given in place of its own."""
+    """A model loaded from `path`.
+
+    `target` is the name of its label column, or None if it was saved from Python. `matrix` holds
+    the costs that the user gave in place of the model's own, if any.
+    """
 
     path: Path
     fitted: FittedModel
@@ -35,6 +39,7 @@ class ModelFile:
 
     @classmethod
     def read(cls, path: Path) -> "ModelFile":
+        """Load the model, which must have been fitted on named columns."""
         fitted, about = archive.read_fitted(path)
         names = fitted.schema.names if isinstance(fitted, FittedModel) else None
         if not all(isinstance(name, str) for name in names or [0]):
@@ -53,24 +58,32 @@ class ModelFile:
     def with_costs(
         self, path: Path, *, encoding: str | None = None, decimal: str | None = None
     ) -> "ModelFile":
-        """With the cost table in a file. Its columns are known, but for the model's outcomes."""
+        """The model with the cost table in `path`.
+
+        The table's cost columns count as known at decision time, except the model's own outcomes.
+        """
         written = read_costs(path, encoding=encoding, decimal=decimal)
         classes = self.fitted.classes.tolist()
         names = [*classes, *self.fitted.actions.tolist()]
         for label in written.labels or ():
-            if _own(label, classes) not in classes:
+            if _match_label(label, classes) not in classes:
                 raise InputError(f"{path}: {unknown('class', label, classes, 'The model has')}")
         cells = {
-            _own(label, classes): {_own(a, names): written[label, a] for a in written.actions or ()}
+            _match_label(label, classes): {
+                _match_label(a, names): written[label, a] for a in written.actions or ()
+            }
             for label in written.labels or ()
         }
         outcomes = self.fitted.costs.outcomes if self.fitted.costs else []
         known = [name for name in written.columns if match(name, outcomes) is None]
-        actions = [_own(action, names) for action in written.actions or ()]
+        actions = [_match_label(action, names) for action in written.actions or ()]
         return replace(self, matrix=CostMatrix(cells, actions=actions, known=known))
 
     def inputs(self, file: DataFile, *, scoring: bool = False) -> dict[str, str]:
-        """The file's own name for each column that is read; for `scoring`, the outcomes too."""
+        """Map each column that the model reads to the file's name for it.
+
+        `scoring` adds the outcome columns, which are needed only to compute the cost paid.
+        """
         names = [name for name, _, _ in self.fitted.schema.inputs]
         if self.matrix is not None:
             names += self.matrix.columns if scoring else self.matrix.known
@@ -92,7 +105,7 @@ class ModelFile:
         return rows.table(inputs), rows.labels(target, self.fitted.classes.tolist()), weights
 
 
-def _own(name: str, labels: Sequence[Any]) -> Any:
-    """The label that a file's text stands for, in the type that the model has it in."""
+def _match_label(name: str, labels: Sequence[Any]) -> Any:
+    """The model's label that `name` matches, in its original type; or else `name` itself."""
     spelt = {str(label): label for label in labels}
     return spelt.get(match(name, list(spelt)) or name, name)

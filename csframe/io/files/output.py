@@ -1,4 +1,4 @@
-"""Write CSV, xlsx or Parquet, in which text stays text."""
+"""Write CSV, xlsx or Parquet, so that text is never run as a formula."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -16,10 +16,13 @@ from csframe.io.files.cells import as_text, guarded, shown, typed
 from csframe.utils.atomic import replacing
 from csframe.utils.errors import InputError, visible
 
+if TYPE_CHECKING:
+    from openpyxl.worksheet._write_only import WriteOnlyWorksheet
+
 Write = Callable[[pl.DataFrame], None]
 
-_MISNAMED = {".xls", ".xlsm", ".ods", ".gz", ".bz2", ".xz", ".zip", ".jsonl", ".ndjson"}
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_LENGTH = 1_048_576, 16_384, 32_767
+_UNSUPPORTED_SUFFIXES = {".xls", ".xlsm", ".ods", ".gz", ".bz2", ".xz", ".zip", ".jsonl", ".ndjson"}
+_MAX_SHEET_ROWS, _MAX_SHEET_COLUMNS, _MAX_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _FIRST_SHEET_YEAR = 1900
 # What XML forbids or would alter, and an underscore that Excel would read as starting an escape.
 _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
@@ -27,16 +30,17 @@ _NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}
 
 @contextmanager
 def writing(path: Path | None) -> Iterator[Write]:
-    """A function that writes frames of the same columns, one under another.
+    """Yield a function that appends a frame to the output. All frames have the same columns.
 
-    A file appears only whole, in the format that its name ends in. Standard output gets CSV.
+    The file is written atomically, in the format that its suffix names. With no `path`, CSV goes to
+    standard output.
     """
     if path is None:
-        yield _csv(_to_screen)
+        yield _csv(_to_stdout)
         sys.stdout.flush()
         return
     ending = path.suffix.lower()
-    if ending in _MISNAMED:
+    if ending in _UNSUPPORTED_SUFFIXES:
         raise InputError(f"cannot write {ending}; end {path} in .csv, .xlsx or .parquet")
     with replacing(path) as temporary, ExitStack() as stack:
         if ending == ".xlsx":
@@ -48,7 +52,7 @@ def writing(path: Path | None) -> Iterator[Write]:
 
 
 def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Write Python values. An empty string is an empty cell."""
+    """Write a header and rows of Python values. An empty string gives an empty cell."""
     rows = list(rows)
     columns = [typed([row[at] for row in rows]).alias(name) for at, name in enumerate(header)]
     with writing(path) as write:
@@ -56,7 +60,7 @@ def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence
 
 
 def side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:
-    """A frame in which a name that is taken already gets a number."""
+    """Join columns into a frame. A repeated name gets a number, as in "id (2)"."""
     named: dict[str, pl.Series] = {}
     for column in columns:
         name, count = column.name, 1
@@ -66,7 +70,7 @@ def side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:
     return pl.DataFrame(list(named.values()))
 
 
-def _to_screen(text: str) -> None:
+def _to_stdout(text: str) -> None:
     sys.stdout.write(visible(text) if sys.stdout.isatty() else text)
 
 
@@ -87,7 +91,7 @@ def _csv(emit: Callable[[str], object]) -> Write:
 
 @contextmanager
 def _parquet(path: Path) -> Iterator[Write]:
-    """Each frame waits on the disk, since polars cannot add to a Parquet file."""
+    """Write each frame to a temporary file and join them at the end: polars cannot append."""
     with tempfile.TemporaryDirectory() as folder:
         parts: list[Path] = []
 
@@ -111,12 +115,12 @@ def _workbook(path: Path) -> Iterator[Write]:
 
     def write(frame: pl.DataFrame) -> None:
         nonlocal count
-        header = [frame.columns] * (count == 0)
+        header = [frame.columns] if count == 0 else []
         count += len(header) + len(frame)
-        if count > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
+        if count > _MAX_SHEET_ROWS or frame.width > _MAX_SHEET_COLUMNS:
             raise InputError(
-                f"a sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, and this has"
-                " more; write .csv or .parquet"
+                f"a sheet holds {_MAX_SHEET_ROWS:,} rows of {_MAX_SHEET_COLUMNS:,} columns, and"
+                " this has more; write .csv or .parquet"
             )
         for row in (*header, *zip(*(column.to_list() for column in frame), strict=True)):
             sheet.append([_sheet_cell(sheet, value) for value in row])
@@ -128,7 +132,8 @@ def _workbook(path: Path) -> Iterator[Write]:
     book.save(path)
 
 
-def _sheet_cell(sheet: Any, value: Any) -> Any:
+def _sheet_cell(sheet: "WriteOnlyWorksheet", value: object) -> object:
+    """The value as openpyxl should write it. What a sheet cannot hold exactly becomes text."""
     from openpyxl.cell import WriteOnlyCell
 
     rounded = isinstance(value, int) and abs(value) >= 10**15  # a spreadsheet keeps 15 digits
@@ -138,9 +143,9 @@ def _sheet_cell(sheet: Any, value: Any) -> Any:
     if not (rounded or zoned or early or infinite or isinstance(value, str | bytes | list | dict)):
         return None if value != value else value
     text = _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", shown(value))
-    if len(text) > _SHEET_CELL_LENGTH:
+    if len(text) > _MAX_CELL_CHARACTERS:
         raise InputError(
-            f"a sheet's cell holds {_SHEET_CELL_LENGTH:,} characters, and {text[:30]!r}... has"
+            f"a sheet's cell holds {_MAX_CELL_CHARACTERS:,} characters, and {text[:30]!r}... has"
             " more; write .csv or .parquet"
         )
     cell = WriteOnlyCell(sheet, text)

@@ -1,6 +1,6 @@
-"""A Parquet file, or a folder of them.
+"""Read a Parquet file, or a folder of them.
 
-Each file is read by itself, since polars holds all the files of a scan to the first one's types.
+Each file is read by itself, because a polars scan of several requires the first file's dtypes.
 """
 
 import json
@@ -61,7 +61,7 @@ class Fragment:
 
 @dataclass(frozen=True)
 class Dataset:
-    """The files of a table, and for each column the conversion that makes their types agree.
+    """The files of one table, and for each column the conversion that gives it one dtype.
 
     `index` names the columns that only identify a row.
     """
@@ -72,35 +72,43 @@ class Dataset:
 
     @classmethod
     def of(cls, path: Path) -> "Dataset":
-        files, notes = folders.files_in(path), []
+        """Read the schemas and the pandas metadata of the files at `path`."""
+        files, file_metadata = folders.files_in(path), []
         fragments = []
         for file in files:
             name = str(file.relative_to(path)) if path.is_dir() else ""
             with _naming(name), file.open("rb") as opened:
-                notes.append(json.loads(pl.read_parquet_metadata(opened).get("pandas", "{}")))
+                file_metadata.append(
+                    json.loads(pl.read_parquet_metadata(opened).get("pandas", "{}"))
+                )
                 scan = _scan(file)
                 schema, n_rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
             fragments.append(Fragment(file.absolute(), name, dict(schema), {}, 0, n_rows))
-        noted = {
+        column_metadata = {
             column.get("field_name"): column
-            for note in reversed(notes)
-            for column in note.get("columns", ())
+            for metadata in reversed(file_metadata)
+            for column in metadata.get("columns", ())
         }
         index = [
-            name for note in notes for name in note.get("index_columns", ()) if type(name) is str
+            name
+            for metadata in file_metadata
+            for name in metadata.get("index_columns", ())
+            if type(name) is str
         ]
         if path.is_dir():
             own = folders.keys_of(path)
             index += own.keys() - {name for one in fragments for name in one.schema}
             keys = [own | folders.keys_below(path, file) for file in files]
-            fragments = _with_keys(fragments, keys, noted)
+            fragments = _with_keys(fragments, keys, column_metadata)
         fragments = [one for one in fragments if len(one)] or fragments
         header = dict.fromkeys(name for one in fragments for name in (*one.schema, *one.keys))
-        conversions = {name: _conversion(name, fragments, noted.get(name)) for name in header}
+        conversions = {
+            name: _conversion(name, fragments, column_metadata.get(name)) for name in header
+        }
         return cls(fragments, conversions, index)
 
     def batches(self, cells: int) -> Iterator["Dataset"]:
-        """The rows in order, about so many cells at a time."""
+        """Split the rows, in order, into datasets of about `cells` cells each."""
         size = max(1, cells // max(1, len(self.conversions)))
         batch: list[Fragment] = []
         count = 0
@@ -126,13 +134,14 @@ class Dataset:
 
 
 def read(path: Path) -> Source:
+    """Open the dataset, and warn of any column that some of its files lack."""
     dataset = Dataset.of(path)
     for name in (name for name in dataset.conversions if name not in dataset.index):
         lacking = [
             one.name for one in dataset.fragments if not (name in one.schema or name in one.keys)
         ]
         if lacking:
-            others = f" and {len(lacking) - 1:,} more of its files" * (len(lacking) > 1)
+            others = f" and {len(lacking) - 1:,} more of its files" if len(lacking) > 1 else ""
             message = f"column {name!r} is not in {lacking[0]}{others}, so it is missing there"
             warnings.warn(f"{path}: {message}", stacklevel=1)
     return Source(list(dataset.conversions), _parts(dataset), stored=True, index=dataset.index)
@@ -147,12 +156,13 @@ def _parts(dataset: Dataset) -> Iterator[Part]:
 
 
 def _scan(file: Path) -> pl.LazyFrame:
-    """The path is absolute, or polars would expand a leading "~"."""
+    """Scan one file. The path is made absolute, or polars would expand a leading "~"."""
     return pl.scan_parquet(file.absolute(), glob=False, low_memory=True, hive_partitioning=False)
 
 
 @contextmanager
 def _naming(name: str) -> Iterator[None]:
+    """Turn polars' errors into an InputError that names the file."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -160,11 +170,11 @@ def _naming(name: str) -> Iterator[None]:
 
 
 def _with_keys(
-    fragments: list[Fragment], keys: list[dict[str, str | None]], noted: dict[str, Any]
+    fragments: list[Fragment], keys: list[dict[str, str | None]], column_metadata: dict[str, Any]
 ) -> list[Fragment]:
-    """Each partition key gets one type for the whole folder."""
+    """Add the Hive partition keys to the fragments, with one dtype for each key."""
     columns = {
-        name: folders.key_column([own.get(name) for own in keys], noted.get(name))
+        name: folders.key_column([own.get(name) for own in keys], column_metadata.get(name))
         for name in dict.fromkeys(name for own in keys for name in own)
     }
     return [
@@ -173,13 +183,15 @@ def _with_keys(
     ]
 
 
-def _conversion(name: str, fragments: list[Fragment], note: dict[str, Any] | None) -> Conversion:
-    """How to give a column one type, which is the one that pandas noted if Parquet lacks it."""
-    if note and note["numpy_type"].startswith("period["):
+def _conversion(
+    name: str, fragments: list[Fragment], metadata: dict[str, Any] | None
+) -> Conversion:
+    """The function that gives a column one dtype, restoring pandas' periods and categories."""
+    if metadata and metadata["numpy_type"].startswith("period["):
         _require_pandas(name)
-        return partial(_period_starts, note["numpy_type"].removeprefix("period[")[:-1])
-    if note and note["pandas_type"] == "categorical":
-        if not note["metadata"]["ordered"]:
+        return partial(_period_starts, metadata["numpy_type"].removeprefix("period[")[:-1])
+    if metadata and metadata["pandas_type"] == "categorical":
+        if not metadata["metadata"]["ordered"]:
             return partial(_categories, None)
         if _common_type(name, fragments) in (pl.String, pl.Categorical, pl.Enum):
             return partial(_categories, _levels(name, fragments))
@@ -212,7 +224,7 @@ def _common_type(name: str, fragments: list[Fragment]) -> pl.DataType | None:
 
 
 def _family(dtype: pl.DataType) -> str:
-    """The types of one family can be cast to one of them without a change of meaning."""
+    """The dtype's family. Within one, a cast does not change the meaning of a value."""
     if dtype.is_numeric() or dtype == pl.Boolean:
         return "number"
     if dtype in (pl.String, pl.Categorical, pl.Enum):
@@ -239,6 +251,7 @@ def _categories(order: list[str] | None, cells: pl.Series) -> pl.Series:
 
 
 def _period_starts(frequency: str, cells: pl.Series) -> pl.Series:
+    """Convert pandas periods, which are stored as ordinals, to the times at which they start."""
     import pandas as pd
 
     ordinals = cells.to_physical().cast(pl.Int64).fill_null(-(2**63)).to_numpy()  # pandas' NaT

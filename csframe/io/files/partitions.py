@@ -1,23 +1,28 @@
-"""A Parquet training set as a Dask frame, so that no process reads all of it."""
+"""Read a Parquet training set as a Dask frame, so that no process holds all of it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from csframe.costs.matrix import CostMatrix
 from csframe.data.columns.spelling import match, spelt
 from csframe.io.files.parquet import Dataset
 from csframe.io.files.reader import DataFile
 from csframe.io.files.training import Roles
+from csframe.utils.aliases import LabelsLike, NumbersLike, TableLike
 from csframe.utils.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    import pandas as pd
 
 _PARTITION_CELLS = 8_000_000
 
 
 def read_partitions(
     file: DataFile, roles: Roles, matrix: CostMatrix, weight: str | None
-) -> tuple[Any, Any, Any]:
+) -> tuple[TableLike, LabelsLike, NumbersLike]:
     """X, y and the weights, all lazy. The workers must find the files under the same path."""
     frame = _frame(file, [*roles.inputs.values(), roles.target, *filter(None, [weight])])
     X = frame[list(roles.inputs.values())]
@@ -29,8 +34,8 @@ def read_partitions(
     return X, y, None if weight is None else frame[weight]
 
 
-def _frame(file: DataFile, columns: list[str]) -> Any:
-    """The workers run csframe's own reader, so they see the rows that a fit in memory would."""
+def _frame(file: DataFile, columns: list[str]) -> "dd.DataFrame":
+    """The `columns` as a Dask frame. Workers use csframe's reader, as a fit in memory does."""
     import dask
     import dask.dataframe as dd
     import pandas as pd
@@ -50,13 +55,14 @@ def _frame(file: DataFile, columns: list[str]) -> Any:
         name: pd.CategoricalDtype(sorted(set().union(*(levels[name] for levels in found))))
         for name in unordered
     }
-    with dask.config.set({"dataframe.convert-string": False}):  # it would spell out vectors too
+    with dask.config.set({"dataframe.convert-string": False}):  # it would turn vectors into text
         return dd.from_map(
             _read, batches, args=[stored, types], meta=meta.astype(types), enforce_metadata=False
         )
 
 
 def _levels(batch: Dataset, stored: dict[str, str]) -> dict[str, set[str]]:
+    """The categories that occur in one batch, for each column."""
     columns = zip(stored, batch.read(list(stored.values())), strict=True)
     return {name: set(column.drop_nulls().unique()) for name, column in columns}
 
@@ -66,7 +72,7 @@ def _read(
     stored: dict[str, str],
     types: dict[str, Any],
     columns: Sequence[str] | None = None,
-) -> Any:
+) -> "pd.DataFrame":
     """A partition as a pandas frame. Dask passes the `columns` that it needs."""
     names = list(stored if columns is None else columns)
     read = names or list(stored)[:1]  # for the number of rows
@@ -76,8 +82,8 @@ def _read(
     return frame[names]
 
 
-def _classes(labels: Any, classes: list[str], where: str) -> Any:
-    """A partition's labels as the cost table spells them."""
+def _classes(labels: "pd.Series", classes: list[str], where: str) -> "pd.Series":
+    """Match a partition's labels to the cost table's classes."""
     labels, found = labels.astype(object), {}
     for label in labels.unique():
         if (text := spelt(label)) is None:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from csframe.core.jit import Floats
 from csframe.data.table import Table
 from csframe.io.files.modelfile import ModelFile
 from csframe.io.files.output import side_by_side
@@ -20,14 +21,14 @@ from csframe.models.inputs import Inputs
 
 T = TypeVar("T")
 
-_DIGITS = 6
-_REASONS = 5
-_SCORES = 2_000_000  # at a time, so that memory is flat with many classes too
+_SIGNIFICANT_DIGITS = 6
+_MAX_REASONS = 5
+_MAX_SCORES_PER_CHUNK = 2_000_000  # rows times classes, which bounds the memory
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """What to write for each row. `keep` names the columns of the file to copy over."""
+    """The options of `csframe predict`. `keep` names the file's columns to copy to the output."""
 
     model: ModelFile
     keep: Sequence[str] = ()
@@ -37,7 +38,7 @@ class Prediction:
     _counts: Counter[Any] = field(default_factory=Counter, init=False)
 
     def frames(self, file: DataFile) -> Iterator[pl.DataFrame]:
-        """A chunk at a time; but all at once under a capacity, which is the whole file's."""
+        """Yield the output in chunks. A capacity applies to the whole file, so it gives one."""
         kept, names = [file.find(name, "--keep") for name in self.keep], self.model.inputs(file)
 
         def encoded(rows: Rows) -> tuple[list[pl.Series], Table, Inputs]:
@@ -45,13 +46,16 @@ class Prediction:
             return list(map(rows.frame.get_column, kept)), table, self._fitted.inputs(table)
 
         chunks = [file.read()] if self.capacity else self._chunks(file)
-        for copies, table, inputs in _one_ahead(map(encoded, chunks)):
+        for copies, table, inputs in _prefetched(map(encoded, chunks)):
             results = list(self._columns(table, inputs))
-            named = side_by_side([*results, *copies]).get_columns()  # a copy gives way in a clash
+            named = side_by_side([*results, *copies]).get_columns()  # results keep their names
             yield pl.DataFrame([*named[len(results) :], *named[: len(results)]])
 
     def overruns(self) -> Iterator[tuple[Any, int, float]]:
-        """After `frames`: each action over the share that it was fitted for, with its rows."""
+        """Each action that went over its fitted capacity, with its count and allowed share.
+
+        Call it after `frames` has been consumed.
+        """
         for action, share in (self._fitted.capacity or {}).items():
             over = self._counts[action] > share * self._counts.total() + 1e-9
             if over and not self.capacity:
@@ -63,7 +67,7 @@ class Prediction:
         return fitted if matrix is None else fitted.with_costs(matrix)
 
     def _chunks(self, file: DataFile) -> Iterator[Rows]:
-        size = _SCORES // len(self.model.fitted.classes)
+        size = _MAX_SCORES_PER_CHUNK // len(self.model.fitted.classes)
         for rows in file.chunks():
             yield from (rows.part(start, size) for start in range(0, len(rows), size))
 
@@ -87,11 +91,13 @@ class Prediction:
             explained = explain(fitted, table, capacity=self.capacity)
             yield explained["runner_up"]
             yield _rounded("margin", explained["margin"])
-            yield pl.Series("reasons", map(_worded, explained["reasons"].to_list()), pl.String)
+            yield pl.Series(
+                "reasons", map(_format_reasons, explained["reasons"].to_list()), pl.String
+            )
 
 
-def _one_ahead(items: Iterator[T]) -> Iterator[T]:
-    """Make the next item on another core while this one is in use."""
+def _prefetched(items: Iterator[T]) -> Iterator[T]:
+    """Yield the items, computing the next one in a thread while the current one is in use."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:
@@ -99,9 +105,9 @@ def _one_ahead(items: Iterator[T]) -> Iterator[T]:
             yield item
 
 
-def _rounded(name: str, values: Any) -> pl.Series:
-    return pl.Series(values, dtype=pl.Float64).round_sig_figs(_DIGITS).alias(name)
+def _rounded(name: str, values: Floats | pl.Series) -> pl.Series:
+    return pl.Series(values, dtype=pl.Float64).round_sig_figs(_SIGNIFICANT_DIGITS).alias(name)
 
 
-def _worded(reasons: list[dict[str, Any]]) -> str:
-    return "; ".join(f"{one['column']} {one['effect']:+.4g}" for one in reasons[:_REASONS])
+def _format_reasons(reasons: list[dict[str, Any]]) -> str:
+    return "; ".join(f"{one['column']} {one['effect']:+.4g}" for one in reasons[:_MAX_REASONS])

@@ -1,4 +1,4 @@
-"""A table in a file of any format, as frames."""
+"""`DataFile`: one reader for table files of every supported format."""
 
 import shutil
 import sys
@@ -25,8 +25,8 @@ from csframe.utils.errors import InputError, unknown
 class DataFile:
     """A CSV, JSON Lines, Parquet or xlsx file, to be read once. The path "-" is standard input.
 
-    `encoding` overrides what is detected, and `legacy_encoding` only where that is not Unicode.
-    `features` are those of `columns` that can be learned from: all but a pandas index.
+    `encoding` overrides the detected encoding, whereas `legacy_encoding` applies only if the file
+    is not in Unicode. `columns` lists all the columns, and `features` all but a pandas index.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class DataFile:
             raise InputError(f"{path} does not exist")
         self._open_files = ExitStack()
         weakref.finalize(self, self._open_files.close)
-        with self._named():
+        with self._naming_errors():
             self._source = source = self._open(
                 self._seekable(path), encoding, legacy_encoding, sheet
             )
@@ -56,7 +56,7 @@ class DataFile:
         self._origin = Origin(self.path, pl.Series(), source.delimiter, decimal, source.stored)
 
     def find(self, name: str, why: str) -> str:
-        """The one column called `name`. `why` says, in an error, what it is wanted for."""
+        """Like `lookup`, but raise if there is no such column. `why` says what needs it."""
         if (found := self.lookup(name)) is None:
             problem = unknown("column", name, self.columns, "It has")
             raise InputError(f"{self.path}: {why}: {problem}")
@@ -77,7 +77,7 @@ class DataFile:
         return [own for own, heading in self._repeated.items() if heading == name] or [name]
 
     def refuse_repeated(self, columns: Iterable[str]) -> None:
-        """Columns may share a heading only if they are not used."""
+        """Raise if any of `columns` shares its heading with another column."""
         for own in columns:
             if (heading := self._repeated.get(own)) is not None:
                 raise InputError(
@@ -86,7 +86,7 @@ class DataFile:
                 )
 
     def read(self, *, totals: bool = False) -> Rows:
-        """All the rows. With `totals`, the last may be called "total"."""
+        """Read all the rows. A last row of totals is refused, unless `totals` is true."""
         chunks = list(self.chunks(totals=totals))
         if len(chunks) == 1:
             return chunks[0]
@@ -95,9 +95,9 @@ class DataFile:
         return Rows(frame, self._origin.at(pl.concat(chunk.lines for chunk in chunks)))
 
     def chunks(self, *, totals: bool = False) -> Iterator[Rows]:
-        """The rows, some tens of thousands at a time."""
+        """Read the rows in chunks. One is held back, so that the last can be checked for notes."""
         last: Part | None = None
-        with self._named(), self._open_files:
+        with self._naming_errors(), self._open_files:
             for frame, lines in self._source.parts:
                 if last is not None and len(frame) <= layout.FOOT_ROWS and self._source.delimiter:
                     frame, lines = pl.concat([last[0], frame]), pl.concat([last[1], lines])
@@ -112,7 +112,7 @@ class DataFile:
             yield self._rows(frame, lines)
 
     def _seekable(self, path: Path) -> Path:
-        """The path, or a copy of what comes from it if that could not be looked at twice."""
+        """The path itself, or a temporary copy if it is a pipe, which cannot be read twice."""
         if str(path) != "-" and (path.is_file() or path.is_dir()):
             return path
         folder = self._open_files.enter_context(tempfile.TemporaryDirectory())
@@ -157,12 +157,13 @@ class DataFile:
         return detected
 
     @contextmanager
-    def _named(self) -> Iterator[None]:
+    def _naming_errors(self) -> Iterator[None]:
+        """Put the file's name in front of any error from reading it."""
         try:
             try:
                 yield
             except Exception:
-                with self._open_files:  # whose own handlers explain a fault in the bytes
+                with self._open_files:  # its contexts reword decoding errors
                     raise
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
@@ -173,7 +174,9 @@ class DataFile:
         if not (count := layout.count_footnotes(frame, lines)):
             return frame, lines
         message = f"line {lines[-count]} is taken for a note under the table, and skipped"
-        warnings.warn(f"{self.path}: {message}{', as is the rest' * (count > 1)}", stacklevel=1)
+        if count > 1:
+            message += ", as is the rest"
+        warnings.warn(f"{self.path}: {message}", stacklevel=1)
         columns = [
             typed(column.to_list()).alias(column.name) if column.dtype == pl.Object else column
             for column in frame[:-count]
@@ -193,7 +196,7 @@ def _headings(header: list[str]) -> list[str]:
 
 
 def _distinct(headings: list[str]) -> list[str]:
-    """A heading that is repeated gets its column's number."""
+    """Make the headings unique, by adding the column's number to any that is repeated."""
     counts = Counter(headings)
     return [
         name if counts[name] == 1 else f"{name} (column {at + 1})"

@@ -1,4 +1,4 @@
-"""Rows of a file, and where in it they were."""
+"""A chunk of a file's rows, with their line numbers."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,7 +19,7 @@ from csframe.utils.errors import InputError
 
 @dataclass(frozen=True)
 class Rows:
-    """In `frame`, text is trimmed, an empty cell is null, and a typed cell has its type."""
+    """Rows read from a file. In `frame`, text is trimmed and an empty cell is null."""
 
     frame: pl.DataFrame
     origin: Origin
@@ -37,7 +37,7 @@ class Rows:
         )
 
     def table(self, names: Iterable[str] | None = None) -> Table:
-        """Some columns, or all. A mapping goes from the name wanted to the file's own."""
+        """The columns `names`, or all, as a `Table`. A mapping renames: {new name: file's name}."""
         if names is None:
             return Table(self.frame, self.origin)
         owns = names if isinstance(names, Mapping) else {name: name for name in names}
@@ -45,23 +45,25 @@ class Rows:
         return Table(pl.DataFrame(columns), self.origin)
 
     def is_margin(self, name: str) -> bool:
-        """Whether a column has neither a heading nor a value, as beside a table from column B."""
+        """Whether a column has no heading and no value, as when a table starts in column B."""
         unnamed = re.fullmatch(r"column \d+", name) is not None
         return unnamed and self.frame.get_column(name).null_count() == len(self)
 
     def texts(self, name: str) -> pl.Series:
-        """A column as people would see it, with "" for an empty cell."""
+        """A column as the text that a spreadsheet would display, with "" for an empty cell."""
         return as_text(self.frame.get_column(name).alias("")).fill_null("")
 
     def amounts(self, name: str, *, gaps: bool = False) -> Floats:
-        """Weights or prices, of which none may be negative. With `gaps`, one may be NaN."""
+        """A column of non-negative numbers, such as weights. With `gaps`, NaN is allowed."""
         amounts = read.numbers(self.table(), name, gaps=gaps)
         if (amounts < 0).any():
             raise self.fault(int((amounts < 0).argmax()), name, "it is negative; give 0 or more")
         return amounts
 
     def labels(self, name: str, classes: Sequence[Any], partial: bool = False) -> NDArray[Any]:
+        """A column matched to `classes`. With `partial`, an empty cell gives None."""
         return np.asarray(read.labels(self.table(), name, classes, partial=partial))
 
     def fault(self, row: int, name: str, problem: str) -> InputError:
+        """An error about one cell, which names its file, line and column."""
         return self.table().fault(row, name, problem)

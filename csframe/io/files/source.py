@@ -1,4 +1,4 @@
-"""What a file of any format comes down to, and which format a file has."""
+"""Detect a file's format and compression, and define what each format's reader returns."""
 
 import bz2
 import gzip
@@ -24,7 +24,7 @@ _COMPRESSIONS: dict[bytes, Any] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_UNREAD = {
+_UNSUPPORTED_FORMATS = {
     rb"\xd0\xcf\x11\xe0": "an old .xls workbook or a locked one",
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     rb"7z\xbc\xaf|Rar!\x1a": "an archive",
@@ -37,10 +37,11 @@ _UNREAD = {
 
 @dataclass(frozen=True)
 class Source:
-    """A table as its format gives it.
+    """What a format's reader returns: the header, and the rows in lazily read parts.
 
-    `delimiter` is None where cells keep their types. `stored` is for a format that programs write:
-    it has real nulls, and no notes. `index` names the columns that only identify a row.
+    `delimiter` is None for a format whose cells have types. `stored` is true for Parquet and JSON
+    Lines, which have real nulls and no titles or footnotes. `index` names the columns that only
+    identify a row, such as a pandas index.
     """
 
     header: list[str]
@@ -51,19 +52,19 @@ class Source:
 
 
 def stacked(parts: Sequence[pl.Series]) -> pl.Series:
-    """The parts of a column as one. Where their types differ, each cell keeps its own."""
+    """Concatenate the parts of a column. If their dtypes differ, each cell keeps its own type."""
     if parts[0].dtype != pl.Object and len({part.dtype for part in parts}) == 1:
         return pl.concat(parts, rechunk=True)
     return typed([cell for part in parts for cell in part.to_list()]).alias(parts[0].name)
 
 
 def format_of(path: Path) -> str:
-    """By the content, since a name can be wrong: "parquet", "xlsx", "jsonl" or "text"."""
+    """Detect "parquet", "xlsx", "jsonl" or "text" from the content, not from the file's name."""
     if path.is_dir():
         return "parquet"
     with unpacked(path) as file:
         start = file.read(200)
-    for signature, what in _UNREAD.items():
+    for signature, what in _UNSUPPORTED_FORMATS.items():
         if re.match(signature, start):
             raise InputError(f"it is {what}; save the table as CSV, JSON Lines, Parquet or .xlsx")
     if re.match(rb'\W*\{\s*"[^"]*"\s*:', start.replace(b"\0", b"")):

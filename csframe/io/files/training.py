@@ -1,4 +1,4 @@
-"""A training file: its features, its labels and its costs."""
+"""Split a training file into features, labels and cost columns."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,10 +25,10 @@ from csframe.utils.errors import InputError
 
 @dataclass(frozen=True)
 class Roles:
-    """What a file's columns are for.
+    """Which columns of a file are the target, the features and the cost columns.
 
-    `inputs` maps the model's name for each feature and cost column to the file's own. `columns`
-    holds the kinds that the user chose, for the model's setting of that name.
+    `inputs` maps the model's name for each feature and cost column to the file's name for it.
+    `columns` holds the kinds that the user declared, for the estimator's `columns` argument.
     """
 
     target: str
@@ -47,16 +47,17 @@ class Roles:
         text: Iterable[str] = (),
         partial: bool = False,
     ) -> "Roles":
+        """Resolve the command line's column names. With `partial`, the target may be absent."""
         if not partial or file.lookup(target) is not None:
             target = file.find(target, "--target")
-        money = {file.find(name, "the costs use it"): name for name in matrix.columns}
-        if target in money:
+        cost_columns = {file.find(name, "the costs use it"): name for name in matrix.columns}
+        if target in cost_columns:
             raise InputError(f"the costs cannot use the target column, {target!r}")
         dropped = {
             own for name in drop for own in file.called(name) or [file.find(name, "cannot drop it")]
         }
-        for own in money.keys() & dropped:
-            if money[own] in matrix.known:
+        for own in cost_columns.keys() & dropped:
+            if cost_columns[own] in matrix.known:
                 raise InputError(
                     f"the costs use {own!r} as a known column, so it cannot be left out"
                 )
@@ -65,9 +66,9 @@ class Roles:
             for own in (file.find(name, f"--{kind}") for name in names):
                 if chosen.setdefault(own, kind) != kind:
                     raise InputError(f"{own!r} cannot be both a --category and --text")
-        features = {*file.features, *chosen} - dropped - {target, *money}
-        used = {*features, *money}
-        inputs = {money.get(own, own): own for own in file.columns if own in used}
+        features = {*file.features, *chosen} - dropped - {target, *cost_columns}
+        used = {*features, *cost_columns}
+        inputs = {cost_columns.get(own, own): own for own in file.columns if own in used}
         file.refuse_repeated(inputs.values())
         if not inputs.keys() - set(matrix.outcomes):
             raise InputError(f"{file.path} has no column left to learn from")
@@ -77,7 +78,10 @@ class Roles:
 
 @dataclass(frozen=True)
 class TrainingFile:
-    """`X` holds the features and the cost columns, and `rows` every column."""
+    """A training file read into memory.
+
+    `X` holds the features and the cost columns, `y` the labels, and `rows` every column.
+    """
 
     file: DataFile
     rows: Rows
@@ -112,13 +116,13 @@ class TrainingFile:
         return cls(file, rows, target, matrix, roles.columns, rows.table(inputs), y)
 
     def numbers(self, name: str, why: str) -> Floats:
-        """A column that is not a feature, such as a price."""
+        """Read non-negative numbers, such as prices, from a column. `why` is for its error."""
         return self.rows.amounts(self.file.find(name, why))
 
     def ordered(
         self, weight: str | None, time: str | None, group: str | None
     ) -> tuple[Table, NDArray[Any], Floats | None, NDArray[Any] | None]:
-        """X, y, the weights and the groups from those columns, in the order of `time` if given."""
+        """X, y, the weights and the groups, sorted by the column `time` if one is named."""
         if time and group:
             raise InputError("give --time or --group, not both")
         weights = self.rows.amounts(self.file.find(weight, "--weight")) if weight else None
@@ -130,7 +134,7 @@ class TrainingFile:
         return self.X.take(order), self.y[order], None if weights is None else weights[order], None
 
     def roles(self, kinds: Mapping[Any, str]) -> Iterator[tuple[str, str]]:
-        """What each column was taken to be, given the kinds that a schema found."""
+        """Describe each column for `csframe fit` to print, given the schema's `kinds`."""
         yield self.target, f"the target, with {len(self.matrix)} classes"
         for name, role in kinds.items():
             values = self._values(name, role)
@@ -140,10 +144,12 @@ class TrainingFile:
                 role = "cost outcome, not a feature (see --known)"
             elif role == "category":
                 role = f"category, {values.drop_nulls().n_unique():,} values"
-            yield name, role + f", {values.null_count():,} missing" * values.has_nulls()
+            if values.has_nulls():
+                role += f", {values.null_count():,} missing"
+            yield name, role
 
     def leaks(self) -> Iterator[str]:
-        """The features that give the label away."""
+        """The features that predict the label almost perfectly by themselves."""
         labels = pl.Series([None if y is None else str(y) for y in self.y], dtype=pl.String)
         for name in self.X.keys:
             if name not in self.matrix.outcomes and self.columns.get(name) != "text":
@@ -160,7 +166,7 @@ class TrainingFile:
 
 
 def parsed(X: Table) -> pl.DataFrame:
-    """Floats and strings, with dates in seconds, for an estimator that has no schema."""
+    """X with numbers, dates and durations parsed to floats, for an estimator without a schema."""
     readers = {
         name: column
         for name, column, _ in Schema.fit(X).inputs

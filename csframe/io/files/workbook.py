@@ -1,4 +1,4 @@
-"""A sheet of an xlsx workbook."""
+"""Read one sheet of an xlsx workbook."""
 
 import re
 import warnings
@@ -20,7 +20,7 @@ from csframe.utils.errors import InputError, listing, unknown
 Grid = dict[int, list[Any]]
 """The rows that hold anything, by their number."""
 
-# openpyxl shows neither of these to a reader that streams the stored values.
+# In read-only mode openpyxl reports neither merged ranges nor formulas, so the XML is searched.
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell\s+ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _FORMULA = re.compile(
     rb"<(?:\w+:)?c\s([^>]*)>\s*<(?:\w+:)?f\b[^>]*?(?:/>|>[^<]*</[\w:]+>)\s*(?:<(?:\w+:)?v>([^<]*))?"
@@ -44,13 +44,14 @@ def read(path: Path, name: str, sheet: str | None) -> Source:
     at = layout.header_position([list(map(shown, grid[n])) for n in lines[: layout.HEAD_ROWS]])
     if at:
         layout.note_titles(name, lines[at])
-    _fill(grid, merged, lines[at])
+    _fill_merged(grid, merged, lines[at])
     rows = [grid[line] for line in lines[at + 1 :]]
     part = typed_frame(rows, width), pl.Series(lines[at + 1 :], dtype=pl.Int64)
     return Source(list(map(shown, grid[lines[at]])), iter([part]))
 
 
 def _load(path: Path, name: str, wanted: str | None) -> tuple[Grid, list[bytes]]:
+    """The sheet's cells, and its merged ranges such as b"A1:B2"."""
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > limits.UNPACKED_BYTES:
             raise InputError(f"it unpacks to over the limit of {limits.UNPACKED_BYTES:,} bytes")
@@ -63,7 +64,7 @@ def _load(path: Path, name: str, wanted: str | None) -> tuple[Grid, list[bytes]]
         reader = ExcelReader(file, read_only=True, data_only=True)
         with warnings.catch_warnings(action="ignore"):  # of styles that it does not know
             reader.read()
-        sheet = _choose(reader.wb.worksheets, name, wanted)
+        sheet = _choose_sheet(reader.wb.worksheets, name, wanted)
         parts = {one.name: link.target for one, link in reader.parser.find_sheets()}
         xml = reader.archive.read(parts[sheet.title])
         book = reader.archive.read(reader.parser.workbook_part_name)
@@ -72,7 +73,7 @@ def _load(path: Path, name: str, wanted: str | None) -> tuple[Grid, list[bytes]]
         return {line: row for line, row in rows if row}, _MERGED.findall(xml)
 
 
-def _choose(sheets: list[Any], name: str, wanted: str | None) -> Any:
+def _choose_sheet(sheets: list[Any], name: str, wanted: str | None) -> Any:
     for sheet in sheets:
         sheet.reset_dimensions()  # some writers record them wrongly
     if wanted is not None:
@@ -89,7 +90,7 @@ def _choose(sheets: list[Any], name: str, wanted: str | None) -> Any:
 
 
 def _row(values: tuple[Any, ...]) -> list[Any]:
-    """Up to its last filled cell."""
+    """The row's cleaned values, up to its last filled cell."""
     row = [_text(value) if isinstance(value, str) else value for value in values]
     while row and row[-1] is None:
         row.pop()
@@ -97,13 +98,17 @@ def _row(values: tuple[Any, ...]) -> list[Any]:
 
 
 def _text(value: str) -> str | None:
+    """The string cleaned, with Excel's escapes such as _x000D_ decoded; None if it is empty."""
     return clean(_ESCAPED.sub(lambda code: chr(int(code[1], 16)), value)) or None
 
 
-def _refuse_uncomputed(xml: bytes, awaits_computing: bool) -> None:
-    """A program that writes formulas stores no value for them, or a 0 in the place of each."""
+def _refuse_uncomputed(xml: bytes, recalculates_on_load: bool) -> None:
+    """Raise if a formula has no computed value.
+
+    A library that writes formulas, unlike a spreadsheet program, stores no value or a 0 for each.
+    """
     formulas = _FORMULA.findall(xml)
-    placeholders = awaits_computing and all(value == b"0" for _, value in formulas)
+    placeholders = recalculates_on_load and all(value == b"0" for _, value in formulas)
     for attributes, value in formulas:
         if placeholders or not (value or b't="str"' in attributes):
             cell = re.search(r'\br="(\w+)"', attributes.decode())
@@ -113,8 +118,8 @@ def _refuse_uncomputed(xml: bytes, awaits_computing: bool) -> None:
             )
 
 
-def _fill(grid: Grid, merged: list[bytes], header: int) -> None:
-    """Give a merged range's value to all its cells, but spread no heading or note sideways."""
+def _fill_merged(grid: Grid, merged: list[bytes], header: int) -> None:
+    """Copy a merged range's value to all its cells. Headings and notes are only copied down."""
     for left, top, right, bottom in sorted(range_boundaries(cells.decode()) for cells in merged):
         if top not in grid or left > len(grid[top]):
             continue

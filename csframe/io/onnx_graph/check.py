@@ -48,11 +48,10 @@ def check(serialised: bytes, fitted: FittedModel) -> None:
         close = np.isclose(
             found, wanted, rtol=_TOLERANCE, atol=_TOLERANCE * np.median(np.abs(wanted))
         )
-        if not close.all():
+        if n_wrong := np.count_nonzero(~close.reshape(_N_ROWS, -1).all(axis=1)):
             raise InputError(
                 f"the model cannot be exported: onnxruntime {onnxruntime.__version__} gave another"
-                f" {name} than csframe on {np.count_nonzero(~close.reshape(_N_ROWS, -1).all(axis=1))}"
-                f" of {_N_ROWS} rows, so nothing was written"
+                f" {name} than csframe on {n_wrong} of {_N_ROWS} rows, so nothing was written"
             )
 
 

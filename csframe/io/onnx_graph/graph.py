@@ -52,7 +52,7 @@ class Graph:
             self._constants[key] = numpy_helper.from_array(array, name)
         return Tensor(self, self._constants[key].name)
 
-    def op(self, kind: str, *inputs: Operand, domain: str = "", **attributes: object) -> "Tensor":
+    def op(self, kind: str, *inputs: Operand, domain: str = "", **attributes: Any) -> "Tensor":
         """Add any ONNX operator with one output. Inputs that are not tensors become constants."""
         names = [(own if isinstance(own, Tensor) else self.constant(own)).name for own in inputs]
         output = f"csframe/{kind}/{next(self._numbers)}"

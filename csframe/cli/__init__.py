@@ -53,7 +53,7 @@ def _csframe(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command. A user's mistake ends in one message and exit status 2."""
+    """Run a command. An error in the user's input gives one message and exit status 2."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -62,7 +62,7 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.showwarning = lambda message, *_, **__: say(f"note: {message}")
         try:
             app(arguments, prog_name="csframe")
-        except BrokenPipeError:  # the reader has seen enough, as `head` has
+        except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (InputError, OSError) as error:
             if isinstance(error, OSError) and error.filename:

@@ -1,4 +1,4 @@
-"""How the commands speak: results on standard output, and messages on standard error."""
+"""Console output: results go to standard output, and messages to standard error."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -12,12 +12,12 @@ if TYPE_CHECKING:
 
 
 def say(message: str) -> None:
-    """A message, on standard error."""
+    """Print a message to standard error, with any control characters escaped."""
     print(visible(message), file=sys.stderr)
 
 
 def show(lines: Iterable[Sequence[Any]], header: Sequence[str] = (), *, err: bool = False) -> None:
-    """A table: a result on standard output, or with `err` a message."""
+    """Print a table to standard output, or with `err` to standard error."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -37,7 +37,7 @@ def show(lines: Iterable[Sequence[Any]], header: Sequence[str] = (), *, err: boo
 
 
 def publish(page: "Page", json: str | None, report: Path | None) -> None:
-    """Print `json`, or else the page's verdict, its first table and its other answers."""
+    """Print a study's `json`, or else a summary of `page`; write the HTML `report` if asked."""
     if json is None:
         first, *others = page.sections
         print(visible(page.verdict), end="\n\n")

@@ -13,7 +13,8 @@ from csframe.cli.console import say
 def export(
     model: o.Model,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE.onnx", help="Where to write it.")
+        Path,
+        typer.Option("--output", "-o", metavar="FILE.onnx", help="Where to write the ONNX file."),
     ],
 ) -> None:
     """Write a model as ONNX, from the raw columns to the decision, to run without Python.

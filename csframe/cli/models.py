@@ -1,10 +1,10 @@
-"""`fit` and `predict`."""
+"""`csframe fit` and `csframe predict`."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -19,9 +19,11 @@ def fit(
     target: o.Target,
     costs: o.Costs,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save it.")
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
     ],
-    method: Annotated[str, typer.Option(metavar="NAME", help="See `csframe plugins`.")] = "auto",
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="The algorithm; `csframe plugins` lists them.")
+    ] = "auto",
     backend: o.Backend = None,
     settings: o.Set = None,
     weight: o.Weight = None,
@@ -87,7 +89,7 @@ def fit(
             weight = weight and file.find(weight, "--weight")
             X, y, weights = read_partitions(file, roles, matrix, weight)
             model.fit(X, y, **values.given(sample_weight=weights))
-            taken: Any = getattr(model, "columns_", {}).items()
+            taken: Iterable[tuple[str, str]] = getattr(model, "columns_", {}).items()
         else:
             training = TrainingFile.of(file, roles, matrix)
             paths.warn_of_leaks(training)
@@ -109,7 +111,8 @@ def predict(
     model: o.Model,
     data: o.Data,
     keep: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column over. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copy a column to the output. Repeatable."),
     ] = None,
     output: o.Output = None,
     costs: o.OtherCosts = None,
@@ -130,7 +133,7 @@ def predict(
     sheet: o.Sheet = None,
     decimal: o.Decimal = None,
 ) -> None:
-    """Decide each row. Without --capacity, a file of any length streams through.
+    """Decide each row of a file. Without --capacity, the file is streamed and may be of any size.
 
     \b
     Example:
@@ -163,7 +166,7 @@ def predict(
 
 @contextmanager
 def _status(wanted: bool) -> Iterator[Callable[[str], None]]:
-    """A line of progress, if somebody is watching."""
+    """Yield a function that updates a progress line, if standard error is a terminal."""
     if not (wanted and sys.stderr.isatty()):
         yield lambda _: None
         return

@@ -1,4 +1,4 @@
-"""The arguments that several commands take."""
+"""The arguments and options that several commands share."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -8,6 +8,8 @@ import typer
 
 
 class Mark(StrEnum):
+    """A decimal mark."""
+
     POINT = "."
     COMMA = ","
 
@@ -32,7 +34,8 @@ OtherCosts = Annotated[
 ]
 Drop = Annotated[list[str] | None, _column("--drop", "Leave a column out. Repeatable.")]
 Known = Annotated[
-    list[str] | None, _column("--known", "A cost column that is there when deciding. Repeatable.")
+    list[str] | None,
+    _column("--known", "A cost column that is known at decision time. Repeatable."),
 ]
 Category = Annotated[
     list[str] | None, _column("--category", "Read a column as categories. Repeatable.")
@@ -42,8 +45,10 @@ Encoder = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="How text is encoded. [default: ngrams]"),
 ]
-Weight = Annotated[str | None, _column("--weight", "How much each row counts.")]
-Time = Annotated[str | None, _column("--time", "Test only on rows later than the training's.")]
+Weight = Annotated[str | None, _column("--weight", "The column of sample weights.")]
+Time = Annotated[
+    str | None, _column("--time", "Split by this time column: test only on later rows.")
+]
 Group = Annotated[str | None, _column("--group", "Keep each group on one side of a split.")]
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="A text file's encoding, such as cp1251.")
@@ -51,15 +56,17 @@ Encoding = Annotated[
 Sheet = Annotated[
     str | None, typer.Option(metavar="NAME", help="A workbook's sheet. [default: the first]")
 ]
-Decimal = Annotated[Mark | None, typer.Option(help="The decimal mark, if the file leaves doubt.")]
-Backend = Annotated[str | None, typer.Option(metavar="NAME", help="See `csframe plugins`.")]
-Set = Annotated[list[str] | None, _pairs("--set", "KEY=VALUE", "A setting of the backend.")]
+Decimal = Annotated[Mark | None, typer.Option(help="The decimal mark, if the file is ambiguous.")]
+Backend = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The base learner; `csframe plugins` lists them.")
+]
+Set = Annotated[list[str] | None, _pairs("--set", "KEY=VALUE", "A hyperparameter of the backend.")]
 Prior = Annotated[
     list[str] | None, _pairs("--prior", "CLASS=SHARE", "A class's share where the model is used.")
 ]
 Capacity = Annotated[
     list[str] | None,
-    _pairs("--capacity", "ACTION=SHARE", "The share of rows that an action may get."),
+    _pairs("--capacity", "ACTION=SHARE", "The largest share of rows that an action may get."),
 ]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Cores to use. [default: all]")]
 TimeLimit = Annotated[
@@ -68,7 +75,7 @@ TimeLimit = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask cluster.")
 ]
-Seed = Annotated[int, typer.Option(min=0, metavar="N", help="One seed gives one result.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The random seed.")]
 Price = Annotated[str, typer.Option(metavar="NUMBER|COLUMN", help="What a label costs.")]
 Budget = Annotated[float | None, typer.Option(metavar="N", help="The most to spend on labels.")]
 Horizon = Annotated[
@@ -80,10 +87,11 @@ Output = Annotated[
     typer.Option("--output", "-o", metavar="FILE", help="Write here: .csv, .xlsx or .parquet."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page to pass on.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write an HTML report.")]
 
 
 def make_app() -> typer.Typer:
+    """A Typer application with csframe's settings."""
     # Plain help, since loading rich would double the time to show it.
     return typer.Typer(
         add_completion=False,

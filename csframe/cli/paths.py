@@ -1,4 +1,4 @@
-"""The files that a command is given."""
+"""Check and read the files that a command is given."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def check_output(path: Path | None, *inputs: Path | None) -> None:
-    """Fail before the work if its result could not be written, or would destroy an input."""
+    """Fail early if the output cannot be written, or would overwrite one of the `inputs`."""
     from csframe.utils.atomic import check_writable
 
     if path is None:
@@ -41,7 +41,7 @@ def read_training(
     decimal: Mark | None = None,
     partial: bool = False,
 ) -> "TrainingFile":
-    """Read a training file and its costs, and warn of a column that gives the label away."""
+    """Read a training file and its cost table, and warn of target leakage."""
     from csframe.io.files.costs import read_costs
     from csframe.io.files.reader import DataFile
     from csframe.io.files.training import TrainingFile
@@ -61,8 +61,9 @@ def read_training(
 
 
 def warn_of_leaks(training: "TrainingFile") -> None:
+    """Warn of each feature that predicts the label almost perfectly by itself."""
     for name in training.leaks():
         say(
-            f"warning: column {name!r} gives the label away almost by itself; if it is not there"
-            " when the decision is made, leave it out with --drop"
+            f"warning: column {name!r} gives the label away almost by itself, which suggests"
+            " target leakage; if it is not known at decision time, leave it out with --drop"
         )

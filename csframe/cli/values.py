@@ -1,15 +1,18 @@
-"""From what was typed after an option to the library's argument."""
+"""Parse the values of command-line options into the library's arguments."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from csframe.utils.errors import InputError, require_extra, unknown
 
+if TYPE_CHECKING:
+    from sklearn.model_selection import TimeSeriesSplit
 
-def given(**settings: Any) -> dict[str, Any]:
-    """Only the settings that were asked for, since a plugin's method may take no others."""
+
+def given(**settings: object) -> dict[str, Any]:
+    """The settings that the user gave, since a plugin's method may not accept the others."""
     return {
         name: value
         for name, value in settings.items()
@@ -25,7 +28,7 @@ def number_or_column(price: str) -> float | str:
 
 
 def pairs(flag: str, texts: Iterable[str] | None, *, first: bool = False) -> dict[str, str]:
-    """NAME=VALUE options, cut at the last = (a class may be `<=50K`), or else at the `first`."""
+    """Parse NAME=VALUE, split at the last = (a class may be `<=50K`) or else at the `first`."""
     found: dict[str, str] = {}
     for text in texts or ():
         name, sign, value = map(str.strip, text.partition("=") if first else text.rpartition("="))
@@ -37,9 +40,9 @@ def pairs(flag: str, texts: Iterable[str] | None, *, first: bool = False) -> dic
 
 
 def backend_params(settings: Iterable[str] | None) -> dict[str, Any] | None:
-    """A value is read as JSON, or as Python's True, False or None, and otherwise is text."""
+    """Parse --set. A value is read as JSON, or as Python's True, False or None, or else as text."""
 
-    def value_of(text: str) -> Any:
+    def value_of(text: str) -> object:
         try:
             return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
         except ValueError:
@@ -49,7 +52,7 @@ def backend_params(settings: Iterable[str] | None) -> dict[str, Any] | None:
 
 
 def priors(prior: Iterable[str] | None, classes: Sequence[Any]) -> dict[Any, float] | None:
-    """One class may be left out, and has the rest."""
+    """Parse --prior. If exactly one class is left out, it gets the remaining share."""
     given = _by_label("--prior", prior, "class", classes)
     shares = {label: _share("--prior", text) for label, text in given.items()}
     if shares and len(rest := [label for label in classes if label not in shares]) == 1:
@@ -62,7 +65,7 @@ def priors(prior: Iterable[str] | None, classes: Sequence[Any]) -> dict[Any, flo
 def capacities(
     capacity: Iterable[str] | None, actions: Sequence[Any], counts: bool = False
 ) -> dict[Any, float | int] | None:
-    """With `counts`, a whole number is a number of rows."""
+    """Parse --capacity into shares. With `counts`, a whole number is a number of rows."""
     return {
         action: int(text) if counts and text.isdecimal() else _share("--capacity", text)
         for action, text in _by_label("--capacity", capacity, "action", actions).items()
@@ -72,6 +75,7 @@ def capacities(
 def _by_label(
     flag: str, texts: Iterable[str] | None, what: str, labels: Sequence[Any]
 ) -> dict[Any, str]:
+    """Parse LABEL=VALUE options, matching each name to one of `labels`."""
     from csframe.data.columns.spelling import match
 
     spelt, found = {str(label): label for label in labels}, {}
@@ -83,6 +87,7 @@ def _by_label(
 
 
 def _share(flag: str, text: str) -> float:
+    """Parse a share such as 0.05 or 5%."""
     try:
         share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
@@ -92,8 +97,8 @@ def _share(flag: str, text: str) -> float:
     return share
 
 
-def splits(time: str | None) -> Any:
-    """The `cv` that --time stands for."""
+def splits(time: str | None) -> "TimeSeriesSplit | None":
+    """The cross-validator that --time stands for, or None without it."""
     from sklearn.model_selection import TimeSeriesSplit
 
     return TimeSeriesSplit() if time else None

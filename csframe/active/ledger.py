@@ -1,7 +1,7 @@
 """The event log of a labeling run, which only grows, and the state that follows from it.
 
-`ask`, `answer`, `skip`, `release` and `undo` only propose events. Nothing changes until `extend` is
-called, so a project can first write the events to the disk.
+The methods that return events, such as `ask` and `answer`, only propose them. Nothing changes until
+`extend` is called, so a project can first write the events to the disk.
 """
 
 import math
@@ -23,7 +23,11 @@ ANYONE = ...
 
 
 class Event(StrEnum):
-    """The kinds of event. These values are saved in model and project files."""
+    """The kinds of event. These values are saved in model and project files.
+
+    DRAWN puts a row in the audit, and CANCELLED takes it out. UNUSABLE is an answer that is no
+    class, such as an LLM's refusal: it is paid for, and otherwise acts as that labeler's skip.
+    """
 
     ASKED = "asked"
     ANSWERED = "answered"
@@ -31,6 +35,8 @@ class Event(StrEnum):
     RELEASED = "released"
     UNDONE = "undone"
     DRAWN = "drawn"
+    CANCELLED = "cancelled"
+    UNUSABLE = "unusable"
 
 
 class LabelEvent(NamedTuple):
@@ -68,6 +74,7 @@ class Ledger:
         self._holds: dict[int, LabelEvent] = {}
         self._skips: dict[int, dict[Labeler, int]] = {}  # the place of each skip
         self._draws: dict[int, int] = {}
+        self._cancelled: list[tuple[int, int]] = []
         self._taken: dict[int, int] = {}
         self._spent: defaultdict[Labeler, Decimal] = defaultdict(Decimal)
         self.extend(log)
@@ -130,6 +137,22 @@ class Ledger:
             price = hold.money
         return [LabelEvent(row, Event.ANSWERED, label, labeler, float(price), paid is not None)]
 
+    def unusable(
+        self, row: int, text: str | None, labeler: str, price: float, paid: float | None = None
+    ) -> list[LabelEvent]:
+        """An answer that is no class. It costs what an answer would, and is not asked for again."""
+        [answer] = self.answer(row, text, labeler, price, paid)
+        return [answer._replace(event=Event.UNUSABLE)]
+
+    def cancel_audit(self, trusted: Collection[str] = ()) -> list[LabelEvent]:
+        """Take back the audit's rows that are neither answered nor skipped."""
+        left = (row for row in self._draws if not self.is_audited(row, trusted))
+        return [
+            LabelEvent(row, Event.CANCELLED)
+            for row in left
+            if not any(is_trusted(who, trusted) or not trusted for who in self._skips.get(row, ()))
+        ]
+
     def skip(self, row: int, labeler: Labeler = None) -> list[LabelEvent]:
         """Never ask that labeler about the row again; without a name, nobody."""
         needless = self.corrects(row, labeler) or labeler in self._skips.get(row, ())
@@ -161,7 +184,10 @@ class Ledger:
     def corrects(self, row: int, labeler: Labeler) -> bool:
         """Whether that labeler's answer would correct or settle the row, and so be free."""
         stacks = self._answers.get(row, {})
-        return labeler in stacks or (labeler is None and bool(stacks))
+        if labeler is not None or None in stacks:
+            return labeler in stacks
+        hold = self._holds.get(row)  # an audit may have asked for it, at a price
+        return bool(stacks) and not (hold and hold.labeler is None)
 
     def repeats(self, row: int, label: Label, labeler: Labeler, paid: float | None = None) -> bool:
         """Whether this is the labeler's standing answer again, with no new payment."""
@@ -198,7 +224,21 @@ class Ledger:
         skips = self._skips.get(row, ())
         skipped = bool(skips) and (labeler is None or labeler in skips or None in skips)
         answered = self.corrects(row, labeler) or self.is_settled(row)
+        if labeler is None and row in self._draws:  # the audit wants it, whoever else has answered
+            answered = None in self._answers.get(row, ())
+            skipped = skipped and (None in skips or row not in self._answers)
         return not (skipped or answered or row in self._holds)
+
+    def is_audited(self, row: int, trusted: Collection[str] = ()) -> bool:
+        """Whether a drawn row has its answer: a trusted one, or if nobody is trusted a new one."""
+        stacks = self._answers.get(row, {})
+        if trusted:
+            return any(is_trusted(labeler, trusted) for labeler in stacks)
+        return any(places[-1] > self._draws[row] for places in stacks.values())
+
+    def current(self) -> list[int]:
+        """The place of each labeler's current answer to each row, by ascending row."""
+        return [places[-1] for row in self.labeled() for places in self._answers[row].values()]
 
     def labeled(self) -> list[int]:
         """The rows that have an answer, in ascending order."""
@@ -216,13 +256,16 @@ class Ledger:
         """The rows that someone skipped, and that have neither an answer nor an open question."""
         return sorted(self._skips.keys() - self._answers.keys() - self._holds.keys())
 
-    def disputed(self) -> list[int]:
-        """The rows whose answers differ, and that nobody has settled."""
+    def disputed(self, trusted: Collection[str] = ()) -> list[int]:
+        """The rows whose answers differ, and that no ruling or trusted answer has settled."""
+
+        def differ(answers: dict[Labeler, Label]) -> bool:
+            final = {label for who, label in answers.items() if is_trusted(who, trusted)}
+            return len(final or set(answers.values())) > 1
+
         shared = (row for row, stacks in self._answers.items() if len(stacks) > 1)
         return sorted(
-            row
-            for row in shared
-            if len(set(self.answers(row).values())) > 1 and not self.is_settled(row)
+            row for row in shared if differ(self.answers(row)) and not self.is_settled(row)
         )
 
     def closed(self, labeler: Labeler = None) -> list[int]:
@@ -230,10 +273,16 @@ class Ledger:
         reopened = {row for row in self._skips if self.is_free(row, labeler)}
         return list(self._taken.keys() - (reopened - self._answers.keys() - self._draws.keys()))
 
-    def awaited(self, labeler: Labeler = None) -> list[int]:
-        """The audit's rows that have no answer and could go to that labeler, as they were drawn."""
-        unanswered = (row for row in self._draws if row not in self._answers)
+    def awaited(self, labeler: Labeler = None, trusted: Collection[str] = ()) -> list[int]:
+        """The audit's unanswered rows that could go to that labeler, in the order of drawing."""
+        if trusted and not is_trusted(labeler, trusted):
+            return []
+        unanswered = (row for row in self._draws if not self.is_audited(row, trusted))
         return [row for row in unanswered if self.is_free(row, labeler)]
+
+    def cancelled(self) -> list[tuple[int, int]]:
+        """For each cancelled draw, its place in the log and that of its cancellation."""
+        return list(self._cancelled)
 
     def draws(self) -> list[int]:
         """The places in the log of the audit's draws."""
@@ -281,6 +330,13 @@ class Ledger:
             case Event.SKIPPED:
                 self._end_hold(row, labeler)
                 self._skips.setdefault(row, {})[labeler] = place
+            case Event.UNUSABLE:
+                self._apply(entry._replace(event=Event.SKIPPED), place)
+                self._spent[labeler] += _decimal(entry.money)
+            case Event.CANCELLED:
+                if row in self._draws:
+                    self._end_hold(row, None)
+                    self._cancelled.append((self._draws.pop(row), place))
             case Event.RELEASED:
                 self._end_hold(row, labeler)
                 self._end_skips(row, self._skips.get(row, ()) if labeler is None else {labeler})
@@ -312,6 +368,11 @@ class Ledger:
         if not stacks:
             del self._answers[row]
         self.revision += 1
+
+
+def is_trusted(labeler: Labeler, trusted: Collection[str]) -> bool:
+    """Whether that labeler's answers are taken as true. Those without a name always are."""
+    return labeler is None or labeler in trusted
 
 
 def _decimal(money: float) -> Decimal:

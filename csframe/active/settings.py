@@ -1,7 +1,7 @@
 """What the user chose for a labeling run. Any of it may change between calls."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -20,7 +20,11 @@ PricesLike: TypeAlias = Any
 
 @dataclass
 class LabelingSettings:
-    """The arguments of `ActiveLearner`, and each labeler's own price, which replaces the row's."""
+    """The arguments of `ActiveLearner`, and two more settings that projects use.
+
+    A price in `labeler_prices` replaces the row's own. `ensemble` says that the model to be
+    exported, and so the one that the audit measures, is `export.final_model`.
+    """
 
     cost_matrix: CostsLike = None
     actions: list[Label] | None = None
@@ -41,6 +45,8 @@ class LabelingSettings:
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | np.random.Generator | None = None
     verbose: bool = False
+    trusted: Collection[str] | None = None
+    ensemble: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.labeling_cost, Mapping):

@@ -331,7 +331,7 @@ def export(
             paths.check_output(path, project)
             sheets.refuse_unimported(opened, path)
         learner = ProjectLearner(opened)
-        by_class = {} if answers and model is None else learner.buyer().by_class()
+        by_class = {} if answers and model is None else learner.run().by_class()
         if model is not None:
             learner.export_model(model)
             say(f"Saved {model}, fitted on {sum(by_class.values()):,} labels.")

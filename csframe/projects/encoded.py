@@ -3,7 +3,7 @@
 import json
 
 from csframe.active.pool import Pool
-from csframe.active.settings import Settings
+from csframe.active.settings import LabelingSettings
 from csframe.costs.matrix import CostMatrix
 from csframe.io.storage.codec import Reader, Unavailable, Writer
 from csframe.projects.store import ProjectSettings, Store
@@ -52,9 +52,9 @@ def load(store: Store) -> tuple[Pool, CostMatrix, int]:
 
 def learner_settings(
     settings: ProjectSettings, matrix: CostMatrix, prices: NumbersLike
-) -> Settings:
+) -> LabelingSettings:
     """Translate a project's settings into those of a labeling run."""
-    return Settings(
+    return LabelingSettings(
         cost_matrix=matrix,
         labeling_cost=prices,
         labeler_prices=settings["prices"],

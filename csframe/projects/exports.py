@@ -10,7 +10,7 @@ from csframe.io.files.output import write_rows
 from csframe.projects.project import Project
 
 if TYPE_CHECKING:
-    from csframe.active.buyer import Buyer
+    from csframe.active.run import LabelingRun
 
 
 def labels(project: Project, y: Iterable[str | None], path: Path | None) -> None:
@@ -34,8 +34,8 @@ def answers(project: Project, path: Path | None) -> None:
     write_rows(path, [*header, "labeler", "time", "seconds", "price", "audit"], lines)
 
 
-def model(project: Project, buyer: "Buyer", path: Path) -> None:
+def model(project: Project, run: "LabelingRun", path: Path) -> None:
     """Save the run as an `ActiveLearner`, for `csframe predict` and `csframe.load`."""
     from csframe.active.learner import learner_of
 
-    save_model(learner_of(buyer), path, project.settings["target"])
+    save_model(learner_of(run), path, project.settings["target"])

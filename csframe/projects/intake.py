@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.active.buyer import Buyer
-from csframe.active.ledger import Entry, Event
+from csframe.active.ledger import Event, LabelEvent
+from csframe.active.run import LabelingRun
 from csframe.core.jit import Floats
 from csframe.costs.matrix import CostMatrix
 from csframe.data.columns.spelling import folded
@@ -71,7 +71,7 @@ def create(
     prices = _prices(settings, file, data.rows, data.y)
     options = encoded.learner_settings(settings, matrix, prices)
     options.columns, options.verbose = data.columns, True
-    pool = Buyer.start(data.X, options).campaign.pool
+    pool = LabelingRun.start(data.X, options).pool
     with Store.creating(path) as store:
         project = Project(store)
         with project.writing():
@@ -86,15 +86,15 @@ def add(project: Project, file: DataFile) -> int:
     """Add a file's rows to the pool, and count them. Any labels that they have are free."""
     learner, settings = ProjectLearner(project), project.settings
     features = {name: file.find(name, "a column is missing") for name in settings["kinds"]}
-    buyer, rows = learner.buyer(), file.read()
+    run, rows = learner.run(), file.read()
     version, y = project.settings["pool"], np.full(len(rows), None)
     if target := file.lookup(settings["target"]):
         y = rows.labels(target, project.classes, partial=True)
     ids, cells = _ids(settings, file, rows, project.ids()), _cells(settings, file, rows)
     prices = _prices(settings, file, rows, y)
-    buyer.add(rows.table(features), prices)
+    run.add(rows.table(features), prices)
     with project.writing():
-        _replace_pool(project, buyer, version)
+        _replace_pool(project, run, version)
         _append(project, ids, cells, prices, y)
     learner.update_history()
     return len(rows)
@@ -103,8 +103,8 @@ def add(project: Project, file: DataFile) -> int:
 def set_costs(project: Project, matrix: CostMatrix) -> None:
     """Replace the cost matrix. The new one may add classes."""
     learner = ProjectLearner(project)
-    buyer = learner.buyer()
-    version, pool = project.settings["pool"], buyer.campaign.pool
+    run = learner.run()
+    version, pool = project.settings["pool"], run.pool
     numbers = {name: at.start for name, column, at in pool.schema.inputs if column.kind == "number"}
     for name in matrix.columns:
         if name not in numbers:
@@ -112,17 +112,17 @@ def set_costs(project: Project, matrix: CostMatrix) -> None:
             raise InputError(f"the costs use an {problem}")
     amounts = {name: pool.data.narrow.X[:, numbers[name]] for name in matrix.columns}
     with project.writing():
-        buyer.replay(project.ledger.entries[len(buyer.ledger.entries) :])
-        buyer.set_costs(CostMatrix(matrix, known=matrix.columns), amounts or None)
-        _replace_pool(project, buyer, version)
+        run.replay(project.ledger.entries[len(run.ledger.entries) :])
+        run.set_costs(CostMatrix(matrix, known=matrix.columns), amounts or None)
+        _replace_pool(project, run, version)
     learner.update_history()
 
 
-def _replace_pool(project: Project, buyer: Buyer, version: int) -> None:
+def _replace_pool(project: Project, run: LabelingRun, version: int) -> None:
     """Save the run's pool, unless another command has replaced that `version` of it."""
     if project.settings["pool"] != version:
         raise InputError("another command changed the rows or the costs meanwhile; run this again")
-    encoded.save(project.store, buyer.campaign.pool, buyer.settings.cost_matrix)
+    encoded.save(project.store, run.pool, run.settings.cost_matrix)
 
 
 def _append(
@@ -134,7 +134,9 @@ def _append(
     lines = zip(positions, ids, cells, prices.tolist(), strict=True)
     project.store.run_each("INSERT INTO rows VALUES (?, ?, ?, ?)", lines)
     given = zip(positions, y, strict=True)
-    project.record(Entry(row, Event.ANSWERED, label) for row, label in given if label is not None)
+    project.record(
+        LabelEvent(row, Event.ANSWERED, label) for row, label in given if label is not None
+    )
 
 
 def _ids(settings: ProjectSettings, file: DataFile, rows: Rows, old: Collection[str]) -> list[str]:

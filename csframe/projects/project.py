@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from csframe.active.ledger import Entry, Event, Labeler, Ledger
+from csframe.active.ledger import Event, Labeler, LabelEvent, Ledger
 from csframe.projects.store import ProjectSettings, Store
 from csframe.utils.errors import InputError
 
 MAX_NAME_CHARACTERS = 60
-_EVENT_FIELDS = len(Entry._fields)
+_EVENT_FIELDS = len(LabelEvent._fields)
 
 
 class Timing(NamedTuple):
@@ -70,7 +70,7 @@ class Project:
                     self._clear_cache()
                 raise
 
-    def record(self, entries: Iterable[Entry], lease: float | None = None) -> None:
+    def record(self, entries: Iterable[LabelEvent], lease: float | None = None) -> None:
         """Append events, inside `writing`. Rows handed out return after `lease` seconds."""
         now = time.time()
         for entry in entries:
@@ -108,7 +108,7 @@ class Project:
             return float(self.settings["prices"][labeler])
         return float(self.store.one("SELECT price FROM rows WHERE position = ?", row))
 
-    def row_events(self, row: int) -> list[tuple[int, Entry]]:
+    def row_events(self, row: int) -> list[tuple[int, LabelEvent]]:
         """Return every event of a row with its index, oldest first."""
         return [(index, self.ledger.entries[index]) for index in self._by_row.get(row, ())]
 
@@ -129,7 +129,7 @@ class Project:
         entries = self.ledger.entries
         return next((at for at in self._leases.values() if entries[at].labeler == labeler), None)
 
-    def overdue(self) -> list[Entry]:
+    def overdue(self) -> list[LabelEvent]:
         """Return the events that handed out rows whose leases have now expired."""
         now, indices = time.time(), self._leases.values()
         return [self.ledger.entries[at] for at in indices if (self.timings[at].expires or 0) < now]
@@ -183,9 +183,9 @@ class Project:
             self.settings = self.store.settings()
         news = "SELECT * FROM log WHERE number >= ? ORDER BY number"
         for _, *line in self.store.run(news, len(self.timings)):
-            self._cache_event(Entry(*line[:_EVENT_FIELDS]), Timing(*line[_EVENT_FIELDS:]))
+            self._cache_event(LabelEvent(*line[:_EVENT_FIELDS]), Timing(*line[_EVENT_FIELDS:]))
 
-    def _cache_event(self, entry: Entry, timing: Timing) -> None:
+    def _cache_event(self, entry: LabelEvent, timing: Timing) -> None:
         index, row = len(self.timings), entry.row
         held = self.ledger.holder(row)
         self.ledger.extend([entry])
@@ -197,7 +197,7 @@ class Project:
         elif self.ledger.holder(row) is not held:
             self._leases.pop(row, None)
 
-    def _seconds_taken(self, entry: Entry, now: float) -> float | None:
+    def _seconds_taken(self, entry: LabelEvent, now: float) -> float | None:
         """For an answer or a skip, return the seconds since its row was handed out."""
         if entry.event in (Event.ANSWERED, Event.SKIPPED):
             for index, earlier in reversed(self.row_events(entry.row)):

@@ -8,7 +8,7 @@ once.
 from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
-from csframe.active.ledger import Entry, Event
+from csframe.active.ledger import Event, LabelEvent
 from csframe.projects.project import Answer, Project
 from csframe.utils.errors import InputError, unknown
 
@@ -71,7 +71,7 @@ class LabelerSession:
         while (index := self.project.lease(self.labeler)) is not None:
             self.project.release([self.project.ledger.entries[index].row], self.labeler)
 
-    def entry(self, index: int) -> Entry:
+    def entry(self, index: int) -> LabelEvent:
         """Return the event at `index`, which must be this labeler's lease, answer or skip."""
         entries = self.project.ledger.entries
         entry = entries[index] if 0 <= index < len(entries) else None
@@ -85,17 +85,7 @@ class LabelerSession:
 
     def reply(self, row: int) -> int | None:
         """Return the index of this labeler's current answer or skip for a row, if any."""
-        answers: list[int] = []
-        skip = None
-        for index, entry in self.project.row_events(row):
-            own = entry.labeler == self.labeler
-            if own and entry.event == Event.ANSWERED:
-                answers.append(index)
-            elif own and entry.event == Event.UNDONE and answers:
-                answers.pop()
-            if own or (entry.labeler is None and entry.event == Event.RELEASED):
-                skip = index if entry.event == Event.SKIPPED else None
-        return answers[-1] if answers else skip
+        return self.project.ledger.reply(row, self.labeler)
 
     def replies(self) -> Iterator[int]:
         """Yield the indices of this labeler's current answers and skips, the latest first."""

@@ -7,8 +7,8 @@ import json
 
 import polars as pl
 
-from csframe.active.buyer import Buyer
-from csframe.active.ledger import Entry, Event
+from csframe.active.ledger import Event, LabelEvent
+from csframe.active.run import LabelingRun
 from csframe.costs.matrix import CostMatrix
 from csframe.projects import encoded
 from csframe.projects.project import Timing
@@ -36,7 +36,7 @@ def _rewrite_tables(store: Store) -> None:
     store.run("INSERT INTO history SELECT *, NULL, NULL, NULL FROM old_history ORDER BY rowid")
     answers = store.run("SELECT * FROM old_answers ORDER BY position")
     store.log(
-        (number, *Entry(row, _EVENTS[status], label, money=money), *Timing(None))
+        (number, *LabelEvent(row, _EVENTS[status], label, money=money), *Timing(None))
         for number, (row, status, label, money) in enumerate(answers)
     )
 
@@ -50,7 +50,7 @@ def _rewrite_tables(store: Store) -> None:
     features, prices = zip(*rows, strict=True)
     options = encoded.learner_settings(settings, matrix, prices)
     options.columns = kinds
-    encoded.save(store, Buyer.start(_frame(features, kinds), options).campaign.pool, matrix)
+    encoded.save(store, LabelingRun.start(_frame(features, kinds), options).pool, matrix)
     for table in reversed(_TABLES):
         store.run(f"DROP TABLE old_{table}")
 

@@ -12,7 +12,7 @@ import pytest
 from labeling_support import CSFRAME, INIT, answers, ask, filled, read, start, status, tell
 
 import csframe
-from csframe.active.buyer import Buyer
+from csframe.active import query
 from csframe.data.columns.schema import Schema
 from csframe.projects import sample
 from csframe.projects.opening import open_project
@@ -202,15 +202,15 @@ def test_the_terminal_takes_labels_skip_and_undo(cli, monkeypatch):
 
 def test_a_budget_that_is_cut_while_rows_are_chosen_holds(cli, monkeypatch):
     start(cli)
-    choose = Buyer.query
+    choose = query.plan
 
     def slowly(*arguments):
-        monkeypatch.setattr(Buyer, "query", choose)
+        monkeypatch.setattr(query, "plan", choose)
         with open_project(Path("project"), timeout=0) as other, other.writing():
             other.change(budget=0)
         return choose(*arguments)
 
-    monkeypatch.setattr(Buyer, "query", slowly)
+    monkeypatch.setattr(query, "plan", slowly)
     assert len(ask(cli)) == 0
     assert status(cli, "pending") == (0,)
 

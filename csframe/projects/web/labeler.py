@@ -81,7 +81,7 @@ def _revisited(session: LabelerSession) -> Assignment | None:
 
 def _view(session: LabelerSession, turn: Assignment) -> dict[str, Any]:
     project, entries = session.project, session.project.ledger.entries
-    entry = None if turn.index is None else entries[turn.index]
+    entry = None if turn.event is None else entries[turn.event]
     recent = [
         (index, Row.of(project, entries[index].row).summary, entries[index].label)
         for index in islice(session.replies(), _RECENT_ANSWERS)

@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 class Assignment(NamedTuple):
     """The index of the event that leased a row, or why there is none. Both None: not yet known."""
 
-    index: int | None = None
+    event: int | None = None
     stop_reason: str | None = None
 
 

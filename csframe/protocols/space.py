@@ -59,7 +59,7 @@ class Space:
         parts = [_unit(_sparse(X[:, start:stop])) for start, stop in self.terms]
         for (start, stop), mean in zip(self.vectors, self.vector_means, strict=True):
             parts.append(_unit(np.nan_to_num(dense(X[:, start:stop]) - mean)))
-        parts += [_indicators(dense(X[:, [at]])[:, 0], levels) for at, levels in self.codes]
+        parts += [one_hot(dense(X[:, [at]])[:, 0], levels) for at, levels in self.codes]
         if self.has_table or not parts:
             parts.append(self.table(X) * self.table_scale)
         return parts
@@ -148,7 +148,7 @@ def _sparse(X: Matrix) -> Matrix:
     return points
 
 
-def _indicators(codes: Floats, levels: int) -> Matrix:
+def one_hot(codes: Floats, levels: int) -> Matrix:
     """One-hot encode category codes as CSR. A missing or unseen code gives a row of zeros."""
     from scipy import sparse
 

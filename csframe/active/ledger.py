@@ -44,7 +44,8 @@ class LabelEvent(NamedTuple):
 
     `money` is what a question reserves or an answer costs. `reported` is true if the user said that
     it was really paid, and false for a quoted price. A row that is drawn for the audit had that
-    `probability` of being drawn, from a `population` of so many rows.
+    `probability` of being drawn, from a `population` of so many rows. `confidence` is the number
+    that a labeler gave with an answer, on a scale of their own.
     """
 
     row: int
@@ -55,6 +56,7 @@ class LabelEvent(NamedTuple):
     reported: bool = False
     probability: float | None = None
     population: int | None = None
+    confidence: float | None = None
 
 
 @dataclass(eq=False)
@@ -122,6 +124,7 @@ class Ledger:
         labeler: Labeler = None,
         price: float = 0.0,
         paid: float | None = None,
+        confidence: float | None = None,
     ) -> list[LabelEvent]:
         """An answer costs what was `paid`, or else what it reserved, or else its `price`.
 
@@ -135,7 +138,8 @@ class Ledger:
             price = 0.0
         elif hold and labeler in (hold.labeler, None):
             price = hold.money
-        return [LabelEvent(row, Event.ANSWERED, label, labeler, float(price), paid is not None)]
+        answer = LabelEvent(row, Event.ANSWERED, label, labeler, float(price), paid is not None)
+        return [answer if confidence is None else answer._replace(confidence=confidence)]
 
     def unusable(
         self, row: int, text: str | None, labeler: str, price: float, paid: float | None = None
@@ -189,13 +193,21 @@ class Ledger:
         hold = self._holds.get(row)  # an audit may have asked for it, at a price
         return bool(stacks) and not (hold and hold.labeler is None)
 
-    def repeats(self, row: int, label: Label, labeler: Labeler, paid: float | None = None) -> bool:
-        """Whether this is the labeler's standing answer again, with no new payment."""
+    def repeats(
+        self,
+        row: int,
+        label: Label,
+        labeler: Labeler,
+        paid: float | None = None,
+        confidence: float | None = None,
+    ) -> bool:
+        """Whether this is the labeler's current answer again, with no new payment or confidence."""
         places = self._answers.get(row, {}).get(labeler)
         if not places:
             return False
         last = self.entries[places[-1]]
-        return bool(last.label == label) and paid in (None, last.money)
+        nothing_new = paid in (None, last.money) and confidence in (None, last.confidence)
+        return bool(last.label == label) and nothing_new
 
     def answers(self, row: int) -> dict[Labeler, Label]:
         """Each labeler's label for the row, in the order in which they first answered."""

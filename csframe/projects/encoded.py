@@ -6,6 +6,7 @@ from csframe.active.pool import Pool
 from csframe.active.settings import LabelingSettings
 from csframe.costs.matrix import CostMatrix
 from csframe.io.storage.codec import Reader, Unavailable, Writer
+from csframe.projects import keys
 from csframe.projects.store import ProjectSettings, Store
 from csframe.utils.aliases import NumbersLike
 from csframe.utils.errors import InputError
@@ -25,7 +26,10 @@ def save(store: Store, pool: Pool, matrix: CostMatrix) -> None:
         )
         store.run_each("INSERT INTO pool VALUES (?, ?, ?)", pieces)
     kinds, classes = pool.schema.kinds, list(matrix.labels or ())
-    store.set({"pool": store.revision() + 1, "kinds": kinds, "classes": classes})
+    class_keys = keys.assign(classes, store.settings().get("keys"))
+    store.set(
+        {"pool": store.revision() + 1, "kinds": kinds, "classes": classes, "keys": class_keys}
+    )
 
 
 def load(store: Store) -> tuple[Pool, CostMatrix, int]:
@@ -58,6 +62,7 @@ def learner_settings(
         cost_matrix=matrix,
         labeling_cost=prices,
         labeler_prices=settings["prices"],
+        trusted=settings["trusted"],
         budget=settings["budget"],
         horizon=settings["horizon"],
         encoder=settings["encoder"],

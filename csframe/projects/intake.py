@@ -18,7 +18,7 @@ from csframe.io.files.training import TrainingFile
 from csframe.projects import encoded
 from csframe.projects.learner import ProjectLearner
 from csframe.projects.project import Project
-from csframe.projects.store import ProjectSettings, Store
+from csframe.projects.store import ProjectSettings, Store, default_settings
 from csframe.utils.errors import InputError, amount, listing, unknown
 
 
@@ -54,7 +54,7 @@ def create(
             "a column is called 'row', as the project's ids are; name it with --id or --drop"
         )
     priced = file.find(price, "--price") if isinstance(price, str) else amount("--price", price)
-    settings: ProjectSettings = {
+    settings = default_settings() | {
         "target": data.target,
         "id": id_column,
         "columns": [*data.X.keys, *shown],

@@ -181,8 +181,7 @@ class Project:
     def _read_new_events(self) -> None:
         if self.store.revision() != self.settings.get("revision"):
             self.settings = self.store.settings()
-        news = "SELECT * FROM log WHERE number >= ? ORDER BY number"
-        for _, *line in self.store.run(news, len(self.timings)):
+        for line in self.store.events(len(self.timings)):
             self._cache_event(LabelEvent(*line[:_EVENT_FIELDS]), Timing(*line[_EVENT_FIELDS:]))
 
     def _cache_event(self, entry: LabelEvent, timing: Timing) -> None:

@@ -4,6 +4,7 @@ docs/formats.md describes the format.
 """
 
 import json
+import secrets
 import sqlite3
 import threading
 import time
@@ -16,7 +17,7 @@ from typing import Any
 from csframe.utils.atomic import PROJECT_ID, replacing
 from csframe.utils.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _APPLICATION_ID = int.from_bytes(PROJECT_ID)
 _BUSY_SECONDS = 0.2  # SQLite's wait for a lock; short, since Ctrl-C cannot interrupt it
 _WARN_AFTER_SECONDS = 1.0
@@ -26,16 +27,16 @@ ProjectSettings = dict[str, Any]
 
 SqlValue = str | float | bytes | None
 
-TABLES = (
-    "settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    """rows (
+TABLES = {
+    "settings": "(name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "rows": """(
     position INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     cells TEXT NOT NULL,
     price REAL NOT NULL
 )""",
-    "pool (name TEXT, start INTEGER, content BLOB NOT NULL, PRIMARY KEY (name, start))",
-    """log (
+    "pool": "(name TEXT, start INTEGER, content BLOB NOT NULL, PRIMARY KEY (name, start))",
+    "log": """(
     number INTEGER PRIMARY KEY,
     position INTEGER NOT NULL REFERENCES rows,
     event TEXT NOT NULL,
@@ -47,11 +48,12 @@ TABLES = (
     among INTEGER,
     time REAL,
     seconds REAL,
-    expires REAL
+    expires REAL,
+    confidence REAL
 )""",
-    "links (labeler TEXT PRIMARY KEY, digest TEXT NOT NULL UNIQUE)",
-    "sheets (digest TEXT PRIMARY KEY)",
-    """history (
+    "links": "(labeler TEXT PRIMARY KEY, digest TEXT NOT NULL UNIQUE)",
+    "sheets": "(digest TEXT PRIMARY KEY)",
+    "history": """(
     labeled INTEGER NOT NULL,
     spent REAL NOT NULL,
     risk REAL NOT NULL,
@@ -59,7 +61,36 @@ TABLES = (
     low REAL,
     high REAL
 )""",
+    "flags": """(
+    number INTEGER PRIMARY KEY,
+    position INTEGER NOT NULL REFERENCES rows,
+    labeler TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    comment TEXT NOT NULL,
+    time REAL NOT NULL,
+    resolved REAL,
+    UNIQUE (position, labeler, kind, comment)
+)""",
+    "renewals": "(labeler TEXT PRIMARY KEY, number INTEGER NOT NULL, expires REAL NOT NULL)",
+}
+
+# The columns of `log` in the order of a LabelEvent's fields, and then of a Timing's.
+_LOG_COLUMNS = (
+    "position, event, label, labeler, money, reported, chance, among, confidence,"
+    " time, seconds, expires"
 )
+
+
+def default_settings() -> ProjectSettings:
+    """Return the settings of a project with no guide and no team, and a new random identity."""
+    return {
+        "identity": secrets.token_hex(8),
+        "guide": "",
+        "descriptions": {},
+        "trusted": [],
+        "removed": [],
+        "answer_columns": {},
+    }
 
 
 class ProjectUnavailable(InputError):
@@ -106,8 +137,8 @@ class Store:
     def create_tables(self) -> None:
         self.run(f"PRAGMA application_id = {_APPLICATION_ID}")
         self.run(f"PRAGMA user_version = {FORMAT_VERSION}")
-        for table in TABLES:
-            self.run(f"CREATE TABLE {table}")
+        for table, columns in TABLES.items():
+            self.run(f"CREATE TABLE {table} {columns}")
 
     @property
     def version(self) -> int:
@@ -166,7 +197,12 @@ class Store:
 
     def log(self, lines: Iterable[Sequence[SqlValue]]) -> None:
         """Append to the event log. A line is the event's index, its fields and its timing's."""
-        self.run_each(f"INSERT INTO log VALUES ({', '.join('?' * 12)})", lines)
+        marks = ", ".join("?" for _ in _LOG_COLUMNS.split(","))
+        self.run_each(f"INSERT INTO log (number, {_LOG_COLUMNS}) VALUES (?, {marks})", lines)
+
+    def events(self, start: int) -> list[Any]:
+        """Return the log from index `start` on. A line is an event's fields and its timing's."""
+        return self.run(f"SELECT {_LOG_COLUMNS} FROM log WHERE number >= ? ORDER BY number", start)
 
     def settings(self) -> ProjectSettings:
         return {name: json.loads(value) for name, value in self.run("SELECT * FROM settings")}

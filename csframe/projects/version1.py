@@ -12,7 +12,7 @@ from csframe.active.run import LabelingRun
 from csframe.costs.matrix import CostMatrix
 from csframe.projects import encoded
 from csframe.projects.project import Timing
-from csframe.projects.store import Store
+from csframe.projects.store import Store, default_settings
 from csframe.utils.errors import InputError
 
 _TABLES = ("settings", "rows", "answers", "history")
@@ -23,7 +23,7 @@ def upgrade(store: Store) -> None:
     """Rewrite the file in the current format, inside a transaction."""
     try:
         _rewrite_tables(store)
-    except (KeyError, TypeError, pl.exceptions.PolarsError) as error:
+    except pl.exceptions.PolarsError as error:
         raise InputError(f"{store.path} is damaged, and was left as it is ({error})") from None
 
 
@@ -45,6 +45,7 @@ def _rewrite_tables(store: Store) -> None:
         CostMatrix(settings.pop("costs"), known=settings.pop("known")),
     )
     settings |= {"columns": list(kinds), "show": [], "prices": {}, "encoder": "ngrams"}
+    settings |= default_settings()
     store.set(settings)
     rows = store.run("SELECT features, price FROM old_rows ORDER BY position")
     features, prices = zip(*rows, strict=True)

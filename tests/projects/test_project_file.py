@@ -38,7 +38,7 @@ def test_a_version_1_project_opens_whole_and_goes_on(cli, released):
     labels = sql("SELECT position, label, money FROM answers WHERE status = 'labeled'")
     history = sql("SELECT * FROM history")
     assert status(cli, *BOOKS) == (8, 1, 1, 5.5, 50, 9000)
-    assert sql("PRAGMA user_version") == [(2,)]
+    assert sql("PRAGMA user_version") == [(3,)]
     assert sql("SELECT * FROM rows") == rows
     assert [tuple(step.values()) for step in status(cli, "history")[0]] == history
     given = read(cli("label export project --answers").out)
@@ -48,7 +48,7 @@ def test_a_version_1_project_opens_whole_and_goes_on(cli, released):
     sheet = ask(cli, "-n 30")
     assert len(sheet) > 0
     assert not {"20", "21", "25"} & set(sheet["row"])
-    sql("PRAGMA user_version = 3")
+    sql("PRAGMA user_version = 4")
     assert "upgrade csframe" in cli("label status project", status=2).err
 
 

@@ -1,4 +1,5 @@
 import json
+import pkgutil
 import zipfile
 from pathlib import Path
 
@@ -11,13 +12,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 from released.f7c8612 import plugins as released_plugins
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut, TimeSeriesSplit
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    LeaveOneGroupOut,
+    TimeSeriesSplit,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from support import BACKENDS, METHODS, M, blobs, loans, quick, seeded
 
 import csframe
 from csframe import CostMatrix, InputError
+from csframe.io.storage import moved
 from csframe.io.storage.archive import FORMAT_VERSION
 from csframe.io.storage.records import RECORDS, RETIRED
 from csframe.utils import limits
@@ -25,6 +33,17 @@ from csframe.utils import limits
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "v1"
 PIPELINES, FIXTURES_2 = FIXTURES.with_name("v1-pipelines"), FIXTURES.with_name("v2-models")
 FIXTURES_3 = FIXTURES.with_name("v3-models")
+NAMED_IN_VERSION_1 = [  # inside a pipeline, under the paths that they still have
+    "csframe.protocols.Data",
+    "csframe_lightgbm.backend.Native",
+    "csframe_sklearn.design.Design",
+    "csframe_sklearn.forest.Shares",
+    "csframe_sklearn.linear.Linear",
+    "csframe_sklearn.svm.Machine",
+    "csframe_trees.confidence.ConfidentForest",
+    "csframe_trees.forest.Forest",
+    "csframe_xgboost.backend.Native",
+]
 
 
 class Mine(LogisticRegression):
@@ -295,6 +314,23 @@ def test_a_version_1_pipeline_opens_though_our_classes_have_moved(name):
     model = csframe.load(PIPELINES / name, trusted=expected["trusted"])
     assert model.predict(blobs(30, spread=2)[0]).tolist() == expected["predictions"]
     assert model[-1].cost_matrix == CostMatrix(M, [0, 1, 2])
+
+
+def test_a_version_2_search_opens_though_its_scorer_has_moved():
+    trusted = [GridSearchCV, "csframe.scoring.scorer.CostScorer", "csframe.trees.units.Units"]
+    trusted.append(StratifiedKFold)
+    path, (X, y) = FIXTURES.with_name("v2-search") / "search.model", blobs(30, spread=2)
+    search = csframe.load(path, trusted=trusted)
+    assert search.score(X, y) == pytest.approx(-M[y, search.predict(X)].mean())
+    assert search.score(X, y) < 0
+    assert isinstance(search.units, csframe.protocols.Units)
+    with pytest.raises(InputError, match=r"trusted=.*CostScorer"):
+        csframe.load(path, trusted=[GridSearchCV])
+
+
+@pytest.mark.parametrize("name", [*moved._RENAMED, *NAMED_IN_VERSION_1])
+def test_the_classes_that_older_files_name_still_exist(name):
+    assert isinstance(pkgutil.resolve_name(moved.current_name(name)), type)
 
 
 def test_the_fixtures_cover_every_record_of_the_format():

@@ -20,7 +20,7 @@ from csframe.costs.forms import as_matrix
 from csframe.costs.matrix import CostMatrix, arguments_of
 from csframe.data.labels import plain
 from csframe.data.table import is_sparse
-from csframe.io.storage import foreign
+from csframe.io.storage import foreign, moved
 from csframe.io.storage.foreign import type_name
 from csframe.io.storage.records import RECORDS, RETIRED
 from csframe.protocols.plugin_model import PluginModel
@@ -217,11 +217,11 @@ class Reader:
             case "estimator", dict(description):
                 return self.estimator(description)
             case "skops", {"blob": name, "type": own_type, "parts": parts}:
-                return self._foreign(bytes(self._blob(name)), own_type, parts)
+                content = moved.redirected(bytes(self._blob(name)), format_1=False)
+                return self._foreign(content, moved.current_name(own_type), parts)
             case "skops", {"blob": name, "type": own_type}:  # as version 1 wrote it
-                from csframe.io.storage.moved import redirected
-
-                return self._foreign(redirected(bytes(self._blob(name))), own_type, [])
+                content = moved.redirected(bytes(self._blob(name)), format_1=True)
+                return self._foreign(content, moved.current_name(own_type), [])
         raise ValueError(f"unreadable entry {tag!r}")
 
     def estimator(self, description: dict[str, Any]) -> Any:
@@ -260,7 +260,7 @@ class Reader:
     def _foreign(self, content: bytes, own_type: str, parts: list[object]) -> Any:
         """Load a skops object, if the caller trusts every type in it that needs trust."""
         types = foreign.needing_trust(content, own_type)
-        needed = {name for name in types if not name.startswith("csframe.io.storage.moved.")}
+        needed = {name for name in types if not name.startswith(f"{moved.__name__}.")}
         # If skops trusts the outer type by default, any `trusted` list is enough, even [].
         vouched = {own_type} - foreign.untrusted(content) if self._trusted is not None else set()
         if not needed <= vouched | set(self._trusted or ()):
@@ -276,4 +276,7 @@ class Unavailable(InputError):
 
 
 def _trusted_name(item: str | type) -> str:
-    return item if isinstance(item, str) else f"{item.__module__}.{item.__qualname__}"
+    """The type's dotted path. A path that an older `save` told the user to trust still counts."""
+    if isinstance(item, str):
+        return moved.current_name(item)
+    return f"{item.__module__}.{item.__qualname__}"

@@ -1,8 +1,8 @@
-"""Load format 1's skops objects, which name csframe classes by module paths that have moved.
+"""Load older files' skops objects, which name csframe classes by module paths that have moved.
 
-Each old path is redirected to a stand-in class of this module. When skops restores a stand-in's
-state, it turns itself into today's object. The old paths below are part of the file format, and
-must not be updated.
+A class with unchanged fields is simply renamed. Format 1's other classes are redirected to
+stand-ins in this module: when skops restores a stand-in's state, it turns itself into today's
+object. The old paths below are part of the file formats, and must not be updated.
 """
 
 import inspect
@@ -17,6 +17,25 @@ from csframe.costs.matrix import CostMatrix
 from csframe.io.storage.records import RECORDS, RETIRED
 from csframe.utils.aliases import LabelsLike
 
+# What a released program could hold in an object of its own: the public classes, and the models
+# that a plugin gets from fitting a backend or an estimator.
+_RENAMED = {
+    "csframe.active.batch.Query": "csframe.active.query:Query",
+    "csframe.backends.frozen.Frozen": RECORDS["frozen"],
+    "csframe.backends.models.Mean": RECORDS["mean"],
+    "csframe.backends.models.Panel": RECORDS["panel"],
+    "csframe.backends.models.PluginModel": "csframe.protocols.plugin_model:PluginModel",
+    "csframe.backends.models.Widened": RECORDS["widened"],
+    "csframe.backends.views.TargetEncoding": RECORDS["target-encoding"],
+    "csframe.backends.views.Viewed": RECORDS["viewed"],
+    "csframe.estimators.bagged.Bag": RECORDS["bag"],
+    "csframe.estimators.pooling.Pooled": RECORDS["pooled"],
+    "csframe.scoring.bootstrap.Interval": "csframe.metrics.bootstrap:Interval",
+    "csframe.scoring.scorer.CostScorer": "csframe.metrics.scorer:CostScorer",
+    "csframe.trees.flat.Trees": RECORDS["trees"],
+    "csframe.trees.units.Units": "csframe.core.units:Units",
+}
+# Format 1's classes that need a stand-in, each with the tag of the record that has its fields.
 _TAGS = {
     "csframe.active.campaign.Campaign": "campaign",
     "csframe.active.campaign.Ignorant": "ignorant",
@@ -49,12 +68,19 @@ _MAKERS = {name: (RECORDS | RETIRED)[tag] for name, tag in _TAGS.items()} | {
 }
 
 
-def redirected(content: bytes) -> bytes:
-    """A copy of a skops file, with each old class path replaced by that of its stand-in."""
+def current_name(name: str) -> str:
+    """Today's dotted path of the class that a release called `name`."""
+    return _RENAMED[name].replace(":", ".") if name in _RENAMED else name
+
+
+def redirected(content: bytes, format_1: bool) -> bytes:
+    """A copy of a skops file, with each old class path replaced by today's or by a stand-in's."""
 
     def redirect(node: dict[str, Any]) -> dict[str, Any]:
         name = f"{node.get('__module__')}.{node.get('__class__')}"
-        if name in _MAKERS or name in _ESTIMATORS:
+        if name in _RENAMED:
+            node["__module__"], node["__class__"] = _RENAMED[name].split(":")
+        elif format_1 and (name in _MAKERS or name in _ESTIMATORS):
             node |= {"__module__": __name__, "__class__": name.replace(".", "/")}
         return node
 

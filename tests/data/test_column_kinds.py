@@ -312,3 +312,9 @@ def test_only_a_column_that_tells_the_label_gives_it_away(n_rows, n_rare):
     row = pl.Series(np.arange(n_rows))
     for copy in (labels, (row % 3).cast(pl.String) + labels, labels + row.cast(pl.String)):
         assert gives_away(copy, labels)
+
+
+def test_a_copy_of_the_label_is_a_leak_however_rare_the_class():
+    labels = pl.Series(["fraud"] * 3 + ["fine"] * 297)
+    assert gives_away((labels == "fraud").cast(float), labels)
+    assert not gives_away((labels == "fraud").cast(float).reverse(), labels)

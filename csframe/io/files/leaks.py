@@ -24,12 +24,21 @@ def gives_away(column: pl.Series, labels: pl.Series) -> bool:
     shares = y.unique_counts().to_numpy() / max(1, len(y))
     change_probability, changed = 1 - (shares**2).sum(), y != y.shift()
     unavoidable = len(shares) - 1
+    if _is_copy(x, y):
+        return True
     if _are_few(int(changed.sum()) - unavoidable, len(y) * change_probability - unavoidable):
         return True
     if x.dtype != pl.String or x.n_unique() * _MIN_ROWS_PER_CATEGORY > len(x):
         return False
     within = changed.filter(x.eq_missing(x.shift()))
     return _are_few(int(within.sum()), len(within) * change_probability)
+
+
+def _is_copy(x: pl.Series, y: pl.Series) -> bool:
+    """Whether x is y under other names. The runs test misses that if a class has very few rows."""
+    if len(y) < _MIN_ROWS or len(counts := y.unique_counts()) < 2 or (counts < 2).any():
+        return False
+    return x.n_unique() == len(counts) == pl.DataFrame([x, y]).n_unique()
 
 
 def _are_few(changes: float, expected: float) -> bool:

@@ -47,8 +47,8 @@ def test_a_saved_model_predicts_without_its_booster_or_matplotlib(tmp_path):
 FEW_ROWS = """
 import numpy as np
 from csframe.core import decisions, votes
-from csframe.storage import archive
-from csframe.trees import walk
+from csframe.core import tree_walk as walk
+from csframe.io.storage import archive
 model, rows = archive.read_fitted(sys.argv[1])[0], np.load(sys.argv[2])
 scores = model.scores(model.inputs(rows)), model.run(model.inputs(rows)).actions
 kernels = walk.tree_scores, walk.lazy_tree_scores, votes.votes, decisions.cheapest

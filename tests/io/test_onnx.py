@@ -16,9 +16,9 @@ from support import BACKENDS, M, blobs, blocks, quick, seeded
 
 import csframe
 from csframe import CostMatrix, InputError
-from csframe.active.buyer import Buyer
 from csframe.active.learner import learner_of
-from csframe.active.settings import Settings
+from csframe.active.run import LabelingRun
+from csframe.active.settings import LabelingSettings
 from csframe.io.onnx_graph.graph import Graph
 from csframe.io.onnx_graph.models import output
 from csframe.methods.backends.models import AllClassesModel, Mean
@@ -222,10 +222,11 @@ def test_an_active_learner(estimator, path):
 
 def test_the_best_model_of_a_labeling_run(path):
     X, y = table(500, 3, 0)
-    buyer = Buyer.start(X, Settings(M, estimator_params={"n_estimators": 1}), seeded(y, 400))
-    csframe.save(learner_of(buyer), path.with_suffix(".model"))
+    settings = LabelingSettings(M, estimator_params={"n_estimators": 1}, ensemble=True)
+    labeling = LabelingRun.start(X, settings, seeded(y, 400))
+    csframe.save(learner_of(labeling), path.with_suffix(".model"))
     learner = csframe.load(path.with_suffix(".model"))
-    assert (learner._fitted_model.decider.name, buyer.campaign.fitted.name) == (
+    assert (learner._fitted_model.decider.name, labeling.fitted.name) == (
         "calibrated",
         "random-forest",
     )

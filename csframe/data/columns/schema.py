@@ -178,7 +178,7 @@ class Schema:
             X = self._read(table, keys)
         elif X.dtype not in (np.float32, np.float64):
             X = X.astype(np.float64)
-        if is_sparse(X) and not X.has_canonical_format:
+        if not isinstance(X, np.ndarray) and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
         return self._validated(X, table, keys)
@@ -259,7 +259,7 @@ class Schema:
 
     def _warn_of_empty_columns(self, X: Matrix, table: Table, keys: Sequence[Any]) -> None:
         """Warn of each column that is empty here, though it was mostly filled in training."""
-        filled, first = set(self.filled), X[:1].toarray()[0] if is_sparse(X) else X[0]
+        filled, first = set(self.filled), X[0] if isinstance(X, np.ndarray) else X[:1].toarray()[0]
         for at, key, (_, column, place) in zip(self.features, keys, self.inputs, strict=True):
             suspect = (
                 not first[place].any() if column.kind == "text" else np.isnan(first[place.start])

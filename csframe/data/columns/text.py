@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,9 @@ from csframe.protocols.adapters import EncoderAdapter
 from csframe.protocols.plugin_model import PluginModel
 from csframe.registry import registry
 from csframe.utils import limits
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 _SVD_COMPONENTS = 100
 _SVD_MAX_TERMS = 10_000
@@ -122,7 +125,7 @@ class Text(Column):
         texts = _texts(cells)
         features = [X for encoding in self.encodings for X in encoding.read(texts)]
         written = np.array(list(map(bool, texts)), bool)
-        if len(self.encodings) == 1 and is_sparse(terms := features[-1]):
+        if len(self.encodings) == 1 and not isinstance(terms := features[-1], np.ndarray):
             no_known_term = terms.getnnz(axis=1)[written] == 0
             if 2 * no_known_term.sum() > len(no_known_term):
                 cells.warn("unseen", "mostly has text in which the model knows no word")
@@ -152,7 +155,7 @@ def _texts(cells: Cells) -> list[str]:
     return texts.to_list()
 
 
-def _truncated_svd(X: Matrix, seed: int) -> tuple[Ints, Floats]:
+def _truncated_svd(X: "csr_matrix", seed: int) -> tuple[Ints, Floats]:
     """The indices of the terms with the largest squared weight, and their SVD components."""
     from sklearn.utils.extmath import randomized_svd
 

@@ -4,7 +4,7 @@ from functools import singledispatch
 
 import numpy as np
 
-from csframe.active.final import LogProbabilities
+from csframe.active.export import LogProbabilities
 from csframe.core.trees import Trees
 from csframe.io.onnx_graph.graph import Tensor, joined
 from csframe.methods.backends.models import CERTAIN, AllClassesModel, ColumnStack, Mean

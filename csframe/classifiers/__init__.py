@@ -1,1 +1,1 @@
-"""The scikit-learn estimators: a thin skin over `csframe.models`."""
+"""Select and fit a model, behind scikit-learn's estimator interface."""

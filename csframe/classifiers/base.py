@@ -1,4 +1,4 @@
-"""What all the classifiers share: their arguments, and scikit-learn's contract."""
+"""The base class of the classifiers: their common arguments, `fit`, `predict` and `score`."""
 
 import math
 import time
@@ -6,16 +6,20 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
 from csframe.classifiers import fitting
+from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
 from csframe.classifiers.partitions import Partitions, is_dask, predict_lazily
-from csframe.classifiers.search.entries import Method
-from csframe.classifiers.search.field import default_backends
-from csframe.classifiers.training import TrainingSet, price
-from csframe.core.jit import Floats
+from csframe.classifiers.search.candidates import ConfiguredMethod
+from csframe.classifiers.search.space import default_backends
+from csframe.classifiers.search.strategies import SingleMethod, Strategy
+from csframe.classifiers.training import TrainingSet, row_costs_of
+from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
 from csframe.costs.matrix import listed_order
 from csframe.costs.order import warn_of_order
@@ -23,10 +27,12 @@ from csframe.costs.rows import RowCosts
 from csframe.costs.scaling import warn_if_scaled
 from csframe.costs.table import CostTable
 from csframe.methods.backends.frozen import FrozenBackend, is_frozen
-from csframe.methods.backends.guard import DEFAULT_BACKEND, GuardedBackend
+from csframe.methods.backends.guard import GuardedBackend
 from csframe.metrics.keywords import scored
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
+from csframe.protocols.tasks import Settings
+from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.errors import InputError
 from csframe.utils.seeds import seed_from
 
@@ -40,12 +46,13 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     - `cost_matrix`: a `CostMatrix` or anything that it takes. The 0/1 cost by default.
     - `actions`: names for the columns of a bare array of costs, where they are not the classes.
       Per-row costs are in this order too.
-    - `priors`: the classes' shares where the model will be used, if not those in training.
+    - `priors`: the classes' shares where the model will be used, if they differ (label shift).
     - `capacity`: the largest share of rows for an action, such as `{"review": 0.05}`. It needs a
-      method with expected costs, and becomes a surcharge, which `surcharges_` shows.
+      method with expected costs. It becomes a surcharge on that action (its shadow price), which
+      `surcharges_` shows.
     - `columns`: the kinds of some columns, in place of those inferred, which `columns_` shows.
     - `encoder`, `encoder_params`: how text becomes features.
-    - `tune`: choose the regularisation by held-out cost, never overriding `backend_params`.
+    - `tune`: choose hyperparameters by held-out cost, never overriding `backend_params`.
     - `cv`: the folds for that, as a number or a scikit-learn splitter.
     - `sample`: "auto" lets a method learn from a weighted sample of rows; False keeps them all.
     - `n_jobs`: cores to use. By default all, or one inside another parallel run. The result does
@@ -64,28 +71,33 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
-        backend: Any = None,
+        backend: BackendLike = None,
         backend_params: dict[str, Any] | None = None,
-        cost_matrix: Any = None,
+        cost_matrix: CostsLike = None,
         actions: list[Any] | None = None,
-        priors: Any = None,
-        capacity: dict[Any, float] | None = None,
+        priors: PriorsLike = None,
+        capacity: CapacityLike = None,
         columns: dict[Any, Any] | None = None,
         encoder: str = "ngrams",
         encoder_params: dict[str, Any] | None = None,
         tune: bool = True,
-        cv: Any = None,
+        cv: FoldsLike = None,
         sample: str | bool = "auto",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: SeedLike = None,
         verbose: bool = False,
     ) -> None:
         self._keep(locals())
 
     def fit(
-        self, X: Any, y: Any, costs: Any = None, sample_weight: Any = None, groups: Any = None
+        self,
+        X: TableLike,
+        y: LabelsLike,
+        costs: CostsLike = None,
+        sample_weight: NumbersLike = None,
+        groups: LabelsLike = None,
     ) -> Self:
-        """Learn from X and y, and warn if held-out rows find that no cheaper than a constant.
+        """Learn from X and y, and warn if on held-out rows the model does not beat a constant.
 
         `costs` replaces `cost_matrix` with costs for each row: (n, A), the cost of each action,
         or (n, K, A), a matrix for each row. The actions are in the order of `actions`, or else
@@ -97,9 +109,9 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"tune must be True or False, not {self.tune!r}")
         if self.sample not in ("auto", False):
             raise InputError(f"sample must be 'auto' or False, not {self.sample!r}")
-        method, seed, whole = self._method(), seed_from(self.random_state), None
+        strategy, seed, partitions = self._strategy(), seed_from(self.random_state), None
         if not is_dask(X):
-            priced = price(X, y, self.cost_matrix, costs, self.actions, sample_weight)
+            row_costs = row_costs_of(X, y, self.cost_matrix, costs, self.actions, sample_weight)
         elif costs is not None or groups is not None:
             raise InputError(
                 "a Dask frame takes neither per-row costs nor groups; name cost columns in a"
@@ -107,37 +119,42 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         else:
             matrix = forms.as_matrix(self.cost_matrix, None, self.actions)
-            whole = Partitions.of(X, y, sample_weight, matrix, seed)
-            X, priced, origins = whole.sample()
-            whole = None if whole.few else whole
+            partitions = Partitions.of(X, y, sample_weight, matrix, seed)
+            X, row_costs, origins = partitions.sample()
+            partitions = None if partitions.fits_in_memory else partitions
 
-        warn_if_scaled(priced.table, as_table(X))
+        warn_if_scaled(row_costs.table, as_table(X))
         listed = listed_order(self.cost_matrix)
         if self.actions is not None:
             listed.pop("actions", None)
         warn_of_order(listed, None, self.priors)
 
-        named = self._named_backend(priced)
+        named = self._named_backend(row_costs)
         raw = named is not None and named.reads_source(X)
-        if raw and whole:
+        if raw and partitions:
             raise InputError("a backend that reads X itself needs it in memory; collect the frame")
-        spread = not whole and groups is None and isinstance(self.cv, Integral | None)
-        reading = {name: getattr(self, name) for name in ("columns", "encoder", "encoder_params")}
-        training = TrainingSet.of(X, priced, raw=raw, seed=seed, spread=spread, **reading)
-        problem, priced = training.problem, training.priced  # frees the first copy of the costs
-        suitable = default_backends(problem.data, len(priced.classes), sharded=bool(whole))
+        spread = not partitions and groups is None and isinstance(self.cv, Integral | None)
+        schema_settings = {
+            name: getattr(self, name) for name in ("columns", "encoder", "encoder_params")
+        }
+        training = TrainingSet.of(
+            X, row_costs, raw=raw, seed=seed, spread=spread, **schema_settings
+        )
+        problem, row_costs = (
+            training.problem,
+            training.row_costs,
+        )  # frees the first copy of the costs
+        suitable = default_backends(problem.data, len(row_costs.classes), sharded=bool(partitions))
         plan = fitting.Plan(
-            method=method,
-            backends=[named] if named else self._backends(suitable),
-            tune=self.tune,
-            sample=bool(self.sample),
+            strategy=strategy,
+            backends=[named] if named else strategy.backends(suitable),
             priors=self.priors,
             capacity=self.capacity,
             n_jobs=self.n_jobs,
             verbose=self.verbose,
             started=started,
             time_limit=limit,
-            train_on_all=whole and whole.trainer(training, origins),
+            refit_on_all=partitions.refitter(training, origins) if partitions else None,
         )
         cv = self._folds(len(problem.y)) if self.cv is None else self.cv
         model = fitting.fit(training, plan, *training.splits(cv, X, groups))
@@ -148,11 +165,11 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._state = model
         return self
 
-    def predict(self, X: Any, *, capacity: dict[Any, float] | None = None) -> NDArray[Any]:
+    def predict(self, X: TableLike, *, capacity: CapacityLike = None) -> NDArray[Any]:
         """The action for each row. A dict is one row, and a Dask frame gives a lazy series."""
         return self._predict(X, capacity=capacity)
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: TableLike) -> Floats:
         """Scores that are highest for the action to take.
 
         Where the actions are two classes there is one score for each row, positive for the second.
@@ -162,7 +179,13 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         binary = scores.shape[1] == 2 and model.actions.tolist() == model.classes.tolist()
         return scores[:, 1] - scores[:, 0] if binary else scores
 
-    def score(self, X: Any, y: Any, costs: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self,
+        X: TableLike,
+        y: LabelsLike,
+        costs: CostsLike = None,
+        sample_weight: NumbersLike = None,
+    ) -> float:
         """Minus the mean cost, under the model's own costs or else `costs`.
 
         Those are a cost matrix or per-row costs. A model fitted on per-row costs needs them.
@@ -171,9 +194,14 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return -float(rows.mean(rows.paid(made)))
 
     def explain(
-        self, X: Any, costs: Any = None, *, priors: Any = None, capacity: Any = None
-    ) -> Any:
-        """Why each row gets its decision, as a polars frame.
+        self,
+        X: TableLike,
+        costs: CostsLike = None,
+        *,
+        priors: PriorsLike = None,
+        capacity: CapacityLike = None,
+    ) -> pl.DataFrame:
+        """Why each row gets its decision, by Shapley values, as a polars frame.
 
         It has the `decision`, the `runner_up`, the `margin` between them, and `reasons`: a list of
         (`column`, `effect`), largest first. The effects and a `baseline` add up to the margin,
@@ -181,8 +209,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         from csframe.models.explanations.reasons import explain
 
-        terms = {"costs": costs, "priors": priors, "capacity": capacity}
-        return explain(self._fitted_model, X, n_jobs=self.n_jobs, **terms)
+        model = self._fitted_model
+        return explain(model, X, costs=costs, priors=priors, capacity=capacity, n_jobs=self.n_jobs)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -221,13 +249,13 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
-    def _decide_given(self, X: Any, costs: Any) -> NDArray[Any]:
-        """The decisions to score by `costs`: made by them too, if the model can do that."""
+    def _decide_given(self, X: TableLike, costs: CostsLike) -> NDArray[Any]:
+        """The decisions that `score` charges at `costs`. A model that can take costs uses them."""
         return self.predict(X)
 
     @property
@@ -239,6 +267,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise NotFittedError(f"this {name} is not fitted yet; call fit first") from None
 
     def _saved_settings(self) -> dict[str, Any]:
+        """The constructor's arguments, in a form that a model file can hold."""
         settings: dict[str, Any] = self.get_params(deep=False)
         if hasattr(self.cv, "__next__"):  # a generator of splits, which fit has used up
             settings["cv"] = None
@@ -251,38 +280,59 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name in arguments.keys() - {"self", "__class__"}:
             setattr(self, name, arguments[name])
 
-    def _method(self, **settings: Any) -> Method | None:
-        return Method.of(self._name, settings, tune=self.tune, sample=bool(self.sample))
+    def _strategy(self) -> Strategy:
+        """What `fit` searches."""
+        settings, sample = self._method_settings(), bool(self.sample)
+        return SingleMethod(
+            ConfiguredMethod.of(self._name, settings, tune=self.tune, sample=sample)
+        )
+
+    def _method_settings(self) -> Settings:
+        """The arguments for the method's `Trainer`."""
+        return {}
 
     def _folds(self, n_rows: int) -> int:
+        """The number of folds if `cv` is not given."""
         return 4
 
     def _time_limit(self) -> float:
         return math.inf
 
-    def _named_backend(self, priced: RowCosts) -> GuardedBackend | None:
+    def _named_backend(self, row_costs: RowCosts) -> GuardedBackend | None:
+        """The backend that the user asked for, or None to let the data decide."""
         if is_frozen(self.backend):
-            return FrozenBackend(self.backend, self.backend_params, priced.classes)
+            return FrozenBackend(self.backend, self.backend_params, row_costs.classes)
         named = self.backend is not None or self.backend_params
         return GuardedBackend.of(self.backend, self.backend_params) if named else None
 
-    def _backends(self, suitable: list[str]) -> list[GuardedBackend]:
-        """Of those that suit the data, the ones to use."""
-        return [GuardedBackend.of(DEFAULT_BACKEND if DEFAULT_BACKEND in suitable else suitable[0])]
-
-    def _predict(self, X: Any, costs: Any = None, **terms: Any) -> NDArray[Any]:
-        model, costs = self._fitted_model.under(costs, terms.get("priors"))
+    def _predict(
+        self,
+        X: TableLike,
+        costs: CostsLike = None,
+        priors: PriorsLike = None,
+        capacity: CapacityLike = None,
+    ) -> NDArray[Any]:
+        model, costs = self._fitted_model.under(costs, priors)
         if is_dask(X):
-            if costs is not None or terms.pop("capacity"):
+            if costs is not None or capacity:
                 raise InputError(
                     "per-row costs and a batch's capacity need all the rows at once; collect the"
                     " Dask frame, or give build the capacity as a share"
                 )
-            return predict_lazily(model, X, terms)  # type: ignore[no-any-return]
+            return predict_lazily(model, X, priors)  # type: ignore[no-any-return]
         inputs = model.inputs(X, type(self).__name__)
-        return model.actions[model.run(inputs, costs=costs, n_jobs=self.n_jobs, **terms).actions]
+        made = model.run(inputs, costs=costs, priors=priors, capacity=capacity, n_jobs=self.n_jobs)
+        return model.actions[made.actions]
 
-    def _scored(self, X: Any, y: Any, made: Any, costs: Any, weights: Any = None) -> Any:
+    def _scored(
+        self,
+        X: TableLike,
+        y: LabelsLike,
+        made: LabelsLike,
+        costs: CostsLike,
+        weights: NumbersLike = None,
+    ) -> tuple[RowCosts, list[Ints]]:
+        """The rows' costs, and the decisions `made` as positions among the actions."""
         model, table = self._fitted_model, self._fitted_model.costs
         if forms.is_matrix(costs, len(model.classes), len(as_table(X))):
             table, costs = CostTable.of(model.matrix_of(costs), model.classes), None

@@ -2,22 +2,25 @@
 
 from typing import Any
 
+from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
 from csframe.classifiers.expected import ByExpectedCost
-from csframe.classifiers.search.entries import Method
 from csframe.costs.rows import RowCosts
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.protocols import check_settings
+from csframe.protocols.output_kind import OutputKind
+from csframe.protocols.tasks import Settings
 from csframe.registry import registry
+from csframe.utils.aliases import CostsLike
 from csframe.utils.errors import whole_number
 
 
 class Bayes(ByExpectedCost):
-    """The action of least expected cost, on probabilities from `estimator`.
+    """The Bayes decision rule: take the action of least expected cost under class probabilities.
 
     `estimator` names any registered probability estimator, and `estimator_params` holds its
     settings. The default, `calibrated`, calibrates the backend out of fold. A `backend` in
-    scikit-learn's `FrozenEstimator` is only calibrated, and reads your own X.
+    scikit-learn's `FrozenEstimator` is only calibrated, never refitted, and reads your own X.
     """
 
     _name = "bayes"
@@ -25,39 +28,39 @@ class Bayes(ByExpectedCost):
     def __init__(
         self,
         *,
-        backend: Any = None,
+        backend: BackendLike = None,
         backend_params: dict[str, Any] | None = None,
-        cost_matrix: Any = None,
+        cost_matrix: CostsLike = None,
         actions: list[Any] | None = None,
-        priors: Any = None,
-        capacity: dict[Any, float] | None = None,
+        priors: PriorsLike = None,
+        capacity: CapacityLike = None,
         columns: dict[Any, Any] | None = None,
         encoder: str = "ngrams",
         encoder_params: dict[str, Any] | None = None,
         estimator: str | None = None,
         estimator_params: dict[str, Any] | None = None,
         tune: bool = True,
-        cv: Any = None,
+        cv: FoldsLike = None,
         sample: str | bool = "auto",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: SeedLike = None,
         verbose: bool = False,
     ) -> None:
         self._keep(locals())
 
     @property
     def _calibrated(self) -> bool:
-        """Then the folds that judge each recipe calibrate it too."""
+        """Whether the search calibrates the backend itself, on the folds that also tune it."""
         return self.estimator in (None, "calibrated")
 
-    def _method(self, **settings: Any) -> Method | None:
+    def _method_settings(self) -> Settings:
         if self._calibrated:
-            return super()._method()
+            return {}
         parts = self.estimator_params, self.backend, self.backend_params
-        return super()._method(estimator=ConfiguredEstimator.of(self.estimator, *parts))
+        return {"estimator": ConfiguredEstimator.of(self.estimator, *parts)}
 
-    def _named_backend(self, priced: RowCosts) -> GuardedBackend | None:
-        return super()._named_backend(priced) if self._calibrated else None
+    def _named_backend(self, row_costs: RowCosts) -> GuardedBackend | None:
+        return super()._named_backend(row_costs) if self._calibrated else None
 
     def _folds(self, n_rows: int) -> int:
         if not self._calibrated:
@@ -66,5 +69,5 @@ class Bayes(ByExpectedCost):
         check_settings("calibrated", settings, ["cv"])
         return whole_number("cv", settings.get("cv", 5), least=2)
 
-    def _gives(self) -> str:
-        return "probabilities"
+    def _output_kind(self) -> OutputKind:
+        return OutputKind.PROBABILITIES

@@ -1,18 +1,15 @@
-"""`build`: an estimator from the names of its parts."""
+"""`build`, which makes a classifier or an active learner from the names of its parts."""
 
-from __future__ import annotations
+from typing import Any, Literal, TypedDict, Unpack, overload
 
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
-
+from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
+from csframe.classifiers.auto import Auto
 from csframe.classifiers.bayes import Bayes
 from csframe.classifiers.plugin import PluginClassifier
 from csframe.classifiers.reductions import CSOVA, CSOVO, OVO, WAP, FilterTree, Mixture, Regression
 from csframe.registry import registry
+from csframe.utils.aliases import CostsLike
 from csframe.utils.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from csframe.active.learner import ActiveLearner
-    from csframe.classifiers.auto import Auto
 
 _CLASSES = {
     cls._name: cls for cls in (CSOVO, WAP, OVO, CSOVA, FilterTree, Mixture, Regression, Bayes)
@@ -20,15 +17,15 @@ _CLASSES = {
 
 
 class _Shared(TypedDict, total=False):
-    backend: Any
+    backend: BackendLike
     backend_params: dict[str, Any] | None
-    cost_matrix: Any
+    cost_matrix: CostsLike
     actions: list[Any] | None
     columns: dict[Any, Any] | None
     encoder: str
     encoder_params: dict[str, Any] | None
     n_jobs: int | None
-    random_state: Any
+    random_state: SeedLike
     verbose: bool
 
 
@@ -38,22 +35,28 @@ class _Estimated(TypedDict, total=False):
 
 
 class Settings(_Shared, total=False):
-    priors: Any
-    capacity: dict[Any, float] | None
+    """The arguments of every classifier, for type checkers."""
+
+    priors: PriorsLike
+    capacity: CapacityLike
     tune: bool
-    cv: Any
+    cv: FoldsLike
     sample: str | bool
 
 
 class BayesSettings(Settings, _Estimated, total=False):
-    pass
+    """The arguments of `Bayes`."""
 
 
 class AutoSettings(Settings, total=False):
+    """The arguments of `Auto`."""
+
     time_limit: float | None
 
 
 class LearnerSettings(_Shared, _Estimated, total=False):
+    """The arguments of `ActiveLearner`. Its package is above this one, so `build` cannot name it."""
+
     labeling_cost: Any
     labeling_cost_params: dict[str, Any] | None
     horizon: float | None
@@ -81,7 +84,7 @@ def build(method: Literal["bayes"], **settings: Unpack[BayesSettings]) -> Bayes:
 @overload
 def build(method: Literal["auto"] = ..., **settings: Unpack[AutoSettings]) -> Auto: ...
 @overload
-def build(method: Literal["active-csl"], **settings: Unpack[LearnerSettings]) -> ActiveLearner: ...
+def build(method: Literal["active-csl"], **settings: Unpack[LearnerSettings]) -> Any: ...
 @overload
 def build(method: str, **settings: Any) -> Any: ...
 def build(method: str = "auto", **settings: Any) -> Any:
@@ -99,11 +102,11 @@ def build(method: str = "auto", **settings: Any) -> Any:
     if method in _CLASSES or not registry.is_trainer(factory):
         return registry.make("method", method, _CLASSES.get(method, factory), settings)
 
-    ours, takes = registry.parameters(PluginClassifier), registry.parameters(factory)
-    own = {name: settings.pop(name) for name in list(settings) if name not in ours}
+    common, takes = registry.parameters(PluginClassifier), registry.parameters(factory)
+    own = {name: settings.pop(name) for name in list(settings) if name not in common}
     for name in own.keys() - takes.keys():
         if not any(p.kind is p.VAR_KEYWORD for p in takes.values()):
-            raise InputError(unknown(f"{method} setting", name, [*takes, *ours]))
+            raise InputError(unknown(f"{method} setting", name, [*takes, *common]))
     if own:
         settings["method_params"] = own | (settings.get("method_params") or {})
     settings["method"] = method

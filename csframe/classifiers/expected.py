@@ -1,19 +1,26 @@
-"""What a classifier offers if it has expected costs, and if it has probabilities too."""
+"""The methods of a classifier that has expected costs, and perhaps probabilities too."""
 
 from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
+from csframe.classifiers.arguments import CapacityLike, PriorsLike
 from csframe.classifiers.base import CostClassifier
 from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.decisions import priors as shares
 from csframe.models.inputs import as_table
+from csframe.protocols.output_kind import OutputKind
+from csframe.utils.aliases import CostsLike, TableLike
 
 
-def _gives(*kinds: str) -> Any:
-    return available_if(lambda model: model._gives() in kinds)
+def _has_probabilities(classifier: "ByExpectedCost") -> bool:
+    return classifier._output_kind().has_probabilities
+
+
+def _has_expected_cost(classifier: "ByExpectedCost") -> bool:
+    return classifier._output_kind().has_expected_cost
 
 
 class ByExpectedCost(CostClassifier):
@@ -22,7 +29,12 @@ class ByExpectedCost(CostClassifier):
     __metadata_request__predict: ClassVar = {"costs": True}
 
     def predict(
-        self, X: Any, costs: Any = None, *, priors: Any = None, capacity: Any = None
+        self,
+        X: TableLike,
+        costs: CostsLike = None,
+        *,
+        priors: PriorsLike = None,
+        capacity: CapacityLike = None,
     ) -> NDArray[Any]:
         """The action for each row. A dict is one row, and a Dask frame gives a lazy series.
 
@@ -32,33 +44,37 @@ class ByExpectedCost(CostClassifier):
         """
         return self._predict(X, costs, priors=priors, capacity=capacity)
 
-    @_gives("probabilities")  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any, *, priors: Any = None) -> Floats:
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: TableLike, *, priors: PriorsLike = None) -> Floats:
         """The probability of each of `classes_`. The likeliest class need not be the cheapest."""
         model = self._fitted_model
         model.check_order(None, priors)
         inputs = model.features_of(X, type(self).__name__)
         return model.probabilities(inputs, priors=priors, n_jobs=self.n_jobs)
 
-    @_gives("costs", "probabilities")  # type: ignore[untyped-decorator]
-    def expected_cost(self, X: Any, costs: Any = None, *, priors: Any = None) -> Floats:
+    @available_if(_has_expected_cost)  # type: ignore[untyped-decorator]
+    def expected_cost(
+        self, X: TableLike, costs: CostsLike = None, *, priors: PriorsLike = None
+    ) -> Floats:
         """(n, A): what each action is expected to cost, without any surcharge."""
         model, costs = self._fitted_model.under(costs, priors)
         inputs = model.inputs(X, type(self).__name__)
         return -model.uncapped().scores(inputs, costs=costs, priors=priors, n_jobs=self.n_jobs)
 
-    def estimate_priors(self, X: Any) -> dict[Any, float]:
+    def estimate_priors(self, X: TableLike) -> dict[Any, float]:
         """The classes' shares among unlabeled rows, by EM on the model's probabilities.
 
-        It assumes that only the shares have changed, and can be far out: check it before use.
+        It assumes label shift (only the shares have changed), and can be far out: check it.
         """
         model = self._fitted_model
         trained = model.trained_shares
-        chances = model.probabilities(model.features_of(X), priors=trained, n_jobs=self.n_jobs)
-        found = shares.estimate(chances, trained)
+        probabilities = model.probabilities(
+            model.features_of(X), priors=trained, n_jobs=self.n_jobs
+        )
+        found = shares.estimate(probabilities, trained)
         return dict(zip(model.classes.tolist(), found.tolist(), strict=True))
 
-    def _decide_given(self, X: Any, costs: Any) -> NDArray[Any]:
+    def _decide_given(self, X: TableLike, costs: CostsLike) -> NDArray[Any]:
         model = self._fitted_model
         matrix = forms.is_matrix(costs, len(model.classes), len(as_table(X)))
         usable = matrix or (costs is not None and forms.is_per_row(costs) and model.typical is None)
@@ -67,5 +83,6 @@ class ByExpectedCost(CostClassifier):
             return self.predict(X)
         return self.predict(X, costs, capacity=model.capacity)
 
-    def _gives(self) -> str | None:
-        return self._fitted_model.gives if self.__sklearn_is_fitted__() else None
+    def _output_kind(self) -> OutputKind:
+        """What the model gives. Before `fit` that is unknown, so only scores are promised."""
+        return self._fitted_model.output_kind if self.__sklearn_is_fitted__() else OutputKind.SCORES

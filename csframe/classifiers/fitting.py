@@ -1,23 +1,24 @@
-"""From a training set to a fitted model: the search, the final fit, and what to say of them."""
+"""From a training set to a fitted model: the search, the final fit, and any warnings about them."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from csframe.classifiers.search.entries import Entry, Method
-from csframe.classifiers.search.field import auto_entries
-from csframe.classifiers.search.final import Train, fit_reserve, fit_winner, in_memory
+from csframe.classifiers.arguments import CapacityLike, PriorsLike
+from csframe.classifiers.search.final import Refit, fit_fallback, fit_winner, refit_in_memory
 from csframe.classifiers.search.leaderboard import leaderboard
-from csframe.classifiers.search.race import Race
-from csframe.classifiers.search.standings import Judge, lead
+from csframe.classifiers.search.racing import ModelSearch
+from csframe.classifiers.search.scoring import HeldOutScorer
+from csframe.classifiers.search.strategies import Strategy
 from csframe.classifiers.training import TrainingSet
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.decisions import priors as shares
 from csframe.decisions.capacity import Capacity
 from csframe.methods.backends.guard import GuardedBackend
+from csframe.metrics.paired import paired_z_score
 from csframe.models.fitted import FittedModel
 from csframe.models.outcomes import Outcome, fit_outcomes
 from csframe.protocols.methods import Problem
@@ -25,111 +26,112 @@ from csframe.utils import folds
 from csframe.utils.errors import InputError, listing
 from csframe.utils.workers import Workers
 
-_SEARCH_SHARE = 0.7  # of a time limit
-_CLEARLY = 1.0  # standard errors, by which a model should beat a constant
-_SLACK = 0.2  # of a capacity's share, by which a surcharge may miss it
-_MANY_KINDS = 500  # distinct expected costs, among which ties no longer matter
-_MOST_CHECKED = 20_000  # training rows
+_SEARCH_TIME_SHARE = 0.7  # of a time limit; the rest is for the final fit
+_MIN_Z_OVER_CONSTANT = 1.0  # a model that beats a constant by fewer standard errors gets a warning
+_CAPACITY_TOLERANCE = 0.2  # the fraction of a capacity by which a surcharge may miss it
+_DISTINCT_COSTS_WITHOUT_TIES = 500  # among this many distinct expected costs, ties do not matter
+_MAX_ROWS_TO_CHECK_SURCHARGES = 20_000
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What to search: one `method` on one backend, or with None all that `auto` would.
+    """The settings of one fit. `started` and `time_limit` are in seconds.
 
-    Where the training set is only a sample, `train_on_all` makes the final models.
+    If the training set is only a sample of a Dask frame, `refit_on_all(prior_ratio)` gives the
+    function that fits the final models.
     """
 
-    method: Method | None
+    strategy: Strategy
     backends: list[GuardedBackend]
-    tune: bool
-    sample: bool
-    priors: Any
-    capacity: Any
-    n_jobs: Any
+    priors: PriorsLike
+    capacity: CapacityLike
+    n_jobs: int | None
     verbose: bool
     started: float
     time_limit: float
-    train_on_all: Any = None
+    refit_on_all: Callable[[Floats | None], Refit] | None = None
 
 
 def fit(
     training: TrainingSet, plan: Plan, splits: list[folds.Fold], groups: Ints | None
 ) -> FittedModel:
-    priced, summary = training.priced, training.summary()
+    """Select a model by cross-validation on `splits`, and refit it on all the rows."""
+    rows, summary, strategy = training.row_costs, training.summary(), plan.strategy
     priors = prior_ratio = capacity = None
     if plan.priors is not None:
-        priors = shares.read_priors(plan.priors, priced.classes)
-        prior_ratio = shares.prior_ratio(priors, summary.shares, priced.classes)
+        priors = shares.read_priors(plan.priors, rows.classes)
+        prior_ratio = shares.prior_ratio(priors, summary.shares, rows.classes)
     if plan.capacity:
-        capacity = Capacity.read(plan.capacity, priced.actions, counts=False)
+        capacity = Capacity.read(plan.capacity, rows.actions, counts=False)
     problem, outcomes = _with_matrices(training, plan, splits)
-    entries = _entries(problem, plan)
+    candidates = strategy.candidates(problem, plan.backends, has_capacity=bool(capacity))
 
-    trial = problem if plan.method is None or capacity else plan.method.trial(problem)
-    deadline = plan.started + _SEARCH_SHARE * plan.time_limit
-    judge = Judge(trial, prior_ratio, capacity, groups)
-    race = Race(entries, judge, blend=plan.method is None, deadline=deadline)
-    deadline, reserve = plan.started + plan.time_limit, None
+    trial = problem if capacity else strategy.trial(problem)
+    scorer = HeldOutScorer(trial, prior_ratio, capacity, groups)
+    deadline = plan.started + _SEARCH_TIME_SHARE * plan.time_limit
+    search = ModelSearch(candidates, scorer, blend=strategy.blends, deadline=deadline)
+    fallback = None
     with Workers(problem, plan.n_jobs, plan.verbose) as workers:
-        with workers if trial is problem else Workers(trial, plan.n_jobs, plan.verbose) as racers:
-            race.run(racers, splits)
-        train: Train = partial(in_memory, workers, race, deadline)
-        if plan.train_on_all is not None:
-            train = partial(plan.train_on_all, prior_ratio=prior_ratio)
-        winner, decider = fit_winner(race, train)
-        if plan.method is None and winner.gives == "scores":
-            reserve = fit_reserve(race, train)
+        with workers if trial is problem else Workers(trial, plan.n_jobs, plan.verbose) as own:
+            search.run(own, splits)
+        refit: Refit = partial(refit_in_memory, workers, search, plan.started + plan.time_limit)
+        if plan.refit_on_all is not None:
+            refit = plan.refit_on_all(prior_ratio)
+        winner, predictor = fit_winner(search, refit)
+        if strategy.fits_fallback and not winner.output_kind.has_expected_cost:
+            fallback = fit_fallback(search, refit)
 
-    board = leaderboard(race)
-    if trial is not problem:  # its costs were not the user's
+    board = leaderboard(search)
+    if trial is not problem:  # a stand-in's costs are not the user's
         board = [line | {"cost": None} for line in board]
     model = FittedModel(
-        classes=priced.classes,
-        actions=priced.actions,
+        classes=rows.classes,
+        actions=rows.actions,
         schema=training.schema,
-        costs=priced.table,
-        decider=decider,
-        gives=winner.gives,
+        costs=rows.table,
+        decider=predictor,
+        gives=winner.output_kind.value,
         training=summary,
         priors=priors,
-        capacity=dict(plan.capacity) if capacity else None,
-        outcomes=outcomes if "probabilities" in (winner.gives, reserve and reserve[0]) else [],
-        typical=problem.matrices if plan.method is None and priced.table is None else None,
+        capacity=dict(plan.capacity) if plan.capacity else None,
         source=training.source,
-        reserve=reserve,
+        reserve=fallback,
         notes={"leaderboard": board},
     )
+    if model.weighs_costs:
+        model = replace(model, outcomes=outcomes)
+    model = replace(model, typical=_mean_cost_matrix(model, problem, strategy))
     if capacity is not None:
         model = replace(model, surcharges=_surcharges(model, training, capacity, winner.surcharges))
-    _warn_if_useless(race, model, stand_in=trial is not problem)
-    _warn_of_untried(race)
+    _warn_if_useless(search, model, stand_in=trial is not problem)
+    _warn_of_untried(search)
     return model
 
 
-def _entries(problem: Problem, plan: Plan) -> list[Entry]:
-    if plan.method is None:
-        options = {"tune": plan.tune, "sample": plan.sample, "in_money": bool(plan.capacity)}
-        return auto_entries(problem, plan.backends, **options)
-    if plan.capacity and plan.method.gives == "scores":
-        raise InputError(
-            f"a capacity needs expected costs, and {plan.method.name} gives none; use the method"
-            " 'auto', 'bayes' or 'regression'"
-        )
-    return plan.method.entries(problem, plan.backends[0])
+def _mean_cost_matrix(model: FittedModel, problem: Problem, strategy: Strategy) -> Floats | None:
+    """After a fit on per-row costs, the matrix that the Bayes rule uses when it is given none."""
+    if model.costs is not None:
+        return None
+    if problem.matrices is None:  # (n, A) costs, under which the search used each class's mean
+        return problem.matrices_of(np.arange(1)) if model.weighs_costs else None
+    return problem.matrices if strategy.averages_row_matrices else None
 
 
 def _with_matrices(
     training: TrainingSet, plan: Plan, splits: list[folds.Fold]
 ) -> tuple[Problem, list[Outcome]]:
-    """The problem with the costs that the Bayes rule would have when it decides."""
-    problem, priced = training.problem, training.priced
-    if priced.matrices is not None and plan.method is None:
-        # predict(X) has no costs to go by, so the Bayes rule must compete on their mean.
-        mean = priced.matrices.mean(axis=0, keepdims=True)
+    """The problem with the cost matrices that the Bayes rule will have when it decides.
+
+    A cost that depends on an outcome is not known by then. So the outcome is estimated by
+    regression, and those models are returned too.
+    """
+    problem, rows = training.problem, training.row_costs
+    if rows.matrices is not None and plan.strategy.averages_row_matrices:
+        mean = rows.matrices.mean(axis=0, keepdims=True)
         for k in np.unique(problem.y):
-            mean[0, k] = priced.costs[problem.y == k].mean(axis=0)
+            mean[0, k] = rows.costs[problem.y == k].mean(axis=0)
         return replace(problem, matrices=mean), []
-    costs, wanted = priced.table, plan.method is None or plan.method.by_probabilities
+    costs, wanted = rows.table, plan.strategy.may_use_bayes_rule
     if costs is None or not costs.terms or (costs.outcomes and not wanted):
         return problem, []
     if (gaps := np.argwhere(~np.isfinite(training.inputs.amounts))).size:
@@ -150,33 +152,36 @@ def _with_matrices(
 def _surcharges(
     model: FittedModel, training: TrainingSet, capacity: Capacity, held_out: Floats | None
 ) -> Floats:
-    """Those of the held-out rows, unless the final model would break a share on its own rows.
+    """The shadow prices that keep the final model within the capacity.
 
-    It can where it is unlike the folds' models, or where many rows are equal, since no surcharge
-    can give an action to only some of those.
+    They are those of the `held_out` rows, unless the final model then misses a share on its own
+    rows. That happens if it is unlike the folds' models, or if many rows are equal, since no
+    surcharge can give an action to only some of those.
     """
-    priced = training.priced
-    rows = folds.at_most(_MOST_CHECKED, np.arange(len(priced.y)), priced.y, training.problem.seed)
-    own = model.has_probabilities and model.typical is None
-    costs = priced.matrices[rows] if own and priced.matrices is not None else None
-    expected = -model.uncapped().scores(training.inputs[rows], costs=costs)
-    weights = shares.weights_under(model.priors, priced.y, priced.weights, priced.classes)[rows]
+    rows, seed = training.row_costs, training.problem.seed
+    some = folds.at_most(_MAX_ROWS_TO_CHECK_SURCHARGES, np.arange(len(rows.y)), rows.y, seed)
+    per_row = model.has_probabilities and model.typical is None
+    costs = rows.matrices[some] if per_row and rows.matrices is not None else None
+    expected = -model.uncapped().scores(training.inputs[some], costs=costs)
+    weights = shares.weights_under(model.priors, rows.y, rows.weights, rows.classes)[some]
 
     def used(surcharges: Floats) -> Floats:
         return shares.shares_of((expected + surcharges).argmin(axis=1), weights, len(model.actions))
 
-    def short(surcharges: Floats) -> Bools:
-        return (surcharges > 0) & (used(surcharges) < (1 - _SLACK) * capacity.share)
+    def underused(surcharges: Floats) -> Bools:
+        return (surcharges > 0) & (used(surcharges) < (1 - _CAPACITY_TOLERANCE) * capacity.share)
 
-    if held_out is not None and (used(held_out) <= (1 + _SLACK / 2) * capacity.share).all():
+    most = (1 + _CAPACITY_TOLERANCE / 2) * capacity.share
+    if held_out is not None and (used(held_out) <= most).all():
         # A model is surer of its own rows than of new ones, so only ties can show a shortfall.
-        varied = len(np.unique(expected, axis=0)) > min(len(rows) / 2, _MANY_KINDS)
-        if varied or not short(held_out).any():
+        n_distinct = len(np.unique(expected, axis=0))
+        varied = n_distinct > min(len(some) / 2, _DISTINCT_COSTS_WITHOUT_TIES)
+        if varied or not underused(held_out).any():
             return held_out
         surcharges = np.minimum(held_out, capacity.surcharges(expected, weights))
     else:
         surcharges = capacity.surcharges(expected, weights)
-    for action in np.flatnonzero(short(surcharges)):
+    for action in np.flatnonzero(underused(surcharges)):
         warnings.warn(
             f"many rows look alike to the model, so row by row {model.actions.tolist()[action]!r}"
             f" goes to {used(surcharges)[action]:.1%} of them, not {capacity.share[action]:.1%};"
@@ -186,19 +191,20 @@ def _surcharges(
     return surcharges
 
 
-def _warn_if_useless(race: Race, model: FittedModel, *, stand_in: bool) -> None:
-    judge, losses = race.judge, race.winner.losses
+def _warn_if_useless(search: ModelSearch, model: FittedModel, *, stand_in: bool) -> None:
+    """Warn unless the winner beats a constant decision. A `stand_in`'s costs are not quoted."""
+    scorer, losses = search.scorer, search.winner.losses
     if not len(losses):
         return
-    mix, blind = judge.constant()
-    if lead(losses, blind) >= _CLEARLY:
+    action_shares, baseline = scorer.constant_baseline()
+    if paired_z_score(losses, baseline) >= _MIN_Z_OVER_CONSTANT:
         return
-    verdict = "no cheaper" if losses.sum() >= blind.sum() else "no cheaper, beyond chance,"
+    verdict = "no cheaper" if losses.sum() >= baseline.sum() else "no cheaper, beyond chance,"
     detail = ""
     if not stand_in:
         detail = (
-            f", {listing(model.actions[mix > 0].tolist())} ({judge.cost(losses):.4g} a row against"
-            f" {judge.cost(blind):.4g})"
+            f", {listing(model.actions[action_shares > 0].tolist())} ({scorer.cost(losses):.4g} a"
+            f" row against {scorer.cost(baseline):.4g})"
         )
     warnings.warn(
         f"on held-out rows the model is {verdict} than a constant decision{detail}. The columns"
@@ -207,15 +213,15 @@ def _warn_if_useless(race: Race, model: FittedModel, *, stand_in: bool) -> None:
     )
 
 
-def _warn_of_untried(race: Race) -> None:
-    untried: dict[str, dict[str, None]] = {}
-    for entry, record in race.records.items():
-        if record.status == "out of time":
-            untried.setdefault(entry.method.name, {})[entry.backend.name] = None
+def _warn_of_untried(search: ModelSearch) -> None:
+    untried = [one for one, result in search.results.items() if result.status == "out of time"]
+    backends: dict[str, dict[str, None]] = {}
+    for candidate in untried:
+        backends.setdefault(candidate.method.name, {})[candidate.backend.name] = None
     if untried:
-        named = "; ".join(f"{method} on {', '.join(on)}" for method, on in untried.items())
-        count = sum(record.status == "out of time" for record in race.records.values())
+        named = "; ".join(f"{method} on {', '.join(on)}" for method, on in backends.items())
         warnings.warn(
-            f"the time limit left {count} of {len(race.records)} candidates untried: {named}",
+            f"the time limit left {len(untried)} of {len(search.results)} candidates untried:"
+            f" {named}",
             stacklevel=4,
         )

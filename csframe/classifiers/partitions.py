@@ -1,23 +1,28 @@
-"""Training rows in a Dask frame, which no process ever holds whole.
+"""Fit and predict on a Dask frame, which no process ever holds whole.
 
-The search runs on a sample that favours the rows with most at stake. Its winner is then trained on
-shards, each a few partitions, by the workers that hold them, and those models are averaged.
+The search runs on an importance sample that favours the rows with most at stake. Its winner is then
+fitted on each shard, a few partitions, by the worker that holds it, and those models are averaged.
 Every shard gets all the rows of a rare class or category, at a part of their weight.
 """
 
 import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from csframe.classifiers.search.entries import Entry
+from csframe.classifiers.arguments import PriorsLike
+from csframe.classifiers.search.candidates import Candidate
+from csframe.classifiers.search.final import Refit
 from csframe.classifiers.strata import Strata, count_values, evenly_dealt
 from csframe.classifiers.training import TrainingSet, problem_of
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.costs import forms
+from csframe.costs.matrix import CostMatrix
 from csframe.costs.rows import RowCosts
 from csframe.costs.table import CostTable
 from csframe.data.columns import read
@@ -27,24 +32,30 @@ from csframe.data.table import Table, is_sparse
 from csframe.methods.backends.models import mean
 from csframe.models.fitted import FittedModel
 from csframe.protocols.methods import Problem
+from csframe.protocols.tasks import Model
 from csframe.utils.errors import InputError
 from csframe.utils.seeds import child_seed
 from csframe.utils.weights import standardised
 from csframe.utils.workers import Workers
 
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame as DaskFrame
+    from dask.dataframe import Series as DaskSeries
+    from pandas import DataFrame, Series
+
 _LABEL, _WEIGHT, _KEY = "csframe label", "csframe weight", "csframe key"
 _TEXT = "text"  # the column that a series of texts becomes
-_FEW_ROWS = 5_000  # so few are simply collected
-_SAMPLE = 100_000
-_MOST_ALWAYS_SHUFFLED = 250_000  # rows; so few are shuffled in no time
-_SHARD_SHARE = 0.12  # of a worker thread's free memory, for a shard's features
-_LIBRARIES = 450e6  # bytes of a worker's memory that are not free
-_UNKNOWN_MEMORY = 2**31
+_MAX_COLLECTED_ROWS = 5_000  # a frame this small is collected, and fitted in memory
+_SAMPLE_ROWS = 100_000
+_MAX_ALWAYS_SHUFFLED_ROWS = 250_000  # so few are shuffled in no time
+_SHARD_MEMORY_SHARE = 0.12  # of a worker thread's free memory, for a shard's features
+_LIBRARY_BYTES = 450e6  # of a worker's memory
+_DEFAULT_THREAD_BYTES = 2**31
 
-Encoded = tuple[Matrix, RowCosts] | None
+Encoded: TypeAlias = tuple[Matrix, RowCosts] | None
 
 
-def is_dask(X: Any) -> bool:
+def is_dask(X: object) -> bool:
     return "dask" in sys.modules and hasattr(X, "map_partitions")
 
 
@@ -52,18 +63,19 @@ def is_dask(X: Any) -> bool:
 class Sample:
     """Some `rows` of a `Partitions.frame`, and the number of the partition that each is from."""
 
-    rows: Any
+    rows: "DataFrame"
     partitions: Ints
 
 
 @dataclass(frozen=True)
 class Partitions:
-    """`frame` has the labels and weights beside the user's columns, and no row of weight 0.
+    """A Dask frame of training rows, with what one pass over it has counted.
 
-    With `bare`, X was a series of texts, which is the frame's one column.
+    `frame` has the labels and weights beside the user's columns, and no row of weight 0. With
+    `bare`, X was a series of texts, which is the frame's one column.
     """
 
-    frame: Any
+    frame: "DaskFrame"
     n_rows: int
     strata: Strata
     costs: CostTable
@@ -71,7 +83,14 @@ class Partitions:
     seed: int
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any, matrix: Any, seed: int) -> "Partitions":
+    def of(
+        cls,
+        X: "DaskFrame",
+        y: "DaskSeries",
+        weights: "DaskSeries | None",
+        matrix: CostMatrix | None,
+        seed: int,
+    ) -> "Partitions":
         import dask
 
         for name, column in {
@@ -86,22 +105,22 @@ class Partitions:
         bare = X.ndim == 1
         X = X.to_frame(_TEXT) if bare else X
         discrete = [name for name, dtype in X.dtypes.items() if dtype.kind in "OUbiu"]
-        parts = _joined(_beside, X[discrete], y, weights).to_delayed()
+        parts = _joined(_with_labels, X[discrete], y, weights).to_delayed()
         labels, counts = zip(*dask.compute(*map(dask.delayed(_count), parts)), strict=True)
         classes = forms.settle_classes(as_labels([*set().union(*labels)]), matrix)
         n_rows = sum(count for own in counts for count in own[_LABEL].values())
         if n_rows == 0:
             raise InputError("the Dask frame has no rows, or none with a sample weight above zero")
         strata = Strata.of(list(counts), _LABEL, _sample_share(n_rows))
-        frame = _joined(_weighted_beside, X, y, weights)
+        frame = _joined(_weighted_with_labels, X, y, weights)
         return cls(frame, n_rows, strata, CostTable.of(matrix, classes), bare, seed)
 
     @property
-    def few(self) -> bool:
-        return self.n_rows <= _FEW_ROWS
+    def fits_in_memory(self) -> bool:
+        return self.n_rows <= _MAX_COLLECTED_ROWS
 
     def sample(self) -> tuple[Any, RowCosts, Sample]:
-        """Some rows, weighted to stand for all: as an X, with their costs, and for `trainer`."""
+        """Draw rows weighted to stand for all: their X, their costs, and a record for `refitter`."""
         import dask
         import pandas as pd
 
@@ -110,12 +129,12 @@ class Partitions:
         drawn = dask.compute(*(dask.delayed(_draw)(terms, part, at) for at, part in parts))
         # An empty partition may have other types, to which it would convert the rest.
         rows = pd.concat(filter(len, drawn), ignore_index=True)
-        X, priced = self._priced(rows)
+        X, row_costs = self._with_costs(rows)
         partitions = np.repeat(np.arange(len(drawn)), [*map(len, drawn)])
-        return X[_TEXT] if self.bare else X, priced, Sample(rows, partitions)
+        return X[_TEXT] if self.bare else X, row_costs, Sample(rows, partitions)
 
-    def trainer(self, training: TrainingSet, sample: Sample) -> Any:
-        """A function that gives an entry's model of all the rows."""
+    def refitter(self, training: TrainingSet, sample: Sample) -> Callable[[Floats | None], Refit]:
+        """Given the prior ratio, the result fits candidates on every shard and averages them."""
         import dask
 
         dealt = self._shards(training, sample.partitions[training.origins])
@@ -128,22 +147,26 @@ class Partitions:
             for parts in dealt
         ]
 
-        def train(entries: list[Entry], prior_ratio: Floats | None) -> list[Any]:
-            work = dask.delayed((entries, prior_ratio), traverse=False)
+        def refit(
+            prior_ratio: Floats | None, candidates: list[Candidate]
+        ) -> list[Model | Exception]:
+            work = dask.delayed((candidates, prior_ratio), traverse=False)
             jobs = (dask.delayed(_train)(terms, work, at, *own) for at, own in enumerate(shards))
             trained = [models for models in dask.compute(*jobs) if models]
             return [mean(list(models)) for models in zip(*trained, strict=True)]
 
-        return train
+        return lambda prior_ratio: partial(refit, prior_ratio)
 
     def _shards(self, training: TrainingSet, partitions: Ints) -> list[list[Any]]:
-        """The rows shuffled into shards, or the partitions dealt out if that does as well."""
+        """The partitions of each shard. The rows are shuffled, unless they already lie at random."""
         problem = training.problem
         # Of a sparse matrix, the size is that of the cells that it stores.
         row_bytes = 8 * training.inputs.features.size / len(partitions)
-        count = max(2, int(np.ceil(self.n_rows * row_bytes / (_SHARD_SHARE * _thread_memory()))))
+        count = max(
+            2, int(np.ceil(self.n_rows * row_bytes / (_SHARD_MEMORY_SHARE * _thread_memory())))
+        )
         dealt = min(count, self.frame.npartitions)
-        worth_sparing = self.n_rows > _MOST_ALWAYS_SHUFFLED and 2 * dealt > count
+        worth_sparing = self.n_rows > _MAX_ALWAYS_SHUFFLED_ROWS and 2 * dealt > count
         if worth_sparing and evenly_dealt(
             problem.data.narrow.X, problem.y, partitions % dealt, dealt
         ):
@@ -153,51 +176,55 @@ class Partitions:
         keyed = self.frame.map_partitions(_keyed, self.seed, meta=meta)
         return [[part] for part in keyed.shuffle(_KEY, npartitions=count).to_delayed()]
 
-    def _priced(self, rows: Any) -> tuple[Any, RowCosts]:
+    def _with_costs(self, rows: "DataFrame") -> tuple[Any, RowCosts]:
         X = rows.drop(columns=[_LABEL, _WEIGHT, _KEY], errors="ignore")
         labels, weights = as_labels(rows[_LABEL]), rows[_WEIGHT]
         return X, RowCosts.of(labels, cost_matrix=self.costs, X=X, sample_weight=weights)
 
 
-def predict_lazily(model: FittedModel, X: Any, terms: dict[str, Any]) -> Any:
+def predict_lazily(model: FittedModel, X: "DaskFrame", priors: PriorsLike) -> "DaskSeries":
     """A Dask series of the model's decisions."""
     import dask
 
-    meta = _predict(X._meta, (model, terms))
-    return X.map_partitions(_predict, dask.delayed((model, terms), traverse=False), meta=meta)
+    meta = _predict(X._meta, (model, priors))
+    return X.map_partitions(_predict, dask.delayed((model, priors), traverse=False), meta=meta)
 
 
-def _predict(part: Any, work: tuple[FittedModel, dict[str, Any]]) -> Any:
+def _predict(part: "DataFrame", work: tuple[FittedModel, PriorsLike]) -> "Series":
     import pandas as pd
 
-    model, terms = work
-    chosen = model.run(model.inputs(part), n_jobs=1, **terms).actions if len(part) else slice(0)
+    model, priors = work
+    chosen = (
+        model.run(model.inputs(part), priors=priors, n_jobs=1).actions if len(part) else slice(0)
+    )
     return pd.Series(model.actions[chosen], part.index, model.actions.dtype, "prediction")
 
 
 def _sample_share(n_rows: int) -> float:
-    return 1.0 if n_rows <= _FEW_ROWS else min(0.4, _SAMPLE / n_rows)
+    return 1.0 if n_rows <= _MAX_COLLECTED_ROWS else min(0.4, _SAMPLE_ROWS / n_rows)
 
 
-def _joined(join: Any, X: Any, y: Any, weights: Any) -> Any:
-    return X.map_partitions(join, y, weights, meta=_beside(X._meta, y._meta, None))
+def _joined(
+    join: Callable[..., "DataFrame"], X: "DaskFrame", y: "DaskSeries", weights: "DaskSeries | None"
+) -> "DaskFrame":
+    return X.map_partitions(join, y, weights, meta=_with_labels(X._meta, y._meta, None))
 
 
-def _beside(X: Any, y: Any, weights: Any) -> Any:
+def _with_labels(X: "DataFrame", y: "Series", weights: "Series | None") -> "DataFrame":
     return X.assign(**{_LABEL: y.array, _WEIGHT: 1.0 if weights is None else weights.array})
 
 
-def _weighted_beside(X: Any, y: Any, weights: Any) -> Any:
-    return _weighted(_beside(X, y, weights))
+def _weighted_with_labels(X: "DataFrame", y: "Series", weights: "Series | None") -> "DataFrame":
+    return _weighted(_with_labels(X, y, weights))
 
 
-def _weighted(part: Any) -> Any:
+def _weighted(part: "DataFrame") -> "DataFrame":
     """The rows whose weight is not 0. A negative or missing weight stays, to be refused."""
     kept = (part[_WEIGHT] != 0).to_numpy(bool, na_value=True)
     return part if kept.all() else part[kept]
 
 
-def _count(part: Any) -> tuple[list[Any], dict[Any, Any]]:
+def _count(part: "DataFrame") -> tuple[list[Any], dict[Any, Any]]:
     """A partition's distinct labels, and the value counts of its rows that have a weight."""
     if part[_LABEL].hasnans:
         raise InputError("some labels in y are missing; label those rows or leave them out")
@@ -208,25 +235,26 @@ def _count(part: Any) -> tuple[list[Any], dict[Any, Any]]:
     return labels, counts | {_LABEL: by_label[by_label > 0].to_dict()}
 
 
-def _keyed(part: Any, seed: int, partition_info: Any = None) -> Any:
+def _keyed(part: "DataFrame", seed: int, partition_info: Any = None) -> "DataFrame":
+    """The partition with a random key for each row, by which to shuffle it."""
     rng = np.random.default_rng([seed, partition_info["number"]])
     return part.assign(**{_KEY: rng.integers(2**62, size=len(part))})
 
 
-def _draw(source: Partitions, part: Any, number: int) -> Any:
-    """Half of the chances are even, and half follow what a row's decision could cost."""
-    if source.few or not len(part):
+def _draw(source: Partitions, part: "DataFrame", number: int) -> "DataFrame":
+    """Sample a partition: half uniformly, and half in proportion to each row's range of costs."""
+    if source.fits_in_memory or not len(part):
         return part
-    X, priced = source._priced(part)
-    stakes = np.ptp(priced.costs[:, _best_actions(source.costs, X)], axis=1) * priced.weights
-    chances = _sample_share(source.n_rows) * (1 + stakes / (stakes.mean() or 1.0)) / 2
-    chances = np.clip(chances, source.strata.least_chances(part), 1)
-    kept = np.random.default_rng([source.seed, number]).random(len(part)) < chances
-    return part[kept].assign(**{_WEIGHT: (priced.weights / chances)[kept]})
+    X, row_costs = source._with_costs(part)
+    stakes = np.ptp(row_costs.costs[:, _best_actions(source.costs, X)], axis=1) * row_costs.weights
+    probabilities = _sample_share(source.n_rows) * (1 + stakes / (stakes.mean() or 1.0)) / 2
+    probabilities = np.clip(probabilities, source.strata.min_probabilities(part), 1)
+    kept = np.random.default_rng([source.seed, number]).random(len(part)) < probabilities
+    return part[kept].assign(**{_WEIGHT: (row_costs.weights / probabilities)[kept]})
 
 
-def _best_actions(costs: CostTable, X: Any) -> Ints:
-    """The cheapest actions for some class, at the rows' mean amounts. No dominated one is."""
+def _best_actions(costs: CostTable, X: "DataFrame") -> Ints:
+    """The actions that are the cheapest for some class, at the rows' mean amounts."""
     matrix = costs.constant
     for name, term in costs.terms.items():
         amounts = read.numbers(Table(X), name)
@@ -236,7 +264,7 @@ def _best_actions(costs: CostTable, X: Any) -> Ints:
 
 
 def _thread_memory() -> float:
-    """The least that a thread of the cluster has free."""
+    """The least memory, in bytes, that a thread of the cluster has free."""
     from distributed import get_client
 
     try:
@@ -244,31 +272,37 @@ def _thread_memory() -> float:
     except ValueError:  # no cluster, so Dask's own threads
         workers = ()
     limits = [(w["memory_limit"], w["nthreads"]) for w in workers if w["memory_limit"]]
-    free = (max(limit - _LIBRARIES, limit / 4) / threads for limit, threads in limits)
-    return min(free, default=_UNKNOWN_MEMORY)
+    free = (max(limit - _LIBRARY_BYTES, limit / 4) / threads for limit, threads in limits)
+    return min(free, default=_DEFAULT_THREAD_BYTES)
 
 
-def _encode_common(terms: tuple[Partitions, Schema], part: Any, n_shards: int) -> Encoded:
+def _encode_common(terms: tuple[Partitions, Schema], part: "DataFrame", n_shards: int) -> Encoded:
     """`_encode`, without the rare rows, which every shard gets from the sample."""
     rare = terms[0].strata.rare(part, n_shards)
     return _encode(terms, part[~rare] if rare.any() else part)
 
 
-def _encode(terms: tuple[Partitions, Schema], part: Any) -> Encoded:
+def _encode(terms: tuple[Partitions, Schema], part: "DataFrame") -> Encoded:
     """A partition's features, so that its frame can be dropped before the next is read."""
     source, schema = terms
     if not len(part):
         return None
     part = part.sort_values(_KEY) if _KEY in part else part  # a shuffle leaves any order
-    X, priced = source._priced(part)
+    X, row_costs = source._with_costs(part)
     with warnings.catch_warnings(action="ignore"):  # of categories that the sample lacked
-        return schema.transform(Table(X)), priced
+        return schema.transform(Table(X)), row_costs
 
 
-def _train(terms: tuple[Partitions, Schema], work: Any, number: int, *parts: Any) -> list[Any]:
+def _train(
+    terms: tuple[Partitions, Schema],
+    work: tuple[list[Candidate], Floats | None],
+    number: int,
+    *parts: Encoded,
+) -> list[Model]:
+    """Each candidate's model of one shard, which is made of `parts`."""
     from scipy import sparse
 
-    (source, schema), (entries, prior_ratio) = terms, work
+    (source, schema), (candidates, prior_ratio) = terms, work
     if not any(parts):
         return []
     features, rows = zip(*filter(None, parts), strict=True)
@@ -276,10 +310,10 @@ def _train(terms: tuple[Partitions, Schema], work: Any, number: int, *parts: Any
     y, costs, weights = map(
         np.concatenate, zip(*((p.y, p.costs, p.weights) for p in rows), strict=True)
     )
-    priced = replace(rows[0], y=y, costs=costs, weights=standardised(weights))
-    problem = problem_of(schema.data(X), priced, child_seed(source.seed, number))
+    row_costs = replace(rows[0], y=y, costs=costs, weights=standardised(weights))
+    problem = problem_of(schema.data(X), row_costs, child_seed(source.seed, number))
 
-    def train(workers: Workers[Problem], entry: Entry) -> Any:
-        return entry.train(workers, np.arange(len(y)), prior_ratio)
+    def train(workers: Workers[Problem], candidate: Candidate) -> Model:
+        return candidate.train(workers, np.arange(len(y)), prior_ratio)
 
-    return Workers(problem).map(train, entries)
+    return Workers(problem).map(train, candidates)

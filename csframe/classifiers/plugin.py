@@ -2,33 +2,35 @@
 
 from typing import Any
 
+from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
 from csframe.classifiers.expected import ByExpectedCost
-from csframe.classifiers.search.entries import Method
+from csframe.protocols.tasks import Settings
 from csframe.registry import registry
+from csframe.utils.aliases import CostsLike
 
 
 class PluginClassifier(ByExpectedCost):
-    """`method` names the trainer, and `method_params` holds its own arguments."""
+    """A classifier for the registered `Trainer` called `method`, made with `method_params`."""
 
     def __init__(
         self,
         *,
         method: str,
         method_params: dict[str, Any] | None = None,
-        backend: Any = None,
+        backend: BackendLike = None,
         backend_params: dict[str, Any] | None = None,
-        cost_matrix: Any = None,
+        cost_matrix: CostsLike = None,
         actions: list[Any] | None = None,
-        priors: Any = None,
-        capacity: dict[Any, float] | None = None,
+        priors: PriorsLike = None,
+        capacity: CapacityLike = None,
         columns: dict[Any, Any] | None = None,
         encoder: str = "ngrams",
         encoder_params: dict[str, Any] | None = None,
         tune: bool = True,
-        cv: Any = None,
+        cv: FoldsLike = None,
         sample: str | bool = "auto",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: SeedLike = None,
         verbose: bool = False,
     ) -> None:
         self._keep(locals())
@@ -42,5 +44,5 @@ class PluginClassifier(ByExpectedCost):
             name: value for name, value in super()._saved_settings().items() if name != "method"
         }
 
-    def _method(self, **settings: Any) -> Method | None:
-        return super()._method(**registry.as_settings("method", self.method_params))
+    def _method_settings(self) -> Settings:
+        return registry.as_settings("method", self.method_params)

@@ -1,50 +1,56 @@
-"""The classes and categories of a Dask frame, which its sample and its shards must all cover."""
+"""Stratify a Dask frame, so that its sample and its shards cover every class and category."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.trees import Matrix, dense
 
-_MOST_LEVELS = 1_000  # of a column, for its values to be counted
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
+
+_MAX_COUNTED_LEVELS = 1_000  # a column with more distinct values is not stratified
 _PEEKED_ROWS = 5_000
-_ROWS_OF_A_CLASS, _ROWS_OF_A_CATEGORY = 1_000, 100  # in the sample, if the frame has them
-_CATEGORIES_SHARE = 0.25  # the most that the rare categories together may add to the sample
-_ROWS_FOR_A_SHARD = 50  # of a class or a category, for a shard to learn it from its own
-_MOST_COMPARED_FEATURES = 100
-_TAILS = np.array([0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3])  # quantiles at which to bin
+_SAMPLE_ROWS_PER_CLASS, _SAMPLE_ROWS_PER_CATEGORY = 1_000, 100
+_MAX_RARE_CATEGORY_SHARE = 0.25  # of the sample, for all the rare categories together
+_MIN_ROWS_PER_SHARD = 50  # a class or category with fewer is given whole to every shard
+_MAX_COMPARED_FEATURES = 100
+_TAIL_QUANTILES = np.array([0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3])
 _FALSE_ALARM_RATE = 0.01
 _TOLERATED_RATIO = 1.25  # of a shard's rows of some kind to its fair share, or the reverse
 
 
-def count_values(part: Any, columns: Iterable[Any]) -> dict[Any, Any]:
+def count_values(part: "DataFrame", columns: Iterable[Any]) -> dict[Any, Any]:
     """A partition's value counts for each of `columns`; None for one with too many values."""
 
-    def counted(column: Any) -> Any:
+    def counted(column: "Series") -> dict[Hashable, int] | None:
         try:
-            if column.iloc[:_PEEKED_ROWS].nunique() > _MOST_LEVELS:
+            if column.iloc[:_PEEKED_ROWS].nunique() > _MAX_COUNTED_LEVELS:
                 return None
             counts = column.value_counts()
         except TypeError:  # its cells are lists or vectors
             return None
-        return counts[counts > 0].to_dict() if (counts > 0).sum() <= _MOST_LEVELS else None
+        return counts[counts > 0].to_dict() if (counts > 0).sum() <= _MAX_COUNTED_LEVELS else None
 
     return {name: counted(part[name]) for name in columns}
 
 
 @dataclass(frozen=True)
 class Strata:
-    """For the label and each column of few values: the `counts` of its values in the whole frame,
-    and the `quotas` of rows that the sample should have of each value."""
+    """The strata of the label and of each column with few values.
+
+    `counts` has each value's rows in the whole frame, and `quotas` the rows that the sample should
+    have of each value.
+    """
 
     counts: dict[Any, dict[Any, int]]
     quotas: dict[Any, float]
 
     @classmethod
-    def of(cls, parts: list[dict[Any, Any]], label: Any, sample_share: float) -> "Strata":
+    def of(cls, parts: list[dict[Any, Any]], label: str, sample_share: float) -> "Strata":
         """From each partition's `count_values`. The sample takes `sample_share` of the rows."""
         counts: dict[Any, dict[Any, int]] = {}
         for name in parts[0]:
@@ -52,30 +58,32 @@ class Strata:
                 total: dict[Any, int] = {}
                 for value, count in (item for part in parts for item in part[name].items()):
                     total[value] = total.get(value, 0) + count
-                if total and (name == label or len(total) <= _MOST_LEVELS):
+                if total and (name == label or len(total) <= _MAX_COUNTED_LEVELS):
                     counts[name] = total
         size = sample_share * sum(counts[label].values())
-        spare = _CATEGORIES_SHARE * size / max(1, len(counts) - 1)
-        quotas = {name: min(_ROWS_OF_A_CATEGORY, spare / len(own)) for name, own in counts.items()}
-        return cls(counts, quotas | {label: min(_ROWS_OF_A_CLASS, size / len(counts[label]))})
+        spare = _MAX_RARE_CATEGORY_SHARE * size / max(1, len(counts) - 1)
+        quotas = {
+            name: min(_SAMPLE_ROWS_PER_CATEGORY, spare / len(own)) for name, own in counts.items()
+        }
+        return cls(counts, quotas | {label: min(_SAMPLE_ROWS_PER_CLASS, size / len(counts[label]))})
 
-    def least_chances(self, rows: Any) -> Floats:
-        """Each row's least chance to be in the sample, for the quotas to be met."""
-        chances = np.zeros(len(rows))
+    def min_probabilities(self, rows: "DataFrame") -> Floats:
+        """Each row's least probability of being sampled, for the quotas to be met."""
+        probabilities = np.zeros(len(rows))
         for name, quota in self.quotas.items():
-            chances = np.fmax(chances, quota / self._sizes(rows, name))
-        return np.minimum(chances, 1)
+            probabilities = np.fmax(probabilities, quota / self._sizes(rows, name))
+        return np.minimum(probabilities, 1)
 
-    def rare(self, rows: Any, n_shards: int) -> Bools:
+    def rare(self, rows: "DataFrame", n_shards: int) -> Bools:
         """The rows of a class or category too small to share out. The sample has them all."""
         rare = np.zeros(len(rows), bool)
         for name, quota in self.quotas.items():
-            most = min(quota, _ROWS_FOR_A_SHARD * n_shards)
+            most = min(quota, _MIN_ROWS_PER_SHARD * n_shards)
             if min(self.counts[name].values()) <= most:
                 rare |= self._sizes(rows, name) <= most
         return rare
 
-    def _sizes(self, rows: Any, name: Any) -> Floats:
+    def _sizes(self, rows: "DataFrame", name: Hashable) -> Floats:
         """How many rows of the frame share each row's value; NaN where that is missing."""
         codes, values = rows[name].factorize()
         sizes = np.array([*(self.counts[name].get(value, np.nan) for value in values), np.nan])
@@ -94,7 +102,7 @@ def evenly_dealt(X: Matrix, y: Ints, shards: Ints, n_shards: int) -> bool:
     shares = np.bincount(shards, minlength=n_shards) / len(shards)
     if shares.max() > 2 * shares.min():  # the shards' models count alike
         return False
-    features = (dense(X[:, [at]])[:, 0] for at in range(min(X.shape[1], _MOST_COMPARED_FEATURES)))
+    features = (dense(X[:, [at]])[:, 0] for at in range(min(X.shape[1], _MAX_COMPARED_FEATURES)))
     least, n_tests = 1.0, 0
     for bins in (0, *map(_bins, features)):
         kinds = np.unique(bins * (y.max() + 1) + y, return_inverse=True)[1]
@@ -115,6 +123,6 @@ def evenly_dealt(X: Matrix, y: Ints, shards: Ints, n_shards: int) -> bool:
 def _bins(feature: Floats) -> Ints:
     """A bin for each value if there are few, or else quantile bins that are narrow in the tails."""
     edges = np.unique(feature)
-    if len(edges) > _MOST_LEVELS:
-        edges = np.nanquantile(feature, [*_TAILS, 0.5, *(1 - _TAILS[::-1]), 1.0])
+    if len(edges) > _MAX_COUNTED_LEVELS:
+        edges = np.nanquantile(feature, [*_TAIL_QUANTILES, 0.5, *(1 - _TAIL_QUANTILES[::-1]), 1.0])
     return np.searchsorted(edges, feature)

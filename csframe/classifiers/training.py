@@ -1,4 +1,4 @@
-"""The door: the user's rows, labels and costs become a `Problem`, once."""
+"""Input validation for `fit`: the user's rows, labels and costs become a `Problem`, once."""
 
 import re
 import warnings
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from csframe.classifiers.arguments import FoldsLike
 from csframe.core.jit import Floats, Ints
 from csframe.core.transform import regrets
 from csframe.costs import forms
@@ -19,31 +20,33 @@ from csframe.data.rows import same_length
 from csframe.data.table import Table
 from csframe.decisions.priors import shares_of
 from csframe.models.fitted import Training
-from csframe.models.inputs import Inputs, Source, as_table
+from csframe.models.inputs import Inputs, Source, as_table, plain_cells
 from csframe.protocols import Data
 from csframe.protocols.methods import Problem
 from csframe.utils import counts, folds
+from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.copies import copy_groups, fingerprints
 from csframe.utils.errors import InputError, listing
 from csframe.utils.weights import standardised, weighted_rows
 
-_SAMPLE = 64
-_MOST_FINGERPRINTS = 20_000
-_WIDEST_REGRET_RATIO = 1e24  # of the largest regret to a typical one, for float32 to hold both
+_BACKGROUND_ROWS = 64  # that a model keeps for `explain`
+_MAX_FINGERPRINTS = 20_000
+_MAX_REGRET_RATIO = 1e24  # of the largest regret to a typical one, for float32 to hold both
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """`origins` gives, for each row of the `problem`, the position of the user's that it is.
+    """The validated training rows: the `problem` that methods learn from, and how it was encoded.
 
     Rows of weight 0 are left out before anything is learned, even the columns' kinds, and the rows
-    of a frequency table are repeated. `given_y` has the classes of all the user's rows.
+    of a frequency table are repeated. So `origins` gives each problem row's position among the
+    user's rows, and `given_y` has the classes of all the user's rows.
 
-    The `problem` holds the rows' costs in half the memory, so `priced` has its own only where it
-    has matrices too.
+    The `problem` holds the rows' costs as float32. To save memory, `row_costs` keeps its own copy
+    only if it has a matrix for each row.
     """
 
-    priced: RowCosts
+    row_costs: RowCosts
     schema: Schema
     source: Source | None
     inputs: Inputs
@@ -54,33 +57,41 @@ class TrainingSet:
 
     @classmethod
     def of(
-        cls, X: Any, priced: RowCosts, *, raw: bool, seed: int, spread: bool, **reading: Any
+        cls,
+        X: TableLike,
+        row_costs: RowCosts,
+        *,
+        raw: bool,
+        seed: int,
+        spread: bool,
+        **schema_settings: Any,
     ) -> "TrainingSet":
-        """With `raw` the backend reads X itself. `reading` is for the schema.
+        """Learn the schema of X and encode it. `schema_settings` are for `Schema.fit`.
 
-        With `spread`, the rows of a frequency table are repeated, for folds to share out.
+        With `raw`, the backend reads X itself. With `spread`, the rows of a frequency table are
+        repeated, so that every fold gets some of each.
         """
-        table, costs = as_table(X) if raw else Table(X), priced.table
-        same_length(X=table.n_rows, y=len(priced.y))
+        table, costs = as_table(X) if raw else Table(X), row_costs.table
+        same_length(X=table.n_rows, y=len(row_costs.y))
         withheld = costs.outcomes if costs else []
-        given_y, origins = priced.y, weighted_rows(priced.y, priced.weights)
+        given_y, origins = row_costs.y, weighted_rows(row_costs.y, row_costs.weights)
         some = len(origins) < len(given_y)
         if some:
-            table, priced = (
+            table, row_costs = (
                 Table(table.take(origins)),
-                priced.take(origins, priced.weights[origins]),
+                row_costs.take(origins, row_costs.weights[origins]),
             )
         try:
             with warnings.catch_warnings(action="ignore") if raw else warnings.catch_warnings():
-                schema = Schema.fit(table, withheld, seed=seed, **reading)
+                schema = Schema.fit(table, withheld, seed=seed, **schema_settings)
                 features = schema.transform(table)
         except InputError as error:
             if some and table.origin is None and re.search(r"\brow \d", str(error)):
                 raise InputError(f"{error} (rows of weight 0 are not counted)") from None
             raise
-        if len(priced.classes) < 2:
+        if len(row_costs.classes) < 2:
             raise InputError(
-                f"y has only 1 class, {listing(priced.classes.tolist())}; add rows of another, or"
+                f"y has only 1 class, {listing(row_costs.classes.tolist())}; add rows of another, or"
                 " name the others in a labelled cost matrix"
             )
         source = Source.of(X, withheld) if raw else None
@@ -89,26 +100,33 @@ class TrainingSet:
         inputs = Inputs(features, amounts, native[origins] if native and some else native)
         outcomes = {name: read.numbers(table, name) for name in withheld}
 
-        data, weights = schema.data(features), priced.weights
-        repeats = counts.repeats(data.X, _categories(data), priced.y, weights) if spread else None
-        priced = replace(priced, weights=standardised(weights))
+        data, weights = schema.data(features), row_costs.weights
+        repeats = (
+            counts.repeats(data.X, _categories(data), row_costs.y, weights) if spread else None
+        )
+        row_costs = replace(row_costs, weights=standardised(weights))
         if repeats is not None:
             rows = np.repeat(np.arange(len(repeats)), repeats)
             inputs, outcomes = inputs[rows], {k: v[rows] for k, v in outcomes.items()}
-            priced, origins = priced.take(rows, (priced.weights / repeats)[rows]), origins[rows]
+            row_costs, origins = (
+                row_costs.take(rows, (row_costs.weights / repeats)[rows]),
+                origins[rows],
+            )
         data = Data(inputs.source) if raw else schema.data(inputs.features)
-        problem = problem_of(data, priced, seed)
-        if priced.matrices is None:
-            priced = replace(priced, costs=np.empty((0, problem.n_actions)))
-        return cls(priced, schema, source, inputs, outcomes, problem, origins, given_y)
+        problem = problem_of(data, row_costs, seed)
+        if row_costs.matrices is None:
+            row_costs = replace(row_costs, costs=np.empty((0, problem.n_actions)))
+        return cls(row_costs, schema, source, inputs, outcomes, problem, origins, given_y)
 
-    def splits(self, cv: Any, X: Any, groups: Any) -> tuple[list[folds.Fold], Ints | None]:
-        """The folds, and a number for each row's group. By default, that is its copies."""
-        y, n_given = self.priced.y, len(self.given_y)
+    def splits(
+        self, cv: FoldsLike, X: TableLike, groups: LabelsLike
+    ) -> tuple[list[folds.Fold], Ints | None]:
+        """The folds, and each row's group. Without `groups`, duplicate rows make a group."""
+        y, n_given = self.row_costs.y, len(self.given_y)
         if groups is not None and len(groups) != n_given:
             raise InputError(f"groups has {len(groups):,} entries, and there are {n_given:,} rows")
-        ours = isinstance(cv, Integral) and groups is None
-        copies = copies_in(self.schema.data(self.inputs.features)) if ours else None
+        own_folds = isinstance(cv, Integral) and groups is None
+        copies = copies_in(self.schema.data(self.inputs.features)) if own_folds else None
         own = None if groups is None else np.asarray(groups)[self.origins]
         if folds.splits_any_rows(cv):
             splits = folds.from_cv(cv, self.inputs.features, y, own, self.problem.seed, copies)
@@ -118,23 +136,38 @@ class TrainingSet:
         return splits, copies if own is None else np.unique(own, return_inverse=True)[1]
 
     def summary(self) -> Training:
-        priced, features = self.priced, self.inputs.features
+        """What the fitted model keeps of these rows."""
+        row_costs, features = self.row_costs, self.inputs.features
         rng = np.random.default_rng(self.problem.seed)
-        drawn = rng.choice(len(priced.y), _SAMPLE, p=priced.weights / priced.weights.sum())
+        drawn = rng.choice(
+            len(row_costs.y), _BACKGROUND_ROWS, p=row_costs.weights / row_costs.weights.sum()
+        )
         sample = self.inputs[drawn]
-        lowest = np.sort(fingerprints(features))[:_MOST_FINGERPRINTS].copy()
-        shares = shares_of(priced.y, priced.weights, len(priced.classes))
-        return Training(1 + int(np.count_nonzero(np.diff(self.origins))), shares, sample, lowest)
+        lowest = np.sort(fingerprints(features))[:_MAX_FINGERPRINTS].copy()
+        shares = shares_of(row_costs.y, row_costs.weights, len(row_costs.classes))
+        n_rows = 1 + int(np.count_nonzero(np.diff(self.origins)))
+        cells = None if sample.source is None else plain_cells(sample.source)
+        return Training(n_rows, shares, sample, lowest, cells)
 
 
-def price(X: Any, y: Any, cost_matrix: Any, costs: Any, actions: Any, weights: Any) -> RowCosts:
-    """`fit`'s arguments, as the cost of each action on each row."""
+def row_costs_of(
+    X: TableLike,
+    y: LabelsLike,
+    cost_matrix: CostsLike,
+    costs: CostsLike,
+    actions: LabelsLike,
+    weights: NumbersLike,
+) -> RowCosts:
+    """Validate the arguments of `fit`, and give the cost of each action on each row."""
     table, labels = as_table(X), as_labels(y)
     same_length(X=table.n_rows, y=len(labels))
     matrix = forms.as_matrix(cost_matrix, costs, actions)
     return RowCosts.of(
         labels, cost_matrix=matrix, costs=costs, X=table, actions=actions, sample_weight=weights
     )
+
+
+price = row_costs_of
 
 
 def copies_in(data: Data, counts: Floats | None = None) -> Ints | None:
@@ -150,27 +183,30 @@ def _regrets(costs: Floats) -> Floats:
     """The regrets, with any so large that it can only mean "never" lowered to fit in float32."""
     excess = regrets(costs)
     positive = excess > 0
-    if excess.max() / _WIDEST_REGRET_RATIO > excess.min(where=positive, initial=np.inf):
+    if excess.max() / _MAX_REGRET_RATIO > excess.min(where=positive, initial=np.inf):
         least = excess.min(axis=1, where=positive, initial=np.inf)
         typical = np.quantile(least[np.isfinite(least)], 0.5, method="lower")
-        np.minimum(excess, float(typical) * _WIDEST_REGRET_RATIO, out=excess)
+        np.minimum(excess, float(typical) * _MAX_REGRET_RATIO, out=excess)
     return excess
 
 
-def problem_of(data: Data, priced: RowCosts, seed: int) -> Problem:
-    excess = _regrets(priced.costs)
+def problem_of(data: Data, row_costs: RowCosts, seed: int) -> Problem:
+    """The problem of those features and costs, with the regrets scaled to at most 1."""
+    excess = _regrets(row_costs.costs)
     unit = float(excess.max()) or 1.0
     excess /= unit
-    plain = priced.table is not None and not priced.table.terms
+    plain = row_costs.table is not None and not row_costs.table.terms
     return Problem(
         data=data,
-        y=priced.y,
-        n_classes=len(priced.classes),
+        y=row_costs.y,
+        n_classes=len(row_costs.classes),
         regrets=excess.astype(np.float32),
         unit=unit,
-        floor=priced.costs.min(axis=1),
-        weights=priced.weights,
-        matrices=priced.table.constant[None] if priced.table and plain else priced.matrices,
-        by_class=priced.actions is priced.classes,
+        floor=row_costs.costs.min(axis=1),
+        weights=row_costs.weights,
+        matrices=row_costs.table.constant[None]
+        if row_costs.table and plain
+        else row_costs.matrices,
+        by_class=row_costs.actions is row_costs.classes,
         seed=seed,
     )

@@ -1,1 +1,1 @@
-"""The methods that csframe ships. Each is a `Trainer`, as a stranger's would be."""
+"""The learning algorithms. Each is a `Trainer` or an `Estimator`, just as a plugin's would be."""

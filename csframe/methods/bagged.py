@@ -1,4 +1,4 @@
-"""A bag of any backend."""
+"""The probability estimator `bagged`."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,9 @@ from csframe.utils.workers import Workers
 
 
 class Bagged:
-    wide = True  # its backend is shown what suits it
+    """Bagging of any backend by the Bayesian bootstrap, with `n_estimators` members."""
+
+    wide = True  # the features are narrowed later, if the backend needs that
 
     def __init__(self, backend: GuardedBackend, n_estimators: int = 10) -> None:
         self.learner = backend
@@ -27,9 +29,9 @@ class Bagged:
         return Bag(models, doubt=1 / (len(task.y) + 2))
 
     def _fit_member(self, workers: Workers[Task], member: int) -> Model:
-        """The Bayesian bootstrap: every row keeps some weight, so no member loses a class.
+        """Fit one member on random weights. Every row keeps some, so no member loses a class.
 
-        A row's draw follows from its position, so one more label changes no other row's weight.
+        A row's weight follows from its position, so one more label changes no other row's weight.
         """
         task = workers.shared
         seed = child_seed(task.seed, member)
@@ -40,7 +42,7 @@ class Bagged:
 
 @dataclass(frozen=True)
 class Bag:
-    """The members' mean. A share `doubt` goes to all classes alike, so none is ruled out."""
+    """The members' mean probabilities, smoothed: the share `doubt` goes to all classes alike."""
 
     models: list[Model]
     doubt: float

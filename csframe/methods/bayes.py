@@ -1,17 +1,18 @@
-"""The Bayes rule's half of the work: to estimate the classes' probabilities."""
+"""The trainer of `bayes`. It estimates class probabilities; `decisions` applies the rule."""
 
 from dataclasses import replace
 from typing import Any
 
 from csframe.methods.backends.estimator import ConfiguredEstimator
+from csframe.methods.backends.guard import GuardedBackend
 from csframe.protocols.methods import Job, Problem, Recipe
 from csframe.utils.errors import InputError
 
-_FEW_ROWS = 3_000
+_MAX_ROWS_FOR_THREE_RECIPES = 3_000
 
 
 class Bayes:
-    """The backend's own scores, for the search to calibrate; or else a named `estimator`'s."""
+    """Fits the backend, whose logits the search then calibrates; or else a named `estimator`."""
 
     kind = "multiclass"
 
@@ -19,7 +20,7 @@ class Bayes:
         self.estimator, self.tune = estimator, tune
         self.gives = "logits" if estimator is None else "probabilities"
 
-    def recipes(self, problem: Problem, backend: Any) -> list[Recipe]:
+    def recipes(self, problem: Problem, backend: GuardedBackend) -> list[Recipe]:
         if problem.matrices is None:
             raise InputError(
                 "bayes weighs the costs under every class, and (n, K) costs give only those under"
@@ -33,7 +34,7 @@ class Bayes:
         return [Recipe(candidate) for candidate in backend.candidates(kind)]
 
     def in_auto(self, problem: Problem, main: bool) -> int:
-        return 3 if len(problem.y) <= _FEW_ROWS or problem.n_classes == 2 else 2
+        return 3 if len(problem.y) <= _MAX_ROWS_FOR_THREE_RECIPES or problem.n_classes == 2 else 2
 
     def train(self, job: Job) -> Any:
         return job.map(self._fit, [job.problem.n_classes])[0]

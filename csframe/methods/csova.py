@@ -8,13 +8,15 @@ from csframe.protocols.tasks import Model
 
 
 class CSOVA(Reduction):
+    """A binary model for each action, whose score falls as the action's expected cost rises."""
+
     kind = "binary"
 
     def learn(self, job: Job) -> Model:
         return column_stack(job.map(self._fit_action, range(job.problem.n_actions)))
 
     def _fit_action(self, job: Job, k: int) -> Model:
-        """A row has both labels, so that the score falls as the action's expected cost rises."""
+        """Fit action k's model. A row may appear under both labels, each with its own weight."""
         weights = csova_weights(job.problem.regrets[job.rows], k)
         at, labels = weights.nonzero()
         return self.fit_task(

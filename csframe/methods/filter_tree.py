@@ -1,8 +1,7 @@
-"""The filter tree: a knockout among the actions."""
+"""The filter tree (Beygelzimer, Langford and Ravikumar): a knockout among the actions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ Match = tuple[range, range]
 
 
 def rounds(n_actions: int) -> Iterator[list[Match]]:
-    """The matches of a knockout, round by round, each between two runs of actions."""
+    """The matches of a knockout, round by round. Each is between two ranges of actions."""
     size = 1
     while size < n_actions:
         yield [
@@ -29,7 +28,7 @@ def rounds(n_actions: int) -> Iterator[list[Match]]:
 
 @dataclass(frozen=True)
 class Knockout:
-    """A model for each match, in the order of `rounds`."""
+    """A fitted filter tree. `matches` has a score for each match, in the order of `rounds`."""
 
     matches: Model
     n_actions: int
@@ -50,13 +49,15 @@ class Knockout:
 
 
 class FilterTree(Reduction):
+    """Trains the matches from the first round up, so each sees the winners of those before it."""
+
     kind = "binary"
 
     def learn(self, job: Job) -> Knockout:
         """Train each match on the two winners below it, weighted by their difference in cost."""
         n_actions = job.problem.n_actions
-        # For each run of actions, by its first: the action that has won it so far on each row.
-        winners: dict[int, Any] = {k: k for k in range(n_actions)}
+        # Keyed by the first action of each range: the action that has won it so far on each row.
+        winners: dict[int, Ints | int] = {k: k for k in range(n_actions)}
         models = []
         for matches in rounds(n_actions):
             entrants = [(b.start, winners[a.start], winners[b.start]) for a, b in matches]
@@ -69,7 +70,8 @@ class FilterTree(Reduction):
     def restore(self, state: State) -> Knockout:
         return Knockout(**state)
 
-    def _fit_match(self, job: Job, match: tuple[int, Any, Any]) -> tuple[Model, Ints]:
+    def _fit_match(self, job: Job, match: tuple[int, Ints | int, Ints | int]) -> tuple[Model, Ints]:
+        """The match's model, and its winner on each row."""
         problem, rows, (number, left, right) = job.problem, job.rows, match
         saving = problem.regrets[rows, left] - problem.regrets[rows, right]
         labels = (saving > 0).astype(np.int8)

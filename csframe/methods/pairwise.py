@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.pairs import pair_weights, thin, wap_values
 from csframe.core.trees import Trees
 from csframe.methods import rare
+from csframe.methods.backends.guard import GuardedBackend
 from csframe.methods.backends.models import CERTAIN, ColumnStack, Mean, column_stack, mean
 from csframe.methods.backends.views import EncodedModel
 from csframe.methods.reduction import Reduction
@@ -23,27 +23,27 @@ from csframe.protocols.tasks import Model, State, Task
 from csframe.utils import limits
 from csframe.utils.errors import InputError
 
-# Thinning leaves a pair this many rows of other classes for each of its own, or at least _FEWEST.
-_OTHERS = 0.8
-_FEWEST = 500
-_DISCOUNT = 0.15  # the weight, beside 1, at which tuning tries the other classes' rows
-_LEAN = 0.35
-_MOST_TRIAL_ACTIONS = 12  # past this, tuning looks at the pairs among _TRIAL_ACTIONS of them
+# docs/benchmarks/costs.md measures the effect of these values.
+_OTHER_ROWS_PER_OWN = 0.8  # that sampling leaves a pair
+_MIN_OTHER_ROWS = 500
+_OTHER_ROWS_WEIGHT = 0.15  # which tuning tries beside their full weight of 1
+_BIAS_SHARE = 0.35  # of the log-ratio of weights, in `cost_bias`
+_MAX_TRIAL_ACTIONS = 12  # past this, tuning looks only at the pairs among _TRIAL_ACTIONS of them
 _TRIAL_ACTIONS = 9
-# A search is quick on fewer actions, and on more it looks at only some of them.
-_BLENDED = range(4, _MOST_TRIAL_ACTIONS + 1)
-_MOST_RIVAL_PAIRS = 100  # in `auto`, where the Bayes rule can run
+# With fewer actions a search is quick, and with more it looks at only some of them.
+_BLENDED_ACTION_COUNTS = range(4, _MAX_TRIAL_ACTIONS + 1)
+_MAX_PAIRS_BESIDE_BAYES = 100  # with more, `auto` leaves CSOVO out if the Bayes rule can run
 
 
 class CSOVO(Reduction):
-    """With `tune` and `sample` off it is the textbook algorithm.
+    """Cost-sensitive one-versus-one (Lin, 2014). Without `tune` and `sample` it is the paper's.
 
-    A pair's own rows are those for which one of its actions is the cheapest. With `sample` it sees
-    only some of the other rows, weighted to stand for them all. A recipe's `others` scales their
-    weight: below 1 that is biased, but spends the learner on the pair's own boundary.
+    A pair's "own" rows are those for which one of its two actions is the cheapest. With `sample`, a
+    pair gets an importance sample of the other rows. A recipe's setting `others` scales their
+    weight. Below 1 that is biased, but it focuses the learner on the pair's own boundary.
 
-    With many pairs a search takes long. If the backend has `extremes`, a `blend` of the two
-    takes its place.
+    With many pairs a hyperparameter search takes long. If the backend has `extremes`, the setting
+    `blend` replaces the search by a weighted mean of a sharp and a smooth model.
     """
 
     kind = "binary"
@@ -53,10 +53,10 @@ class CSOVO(Reduction):
         self.tune = tune
 
     def values(self, problem: Problem) -> Floats:
-        """(n, A): a pair learns from the difference between its two."""
+        """The (n, A) values whose difference gives a pair its labels and weights."""
         return self.regrets(problem)
 
-    def recipes(self, problem: Problem, backend: Any) -> list[Recipe]:
+    def recipes(self, problem: Problem, backend: GuardedBackend) -> list[Recipe]:
         if (pairs := _count_pairs(problem)) > limits.PAIRS:
             raise InputError(
                 f"{problem.n_actions} classes make {pairs:,} pairs, and the limit is"
@@ -67,27 +67,27 @@ class CSOVO(Reduction):
         # On sparse numbers a booster's random cuts can miss a threshold, so a search checks them.
         dense = isinstance(problem.data.narrow.X, np.ndarray)
         actions = undominated(self.regrets(problem))
-        if self.sample and len(actions) in _BLENDED and backend.extremes and dense:
+        if self.sample and len(actions) in _BLENDED_ACTION_COUNTS and backend.extremes and dense:
             return [Recipe(settings={"blend": True})]
         # Other classes' rows reach a pair only if a row has two different costs above its lowest.
         values = self.values(problem)[:, actions]
         graded = self.sample and ((values > 0) & (values < values.max(axis=1)[:, None])).any()
         return [
             Recipe(candidate, settings)
-            for settings in ([{"others": _DISCOUNT}, {"others": 1.0}] if graded else [{}])
+            for settings in ([{"others": _OTHER_ROWS_WEIGHT}, {"others": 1.0}] if graded else [{}])
             for candidate in backend.candidates(self.kind)
         ]
 
     def in_auto(self, problem: Problem, main: bool) -> int:
-        few = _count_pairs(problem) <= _MOST_RIVAL_PAIRS
+        few = _count_pairs(problem) <= _MAX_PAIRS_BESIDE_BAYES
         if problem.matrices is not None or problem.data.has_text:
             return int(main and few)
         return 6 if main else 3
 
     def trial(self, problem: Problem) -> Problem:
-        """With many actions: some of them, on the rows for which one of those is the cheapest."""
+        """With many actions, tune on a few of them, and on the rows where one of those is cheapest."""
         needed = np.unique(problem.regrets.argmin(axis=1))
-        if len(needed) <= _MOST_TRIAL_ACTIONS:
+        if len(needed) <= _MAX_TRIAL_ACTIONS:
             return problem
         some = np.sort(np.random.default_rng(problem.seed).choice(needed, _TRIAL_ACTIONS, False))
         regrets = np.ascontiguousarray(problem.regrets[:, some])
@@ -111,7 +111,7 @@ class CSOVO(Reduction):
         return Vote(column_stack(blends), count)
 
     def widen(self, model: Model | None, actions: Ints, n_actions: int) -> Vote:
-        """An action that was left out loses to every other, by a constant score."""
+        """Add the pairs of the actions that were left out. Those lose, by a constant score."""
         assert model is None or isinstance(model, Vote)
         pairs, kept = list(combinations(range(n_actions), 2)), np.isin(range(n_actions), actions)
         learned = np.flatnonzero([kept[i] and kept[j] for i, j in pairs])
@@ -134,18 +134,20 @@ class CSOVO(Reduction):
         return self._fit(job, *self._task(job, pair), job.settings.get("others", 1.0))
 
     def _fit_extremes(self, job: Job, pair: tuple[int, int]) -> tuple[Model, Model, float]:
-        """A sharp model, for the boundary; a smooth one, which heeds the costs; and its errors."""
+        """A sharp model for the boundary, a smooth one for the costs, and the latter's errors."""
         task, own = self._task(job, pair)
         sharp, smooth = (replace(job, backend=job.backend.using(c)) for c in job.backend.extremes)
         second = rare.fit(smooth, task)
-        return self._fit(sharp, task, own, _DISCOUNT), second, _errors(second, task, own)
+        return self._fit(sharp, task, own, _OTHER_ROWS_WEIGHT), second, _errors(second, task, own)
 
     def _held_out_errors(self, job: Job, pair: tuple[int, int]) -> float:
         """The `_errors` of a sharp model on a quarter of the pair's rows, learned on the rest."""
         task, own = self._task(job, pair)
         held = np.random.default_rng(task.seed).permutation(len(own)) % 4 == 0
         sharp = replace(job, backend=job.backend.using(job.backend.extremes[0]))
-        model = self._fit(sharp, replace(task, weights=task.weights * ~held), own, _DISCOUNT)
+        model = self._fit(
+            sharp, replace(task, weights=task.weights * ~held), own, _OTHER_ROWS_WEIGHT
+        )
         return _errors(model, task, own & held)
 
     def _task(self, job: Job, pair: tuple[int, int]) -> tuple[Task, Bools]:
@@ -158,21 +160,24 @@ class CSOVO(Reduction):
         task = job.task("binary", rows, labels, weights, key=pair)
         own = np.minimum(values[rows, i], values[rows, j]) == 0
         share = task.weights[~own]
-        target = max(_FEWEST, int(_OTHERS * np.count_nonzero(own)))
+        target = max(_MIN_OTHER_ROWS, int(_OTHER_ROWS_PER_OWN * np.count_nonzero(own)))
         if self.sample and np.count_nonzero(share) > target:
             share = thin(share, target, np.random.default_rng(task.seed).random(len(share)))
         task.weights[~own] = share
         return task, own
 
     def _fit(self, job: Job, task: Task, own: Bools, others: float) -> Model:
+        """Fit one pair, with the weight of the rows that are not its `own` scaled by `others`."""
         task = replace(task, weights=np.where(own, 1.0, others) * task.weights)
         model = self.fit_task(job, task)
         if self.tune and self.sample:
-            return _with_bias(model, cache(partial(lean, model, task, own)))
+            return _with_bias(model, cache(partial(cost_bias, model, task, own)))
         return model
 
 
 class WAP(CSOVO):
+    """Weighted all-pairs: CSOVO on the values of `wap_values` in place of the costs."""
+
     def values(self, problem: Problem) -> Floats:
         if "wap" not in problem._derived:
             problem._derived["wap"] = wap_values(problem.regrets)
@@ -183,8 +188,10 @@ class WAP(CSOVO):
 
 
 class OVO(CSOVO):
+    """Plain one-versus-one: CSOVO on 0/1 costs."""
+
     def regrets(self, problem: Problem) -> Floats:
-        """0 for the row's class, or else for the action that suits that class best; else 1."""
+        """0 for the row's class (or for the action that is cheapest in that class), and else 1."""
         if "ovo" not in problem._derived:
             right = np.arange(problem.n_classes)
             if not problem.by_class:
@@ -197,9 +204,9 @@ class OVO(CSOVO):
         return 0
 
     def trial(self, problem: Problem) -> Problem:
-        """It ignores the costs in tuning too."""
-        blind = {"unit": 1.0, "floor": np.zeros(len(problem.y)), "matrices": None}
-        return super().trial(replace(problem, regrets=self.values(problem), **blind))  # type: ignore[arg-type]
+        """Tune on 0/1 costs too."""
+        zero_one = {"unit": 1.0, "floor": np.zeros(len(problem.y)), "matrices": None}
+        return super().trial(replace(problem, regrets=self.values(problem), **zero_one))  # type: ignore[arg-type]
 
 
 def _smooth_weight(errors: float) -> float:
@@ -218,20 +225,22 @@ def _with_bias(model: Model, bias: Callable[[], float]) -> Model:
     return model
 
 
-def lean(model: Model, task: Task, own: Bools) -> float:
-    """What to add to the scores of trees that separate their rows, and so ignore their weights.
+def cost_bias(model: Model, task: Task, own: Bools) -> float:
+    """A bias towards the side of a pair whose rows weigh more.
 
-    It is part of the log-ratio of the two sides' weights: the more, the better they separate.
+    Trees that separate their training rows ignore the weights, and so the costs. The bias restores
+    a part of the log-ratio of the two sides' mean weights: the more, the better the trees separate.
     """
     sides = _sides(task, own)
     if not all(map(len, sides)):
         return 0.0
     ratio = task.weights[sides[1]].mean() / task.weights[sides[0]].mean()
     separation = max(0.0, 1 - _errors(model, task, own)) ** 8
-    return float(_LEAN * separation * np.clip(np.log(ratio), -5, 5))
+    return float(_BIAS_SHARE * separation * np.clip(np.log(ratio), -5, 5))
 
 
 def _sides(task: Task, own: Bools) -> list[Ints]:
+    """The pair's own rows of each label."""
     return [np.flatnonzero(own & (task.y == label) & (task.weights > 0)) for label in (0, 1)]
 
 

@@ -1,4 +1,4 @@
-"""What the reductions share: they learn only about the actions that a decision could take.
+"""The base class of the reductions, which handles dominated actions and prohibitive costs.
 
 A learner that is given a cost of 1e9 beside costs of 1 sees nothing but the large one. So dominated
 actions are left out, and a prohibitive cost is lowered to one that can be learned, provided that
@@ -21,13 +21,13 @@ from csframe.utils.folds import stratified
 from csframe.utils.workers import Workers
 
 # What a prohibitive regret is lowered to, as multiples of the largest ordinary one, in order.
-_CEILINGS = 4.0, 40.0
+_CEILING_MULTIPLES = 4.0, 40.0
 _CHECK_FOLDS = 4
-_LEAST_RECALL = 0.8
+_MIN_RISKY_RECALL = 0.8
 
 
 class Reduction(ABC):
-    """A method that turns costs into weighted problems for the backend. Subclasses `learn`."""
+    """A method that turns costs into weighted tasks for the backend. A subclass defines `learn`."""
 
     def __init__(self, sample: bool = True) -> None:
         self.sample = sample
@@ -41,7 +41,7 @@ class Reduction(ABC):
         ordinary = largest_ordinary(regrets, actions)
         if ordinary is None:
             return self.learn_among(job, actions)
-        for ceiling in np.multiply(_CEILINGS, ordinary).tolist():
+        for ceiling in np.multiply(_CEILING_MULTIPLES, ordinary).tolist():
             if self._separates(job, actions, ceiling, regrets > ordinary):
                 return self.learn_among(job, actions, ceiling)
         # Only an action that is never prohibitive is sure to be safe in the others' place.
@@ -53,11 +53,11 @@ class Reduction(ABC):
         """The method itself: a model with a score for each of the job's actions, two at least."""
 
     def regrets(self, problem: Problem) -> Floats:
-        """The regrets that the method goes by, (n, A)."""
+        """The (n, A) regrets that the method learns from."""
         return problem.regrets
 
     def learn_among(self, job: Job, actions: Ints, ceiling: float = np.inf) -> Model:
-        """A model of all the actions that takes only `actions`, learned on regrets to `ceiling`."""
+        """A model that takes only `actions`, learned on regrets that are capped at `ceiling`."""
         problem = job.problem
         if len(actions) == problem.n_actions and ceiling == np.inf:
             return self.learn(job)
@@ -72,7 +72,7 @@ class Reduction(ABC):
         return self.widen(model, actions, problem.n_actions)
 
     def widen(self, model: Model | None, actions: Ints, n_actions: int) -> Model:
-        """Scores for all the actions, from a model of some `actions`: None if there is just one."""
+        """Extend a model of some `actions` to them all. `model` is None if there is just one."""
         if model is None:
             return Trees.constant(CERTAIN * (np.arange(n_actions) == actions[0]))
         return model if len(actions) == n_actions else AllClassesModel(model, actions, n_actions)
@@ -82,6 +82,7 @@ class Reduction(ABC):
         return np.asarray(output.argmax(axis=1))
 
     def fit_task(self, job: Job, task: Task) -> Model:
+        """Fit the backend, with undersampling for a very rare class if `sample` allows it."""
         return rare.fit(job, task) if self.sample else job.fit(task)
 
     def _separates(self, job: Job, actions: Ints, ceiling: float, prohibitive: Bools) -> bool:
@@ -98,4 +99,4 @@ class Reduction(ABC):
                 return False
         best = self.regrets(problem)[job.rows].argmin(axis=1)
         risky = np.isin(best, np.flatnonzero(prohibitive.any(axis=0)))
-        return bool((made == best)[risky].sum() >= _LEAST_RECALL * risky.sum())
+        return bool((made == best)[risky].sum() >= _MIN_RISKY_RECALL * risky.sum())

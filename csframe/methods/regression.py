@@ -16,10 +16,10 @@ from csframe.protocols.tasks import Model, State
 
 @dataclass(frozen=True)
 class Costs:
-    """`scale` times the sum of each action's regret and the `floor` that all of them share.
+    """A fitted regression. A cost is `scale` times the action's regret plus the row's `floor`.
 
-    `prohibitive`, (2, A), has a threshold and a value for each action. A regret that is predicted
-    above the first stands for the second, which was lowered for training.
+    `prohibitive`, (2, A), has a threshold and a value for each action whose costs were capped for
+    training. A regret that is predicted above the threshold is replaced by the value.
     """
 
     regrets: Model
@@ -40,11 +40,13 @@ class Costs:
 
 
 class Regression(Reduction):
+    """Fits a regressor for each action's regret, and one for the row's lowest cost."""
+
     kind = "regression"
     gives = "costs"
 
     def in_auto(self, problem: Problem, main: bool) -> int:
-        """It stands in for the Bayes rule where the costs rule that out."""
+        """It enters only in place of the Bayes rule, which (n, A) costs rule out."""
         return 3 if problem.matrices is None else 0
 
     def learn(self, job: Job) -> Costs:

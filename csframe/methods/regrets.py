@@ -5,12 +5,12 @@ import numpy as np
 from csframe.core.jit import Floats, Ints
 
 PROHIBITIVE_RATIO = 999.0  # the least ratio of a prohibitive regret to the next lower one
-_LEAST_ORDINARY_SHARE = 0.05  # of the positive regrets; fewer are mere ties in all but rounding
+_MIN_ORDINARY_SHARE = 0.05  # of the positive regrets; fewer are taken for rounding errors
 _SCREENING_ROWS = 100
 
 
 def undominated(regrets: Floats) -> Ints:
-    """The actions but those for which another is never more expensive, and sometimes cheaper."""
+    """The actions that no other dominates, by being sometimes cheaper and never more expensive."""
     kept, first = np.ones(regrets.shape[1], bool), regrets[:_SCREENING_ROWS]
     for action, column in enumerate(regrets.T):
         rivals = np.flatnonzero((first <= first[:, [action]]).all(axis=0))
@@ -33,6 +33,6 @@ def largest_ordinary(regrets: Floats, actions: Ints) -> float | None:
     ranked = np.sort(regrets[regrets > 0])
     for at in np.flatnonzero(ranked[1:] > PROHIBITIVE_RATIO * ranked[:-1]):
         worst = regrets.max(axis=1, where=regrets <= ranked[at], initial=0)
-        if at + 1 >= _LEAST_ORDINARY_SHARE * len(ranked) and ranked[at + 1] > worst.sum():
+        if at + 1 >= _MIN_ORDINARY_SHARE * len(ranked) and ranked[at + 1] > worst.sum():
             return float(ranked[at])
     return None

@@ -1,4 +1,4 @@
-"""The fitted pairs of a pairwise method."""
+"""The model of a pairwise method: a classifier for each pair of actions, and their vote."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ from csframe.protocols.tasks import Model, State
 
 @dataclass(frozen=True)
 class Vote:
-    """The fitted pairs, in the order of `csframe.core.votes`."""
+    """`pairs` gives a score for each pair, in the order of `csframe.core.votes`."""
 
     pairs: Trees | ColumnStack
     n_actions: int
@@ -27,6 +27,7 @@ class Vote:
 
     @cached_property
     def sides(self) -> tuple[Ints, Ints]:
+        """The first and the second action of each pair. A positive score favours the second."""
         first, second = np.triu_indices(self.n_actions, 1)
         return first.copy(), second.copy()
 
@@ -54,6 +55,7 @@ class Vote:
         return for_steps(votes, scores.size + 10)(scores, self.n_actions)
 
     def _ask_in_batches(self, models: list[Model], X: Matrix) -> Floats:
+        """The pair scores that the vote needs, and NaN for the rest, from models of any kind."""
         scores = np.full((X.shape[0], len(models)), np.nan)
         defeats = np.zeros((self.n_actions, X.shape[0]))
         played, found = np.zeros(defeats.shape, np.int64), np.empty(X.shape[0], np.int64)

@@ -1,1 +1,1 @@
-"""A fitted model, which needs no scikit-learn, and the steps that make one."""
+"""The fitted model, which predicts and explains without scikit-learn."""

@@ -1,4 +1,4 @@
-"""All that a fit leaves behind, and the way from new rows to decisions."""
+"""The fitted model: all that a fit leaves behind, and the path from new rows to decisions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -21,31 +21,45 @@ from csframe.decisions.step import Decisions, by_model, joined
 from csframe.models.inputs import Inputs, Source, as_table
 from csframe.models.outcomes import Outcome, estimates
 from csframe.protocols.output_kind import OutputKind
+from csframe.protocols.tasks import State
+from csframe.utils.aliases import CostsLike, TableLike
 from csframe.utils.blocks import in_blocks, over_blocks
 from csframe.utils.errors import InputError
 
 
 @dataclass(frozen=True)
 class Training:
-    """What is kept of the training rows: the classes' `shares`, and a random `sample`.
+    """What a model keeps of its training rows.
 
-    `fingerprints` are the lowest of the rows' hashes, sorted and with their repeats.
+    - `shares`: the classes' shares, from which a label shift correction starts.
+    - `sample`: a few random rows, which are the background of `explain`. If the backend reads the
+      user's own X, `source_cells` holds those rows in a form that can be saved.
+    - `fingerprints`: the lowest of the rows' hashes, sorted and with their repeats, by which
+      `evaluate` recognises training rows.
     """
 
     n_rows: int
     shares: Floats
     sample: Inputs
     fingerprints: Ints
+    source_cells: State | None = None
 
 
 @dataclass(frozen=True)
 class FittedModel:
-    """It is made in one step, so a failed fit changes nothing.
+    """A fitted classifier. It is immutable and made in one step, so a failed fit changes nothing.
 
-    The `decider` `gives` "scores", "costs" or "probabilities", as a `Trainer`'s model does. A
-    `reserve`, as (gives, model), stands in for one of scores where expected costs are needed.
-    `costs` is None after a fit on per-row costs, and the Bayes rule may then have their `typical`
-    matrix. `notes` holds what the search found.
+    The field names are those of the file format.
+
+    - `decider`: the predictor. `gives` is the value of its `OutputKind`.
+    - `reserve`: a fallback model, as (gives, predictor). It serves a predictor that gives only
+      scores wherever expected costs are needed.
+    - `costs`: the cost matrix, or None after a fit on per-row costs. The Bayes rule may then use
+      their mean cost matrix, `typical`.
+    - `surcharges`: the shadow prices that keep decisions within `capacity`.
+    - `outcomes`: regressions of the cost columns that are not known when deciding.
+    - `source`: the form of X, if the backend reads the user's own.
+    - `notes`: the leaderboard, and the order in which the user listed classes and actions.
     """
 
     classes: NDArray[Any]
@@ -82,8 +96,8 @@ class FittedModel:
 
     @property
     def weighs_costs(self) -> bool:
-        """Whether it, or else its reserve, can decide under new costs and priors."""
-        return "probabilities" in (self.gives, self.reserve and self.reserve[0])
+        """Whether it, or else its fallback model, can decide under new costs and priors."""
+        return any(kind.has_probabilities for kind, _ in self._predictors)
 
     @property
     def action_order(self) -> list[Any]:
@@ -105,7 +119,7 @@ class FittedModel:
             return self.surcharges
         return np.where(closed, np.inf, 0.0 if self.surcharges is None else self.surcharges)
 
-    def limits(self, capacity: Any = None) -> dict[Any, float]:
+    def limits(self, capacity: Mapping[Any, float] | None = None) -> dict[Any, float]:
         """A batch's `capacity`, and the model's own share for each action that it leaves out."""
         if capacity is not None:
             Capacity.read(capacity, self.actions)
@@ -128,18 +142,20 @@ class FittedModel:
             (None if self.training is None else self.training.shares, shape[:1]),
             (self.surcharges, shape[1:]),
         ]
-        for gives, model in filter(None, [(self.gives, self.decider), self.reserve]):
-            width = {"scores": shape[1], "costs": shape[1], "probabilities": shape[0]}[gives]
+        for kind, model in self._predictors:
+            if kind.needs_calibration:
+                raise ValueError("its scores are not calibrated")
             if not self.reads_source:
-                predict = model.predict_proba if gives == "probabilities" else model.predict
-                parts.append((predict(self.schema.blank()), (1, width)))
+                output = kind.predict(model, self.schema.blank())
+                parts.append((output, (1, kind.width(shape[0], shape[1]))))
         if len(shape) != 2 or any(a is not None and a.shape != wanted for a, wanted in parts):
             raise ValueError("its parts disagree on the number of classes")
 
-    def matrix_of(self, cost_matrix: Any) -> CostMatrix | None:
-        """A new cost matrix. A bare one has the columns that `build` was given as `actions`.
+    def matrix_of(self, cost_matrix: CostsLike) -> CostMatrix | None:
+        """Read a cost matrix that is given after the fit.
 
-        But a square one is for the classes, even if those `actions` were others.
+        The columns of a bare array are the `actions` that `build` was given. But if those were not
+        the classes, a square array is taken to be for the classes.
         """
         named = isinstance(cost_matrix, CostMatrix | Mapping) or hasattr(cost_matrix, "columns")
         if named or (cells := np.array(cost_matrix, object)).ndim != 2:
@@ -150,9 +166,9 @@ class FittedModel:
         fits = len(order) == cells.shape[1] and (of_classes or not square)
         return CostMatrix(cost_matrix, actions=order if fits else None)
 
-    def with_costs(self, cost_matrix: Any) -> "FittedModel":
+    def with_costs(self, cost_matrix: CostsLike) -> "FittedModel":
         """The same probabilities under other costs, which may have other actions."""
-        model = self._able("take new costs", "probabilities")
+        model = self._with_probabilities("take new costs")
         table = CostTable.of(self.matrix_of(cost_matrix), self.classes)
         if lacking := set(table.unknowns) - {(one.column, one.actual) for one in self.outcomes}:
             raise InputError(
@@ -162,30 +178,35 @@ class FittedModel:
             )
         return replace(model, actions=table.actions, costs=table, surcharges=None)
 
-    def under(self, costs: Any, priors: Any = None) -> tuple["FittedModel", Any]:
-        """The model under a new cost matrix, and None; or as it is, and the per-row costs."""
+    def under(self, costs: CostsLike, priors: object = None) -> tuple["FittedModel", Any]:
+        """Apply the `costs` of a call, and return the model and any per-row costs.
+
+        A cost matrix gives a new model and None. Per-row costs give this model and themselves.
+        """
         if costs is None or forms.is_per_row(costs):
             self.check_order(costs, priors)
             return self, costs
         self.check_order(None, priors)
         return self.with_costs(costs), None
 
-    def check_order(self, costs: Any, priors: Any = None) -> None:
+    def check_order(self, costs: CostsLike, priors: object = None) -> None:
         """Warn of bare per-row costs or priors that may follow the cost matrix's listed order."""
         if listed := self.notes.get("listed_order"):
             warn_of_order(listed, costs, priors)
 
-    def deciding(self, costs: Any, priors: Any, capacity: Any) -> "FittedModel":
-        """The model that decides under these terms of `run`: this one, or its reserve.
+    def deciding(
+        self, costs: CostsLike, priors: object, capacity: Mapping[Any, float] | None
+    ) -> "FittedModel":
+        """The model that `run` decides with under these arguments: this one, or its fallback.
 
-        If the rows are one batch that must fit into a capacity, it is without its surcharges.
+        A batch with its own `capacity` is allocated exactly, so the model loses its surcharges.
         """
         model, new = self, costs is not None or priors is not None
         if new:
             purpose = f"take new {'priors' if costs is None else 'costs'}"
-            model = self._able(purpose, "probabilities")
+            model = self._with_probabilities(purpose)
         elif capacity:
-            model = self._able("keep to a capacity", "costs", "probabilities")
+            model = self._with_expected_cost("keep to a capacity")
         if capacity:
             return model.uncapped()
         if not self.capacity or not (new or self.surcharges is None):
@@ -203,13 +224,14 @@ class FittedModel:
         """The same without its capacity."""
         return replace(self, capacity=None, surcharges=None)
 
-    def inputs(self, X: Any, owner: str = "the model") -> Inputs:
+    def inputs(self, X: TableLike, owner: str = "the model") -> Inputs:
+        """Encode the rows of X, with any cost columns. `owner` is the model's name in errors."""
         inputs = self.features_of(X, owner)
         if self.costs is None or not self.costs.terms or not self.weighs_costs:
             return inputs
         return replace(inputs, amounts=self.costs.amounts(as_table(X)))
 
-    def features_of(self, X: Any, owner: str = "the model") -> Inputs:
+    def features_of(self, X: TableLike, owner: str = "the model") -> Inputs:
         """The inputs without the cost columns, which probabilities do not need."""
         table = as_table(X) if self.reads_source else Table(X)
         source = None if self.source is None else self.source.rows(X)
@@ -220,11 +242,11 @@ class FittedModel:
         self,
         inputs: Inputs,
         *,
-        costs: Any = None,
-        priors: Any = None,
-        capacity: Any = None,
+        costs: CostsLike = None,
+        priors: object = None,
+        capacity: Mapping[Any, float] | None = None,
         weights: Floats | None = None,
-        n_jobs: Any = None,
+        n_jobs: int | None = None,
     ) -> Decisions:
         """Decide the rows. `costs` is a matrix for each of them, in `action_order`.
 
@@ -251,20 +273,29 @@ class FittedModel:
         actions, prices = allocate(decisions.expected_cost, room, weights, preferred)
         return replace(decisions, actions=actions, shadow_prices=prices)
 
-    def scores(self, inputs: Inputs, *, n_jobs: Any = None, **terms: Any) -> Floats:
-        """(n, A), highest for the action that a row would get alone. `terms` are those of `run`."""
-        if self.gives == "scores" and all(term is None for term in terms.values()):
+    def scores(
+        self,
+        inputs: Inputs,
+        *,
+        costs: CostsLike = None,
+        priors: object = None,
+        n_jobs: int | None = None,
+    ) -> Floats:
+        """A score for each action, (n, A), highest for the action that a row would get alone."""
+        if not self.has_expected_cost and costs is None and priors is None:
             X = inputs.X
             return in_blocks(
                 lambda at: self.decider.predict(X[at]), len(inputs), self._width, n_jobs
             )
-        expected = self.run(inputs, n_jobs=n_jobs, **terms).expected_cost
+        expected = self.run(inputs, costs=costs, priors=priors, n_jobs=n_jobs).expected_cost
         assert expected is not None
         return -expected if self.charges is None else -expected - self.charges
 
-    def probabilities(self, inputs: Inputs, *, priors: Any = None, n_jobs: Any = None) -> Floats:
-        """(n, K), under `priors`, or else those that it was built with."""
-        model, X = self._able("give them", "probabilities"), inputs.X
+    def probabilities(
+        self, inputs: Inputs, *, priors: object = None, n_jobs: int | None = None
+    ) -> Floats:
+        """The class probabilities, (n, K), under `priors` or else those that it was built with."""
+        model, X = self._with_probabilities("give them"), inputs.X
         raw = in_blocks(
             lambda at: model.decider.predict_proba(X[at]), len(inputs), model._width, n_jobs
         )
@@ -272,8 +303,8 @@ class FittedModel:
             raw, model._prior_ratio if priors is None else model.prior_ratio_for(priors)
         )
 
-    def prior_ratio_for(self, priors: Any) -> Floats:
-        """The factors that move the decider's probabilities to `priors`."""
+    def prior_ratio_for(self, priors: object) -> Floats:
+        """The label shift correction: the factors that move the probabilities to `priors`."""
         return shares.prior_ratio(
             shares.read_priors(priors, self.classes), self.trained_shares, self.classes
         )
@@ -295,28 +326,36 @@ class FittedModel:
     def _width(self) -> int:
         """The cells that a row may take: a score for each pair, or else a cost matrix."""
         count = len(self.actions)
-        return count**2 // 2 if self.gives == "scores" else count * len(self.classes)
+        return count * len(self.classes) if self.has_expected_cost else count**2 // 2
 
-    def _able(self, purpose: str, *gives: str) -> "FittedModel":
-        if self.gives in gives:
-            return self
-        if self.reserve is not None and self.reserve[0] in gives:
-            return replace(self, gives=self.reserve[0], decider=self.reserve[1], reserve=None)
-        lacks, others = "expected costs", "'auto', 'bayes' or 'regression'"
-        if "costs" not in gives:
-            lacks, others = "probabilities", "'bayes'"
-        raise InputError(
-            f"this model does not decide by {lacks}, so it cannot {purpose}; fit it again, or use"
-            f" the method {others}"
-        )
+    @property
+    def _predictors(self) -> list[tuple[OutputKind, Any]]:
+        """The predictor, then any fallback, each after its kind."""
+        fallback = [(OutputKind(self.reserve[0]), self.reserve[1])] if self.reserve else []
+        return [(self.output_kind, self.decider), *fallback]
+
+    def _with_probabilities(self, purpose: str) -> "FittedModel":
+        """This model or its fallback, whichever has probabilities. `purpose` is for the error."""
+        if not self.weighs_costs:
+            raise _lacking("probabilities", purpose, "'bayes'")
+        return self if self.has_probabilities else self._fallback()
+
+    def _with_expected_cost(self, purpose: str) -> "FittedModel":
+        if not any(kind.has_expected_cost for kind, _ in self._predictors):
+            raise _lacking("expected costs", purpose, "'auto', 'bayes' or 'regression'")
+        return self if self.has_expected_cost else self._fallback()
+
+    def _fallback(self) -> "FittedModel":
+        assert self.reserve is not None
+        return replace(self, gives=self.reserve[0], decider=self.reserve[1], reserve=None)
 
     def _decide(
         self, inputs: Inputs, matrices: Floats | None, prior_ratio: Floats | None
     ) -> Decisions:
-        if self.gives == "probabilities":
+        if self.has_probabilities:
             matrices = self._matrices(inputs) if matrices is None else matrices
             return by_model(self.decider, inputs.X, matrices, prior_ratio, self.charges)
-        if self.gives == "costs":
+        if self.has_expected_cost:
             expected = self.decider.predict(inputs.X)
             charged = expected if self.charges is None else expected + self.charges
             return Decisions(charged.argmin(axis=1), expected)
@@ -325,6 +364,7 @@ class FittedModel:
         return Decisions(self.decider.predict(inputs.X).argmax(axis=1))
 
     def _matrices(self, inputs: Inputs) -> Floats:
+        """The cost matrices of rows that came without any."""
         if self.costs is not None:
             return self.costs.matrices(inputs.amounts, estimates(self.outcomes, inputs.features))
         if self.typical is None:
@@ -333,3 +373,10 @@ class FittedModel:
                 " rows: call predict(X, costs=...)"
             )
         return self.typical
+
+
+def _lacking(output: str, purpose: str, methods: str) -> InputError:
+    return InputError(
+        f"this model does not decide by {output}, so it cannot {purpose}; fit it again, or use the"
+        f" method {methods}"
+    )

@@ -1,6 +1,7 @@
-"""The expected value of an outcome, such as a gift's size, given the row and its class.
+"""Regressions of outcomes: cost columns, such as a gift's size, that are unknown when deciding.
 
-Costs are linear in an outcome, so that is all that the Bayes rule needs of it.
+Costs are linear in an outcome, so the Bayes rule needs only its expected value, given the row and
+its class.
 """
 
 from dataclasses import dataclass
@@ -21,13 +22,13 @@ _BACKENDS = (
     ("lightgbm", {"num_leaves": 8, "learning_rate": 0.05, "colsample_bytree": 0.7}),
     ("logistic", {"C": 0.01}),
 )
-_FEWEST_ROWS = 30  # for anything but their mean
-_LEAST_SHARE = 0.02
+_MIN_REGRESSION_ROWS = 30  # with fewer, the estimate is their mean
+_MIN_STACKING_WEIGHT = 0.02
 
 
 @dataclass(frozen=True)
 class Regressor:
-    """A model of an outcome or of its logarithm, in units of `scale` about `center`."""
+    """A model of a standardised outcome, or of its logarithm if `logged`, clipped to `bounds`."""
 
     model: Model
     center: float
@@ -43,7 +44,7 @@ class Regressor:
 
 @dataclass(frozen=True)
 class Outcome:
-    """The `column`'s expected value for a row of the class `actual`: a weighted sum."""
+    """The expected value of `column` in the class `actual`: a weighted sum of regressors."""
 
     column: str
     actual: int
@@ -57,7 +58,7 @@ class Outcome:
 
 
 def estimates(outcomes: list[Outcome], X: Matrix) -> dict[tuple[str, int], Floats]:
-    """For `CostTable.matrices`."""
+    """Each outcome's expected value for the rows of X, keyed as `CostTable.matrices` needs."""
     return {(outcome.column, outcome.actual): outcome.predict(X) for outcome in outcomes}
 
 
@@ -77,20 +78,25 @@ def fit_outcomes(
         task = Task(
             "regression", workers.shared, rows, values[column][rows], weights[rows], 2, seed
         )
-        outcome, held_out[column, actual] = _stack(workers, task, splits, column, actual)
+        outcome, held_out[column, actual] = _stack_by_least_squares(
+            workers, task, splits, column, actual
+        )
         outcomes.append(outcome)
     return outcomes, held_out
 
 
-def _stack(
+def _stack_by_least_squares(
     workers: Workers[Data], task: Task, splits: list[Fold], column: str, actual: int
 ) -> tuple[Outcome, Floats]:
-    """Regressors and the plain mean, weighted by least squares on rows that they did not see."""
+    """Stack several regressors and the mean, by non-negative least squares on out-of-fold rows.
+
+    The out-of-fold estimate for every row is returned too.
+    """
     from scipy.optimize import nnls
 
     n_rows = task.data.X.shape[0]
     mean = float(np.average(task.y, weights=task.weights)) if len(task.y) else 0.0
-    if len(task.y) < _FEWEST_ROWS or np.ptp(task.y) == 0 or not splits:
+    if len(task.y) < _MIN_REGRESSION_ROWS or np.ptp(task.y) == 0 or not splits:
         return Outcome(column, actual, mean, [], []), np.full(n_rows, mean)
 
     # Money is skewed, and its logarithm is easier to learn.
@@ -98,18 +104,20 @@ def _stack(
     fit = partial(_fit, task.rows, task.y, task.weights, task.seed)
     trials = list(product(kinds, [train for train, _ in splits]))
     fitted = iter(workers.map(fit, trials, "Estimating outcomes"))
-    guesses = np.full((n_rows, len(kinds) + 1), mean)
+    predictions = np.full((n_rows, len(kinds) + 1), mean)
     for at, (_, test) in product(range(len(kinds)), splits):
-        guesses[test, at] = next(fitted).predict(task.data.X[test])
+        predictions[test, at] = next(fitted).predict(task.data.X[test])
 
     root = np.sqrt(task.weights)
-    shares = nnls(guesses[task.rows] * root[:, None], task.y * root)[0]
-    shares[shares < _LEAST_SHARE] = 0.0
-    constant = mean - float(np.average(guesses[task.rows, :-1] @ shares[:-1], weights=task.weights))
+    shares = nnls(predictions[task.rows] * root[:, None], task.y * root)[0]
+    shares[shares < _MIN_STACKING_WEIGHT] = 0.0
+    constant = mean - float(
+        np.average(predictions[task.rows, :-1] @ shares[:-1], weights=task.weights)
+    )
     used = np.flatnonzero(shares[:-1])
     regressors = workers.map(fit, [(kinds[at], task.rows) for at in used], "Estimating outcomes")
     outcome = Outcome(column, actual, constant, shares[used].tolist(), regressors)
-    return outcome, constant + guesses[:, :-1] @ shares[:-1]
+    return outcome, constant + predictions[:, :-1] @ shares[:-1]
 
 
 def _fit(

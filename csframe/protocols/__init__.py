@@ -1,8 +1,8 @@
-"""What plugins implement, and what they are handed.
+"""The interfaces that plugins implement, and the objects that they are given.
 
-Each protocol has one or two required members. Optional ones are listed in its docstring, and
-later versions only add to those. A plugin that needs a later version than 1 says so with a
-module-level `CSFRAME_PROTOCOL`.
+Each protocol has one or two required members. Optional ones are listed in its docstring, and later
+versions only add to those. A plugin that needs a later version than 1 says so with a module-level
+`CSFRAME_PROTOCOL`.
 """
 
 from csframe.core.trees import Trees, dense

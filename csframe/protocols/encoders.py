@@ -1,4 +1,4 @@
-"""What turns free text into features."""
+"""The protocols of text encoders, which turn free text into features."""
 
 from typing import Protocol
 
@@ -6,7 +6,7 @@ from csframe.core.trees import Matrix
 
 
 class TextModel(Protocol):
-    """What an encoder fits. Optional: `state() -> State`, with the encoder's `restore`."""
+    """A fitted encoder. Optional: `state() -> State`, for saving, with the encoder's `restore`."""
 
     def transform(self, texts: list[str]) -> Matrix:
         """A row for each text, of about unit length: a dense array, or a sparse matrix of terms.

@@ -1,16 +1,17 @@
-"""What methods are handed, and what they give."""
+"""The protocols of cost-sensitive methods, and the objects that they are given."""
 
 import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Literal, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from csframe.core.jit import Floats, Ints
-from csframe.protocols.tasks import Data, Model, Task
+from csframe.protocols.tasks import Data, Model, Settings, Task, TaskKind
+from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.seeds import child_seed
 from csframe.utils.workers import Workers
 
@@ -20,14 +21,15 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class Problem:
-    """Rows to learn from, as plain arrays, whatever form the user's columns and costs had.
+    """The training rows as plain arrays, whatever form the user's columns and costs had.
 
-    `y` holds class numbers below `n_classes`. `regrets`, (n, A), is what each action costs over the
-    row's cheapest, scaled to at most 1: in money a cost is `floor + unit * regret`. Its rounding to
-    float32 is what makes a model the same, bit for bit, in cents as in dollars. `by_class` says
-    whether the actions are the classes. `matrices` is None where a row's costs are known only
-    under its true class. `weights` are the user's sample weights over their median; rows of weight
-    0 are left out.
+    - `y`: class numbers below `n_classes`.
+    - `regrets`, (n, A): what each action costs over the row's cheapest, scaled to at most 1. In
+      money a cost is `floor + unit * regret`. Regrets are rounded to float32, which makes a model
+      the same, bit for bit, in cents as in dollars.
+    - `weights`: the user's sample weights over their median. Rows of weight 0 are left out.
+    - `matrices`: the cost matrices, or None if a row's costs are known only under its true class.
+    - `by_class`: whether the actions are the classes.
     """
 
     data: Data
@@ -46,7 +48,7 @@ class Problem:
         return int(self.regrets.shape[1])
 
     def matrices_of(self, rows: Ints) -> Floats:
-        """The rows' cost matrices, (1, K, A) or (n, K, A); failing those, each class's mean."""
+        """The rows' cost matrices, (1, K, A) or (n, K, A); without any, each class's mean costs."""
         matrices = self._mean_matrix if self.matrices is None else self.matrices
         return matrices if len(matrices) == 1 else matrices[rows]
 
@@ -66,15 +68,15 @@ class Problem:
 
 @dataclass(frozen=True)
 class Recipe:
-    """One way to train: settings for the `backend`, and `settings` of the method's own."""
+    """A hyperparameter setting: some for the `backend`, and `settings` of the method's own."""
 
-    backend: dict[str, Any] = field(default_factory=dict)
-    settings: dict[str, Any] = field(default_factory=dict)
+    backend: Settings = field(default_factory=dict)
+    settings: Settings = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Job:
-    """One training of one recipe, on some `rows` of the `problem`: all of them, or a fold's.
+    """A request to train one recipe on some `rows` of the `problem`: all of them, or a fold's.
 
     `settings` are the recipe's own. `backend` has the recipe's settings and the user's.
     """
@@ -82,7 +84,7 @@ class Job:
     _workers: Workers[Problem]
     backend: Any
     rows: Ints
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: Settings = field(default_factory=dict)
     _prior_ratio: Floats | None = None
     _deadline: float = math.inf
 
@@ -92,7 +94,7 @@ class Job:
 
     def task(
         self,
-        kind: Literal["binary", "multiclass", "regression"],
+        kind: TaskKind,
         rows: Ints,
         y: Floats,
         weights: Floats | float = 1.0,
@@ -109,7 +111,7 @@ class Job:
         return Task(kind, problem.data, rows, y, weights, n_classes, seed, threads, self._deadline)
 
     def fit(self, task: Task) -> Model:
-        """The backend's model. Any task will do: zero weights, one label, or no rows at all."""
+        """Fit the backend. The task may have zero weights, one label, or no rows at all."""
         if time.time() > self._deadline:
             raise TimeoutError
         model: Model = self.backend.fit(task)
@@ -121,7 +123,9 @@ class Job:
         return self._workers.map(partial(_within, terms, function), items, "Fitting")
 
 
-def _within(terms: dict[str, Any], function: Callable[[Job, I], R], workers: Any, item: I) -> R:
+def _within(
+    terms: dict[str, Any], function: Callable[[Job, I], R], workers: Workers[Problem], item: I
+) -> R:
     return function(Job(workers, **terms), item)
 
 
@@ -132,15 +136,16 @@ class Trainer(Protocol):
     and a place in `auto`. An argument named `tune` or `sample` is given the user's. Optional:
 
     - `kind`: the kind of task that it gives the backend. By default "multiclass".
-    - `gives`: what its model's `predict` means. "scores", the default, has a column for each
-      action, and the highest wins. "costs" are those columns' expected costs, in money. "logits"
-      has a column for each class; csframe calibrates them out of fold and takes the Bayes rule.
-      With "probabilities" it gives a `ProbabilityModel`, which is taken as it is.
-    - `recipes(problem, backend) -> list[Recipe]`: what a search may try, the likeliest first. By
-      default, the backend's `candidates`. It may refuse the problem with an `InputError`.
+    - `gives`: the kind of output of its model's `predict`. "scores", the default, has a column for
+      each action, and the highest wins. "costs" are those columns' expected costs, in money.
+      "logits" has a column for each class; csframe calibrates them out of fold and applies the
+      Bayes rule. With "probabilities" it gives a `ProbabilityModel`, which is taken as it is.
+    - `recipes(problem, backend) -> list[Recipe]`: the hyperparameter settings that a search may
+      try, the most promising first. By default, the backend's `candidates`. It may refuse the
+      problem with an `InputError`.
     - `in_auto(problem, main) -> int`: how many of those `auto` tries on a backend. By default
       one, on its `main` backend only.
-    - `trial(problem) -> Problem`: a stand-in on which tuning compares the recipes.
+    - `trial(problem) -> Problem`: a smaller problem on which tuning compares the recipes.
     - `restore(state) -> Model`: the inverse of `state`, for a model of the method's own class. A
       state may hold models that `job.fit` gave.
     """
@@ -156,8 +161,14 @@ class Method(Protocol):
     `n_jobs` and `verbose`. A `Trainer` is less to write, and gets more.
     """
 
-    def fit(self, X: Any, y: Any, costs: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: LabelsLike,
+        costs: CostsLike = None,
+        sample_weight: NumbersLike = None,
+    ) -> Self:
         """Learn from the user's own X and y."""
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: TableLike) -> LabelsLike:
         """The label to decide for each row."""

@@ -1,17 +1,18 @@
 """The wrapper around a model that a plugin has fitted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from csframe.core.jit import Floats
+from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix, dense
 
 
 @dataclass(frozen=True)
 class PluginModel:
-    """A plugin's fitted model, with the name of the plugin that can restore it."""
+    """A plugin's fitted model. The plugin's `kind` and `name` say who can restore it from a file."""
 
     kind: str
     name: str
@@ -24,11 +25,12 @@ class PluginModel:
         return self._checked(self.model.predict_proba(X), X)
 
     @property
-    def decide(self) -> Any:
-        """There only if the plugin's model has its own way to decide."""
-        return self.model.decide
+    def decide(self) -> Callable[..., Ints]:
+        """The model's own `decide`. Without one this raises `AttributeError`, as if absent."""
+        decide: Callable[..., Ints] = self.model.decide
+        return decide
 
-    def _checked(self, output: Any, X: Matrix) -> Floats:
+    def _checked(self, output: object, X: Matrix) -> Floats:
         values = dense(np.asarray(output))
         if len(values) != X.shape[0] or not np.isfinite(values).all():
             raise RuntimeError(

@@ -1,8 +1,8 @@
-"""What backends and probability estimators are handed, and what they give."""
+"""The protocols of backends and probability estimators, and the objects that they are given."""
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
@@ -28,7 +28,7 @@ SpanKind: TypeAlias = Literal["terms", "summary", "embedding", "vector", "codes"
 
 @dataclass(frozen=True)
 class Span:
-    """Features side by side that belong together, made of the user's `column` at that position.
+    """A range of features that all come from one of the user's columns, at position `column`.
 
     - "terms": a text's sparse features, such as TF-IDF. They come after all others.
     - "summary": a few dense features that stand in for the terms of the same column.
@@ -49,11 +49,11 @@ class Span:
 
 
 class Data:
-    """The features of all the rows that one fit can draw on.
+    """The feature matrix of all the training rows, which every task of one fit shares.
 
     `X` is a 2-D float array or a CSR matrix, with NaN for a missing value. The columns listed in
     `categorical` hold codes from 0 to 249. Only a backend or an estimator that says `wide = True`
-    meets terms or codes among the `spans`; the others are given dense numbers in their place.
+    is given terms or codes among the `spans`. The others get dense numbers in their place.
     """
 
     def __init__(
@@ -76,7 +76,7 @@ class Data:
 
     @property
     def narrow(self) -> "Data":
-        """The same without the terms, and then dense. Every other feature keeps its position."""
+        """The same data without text terms, and so dense. Other features keep their positions."""
         if not (terms := self.spans_of("terms")):
             return self
         spans = tuple(span for span in self.spans if span not in terms)
@@ -85,7 +85,7 @@ class Data:
         )
 
     def share(self, key: Hashable, build: Callable[[], T]) -> T:
-        """Call `build` once in each process and give every task its result, such as bins."""
+        """Cache `build()` under `key` for all the tasks of this process, as for histogram bins."""
         with self._lock:
             if key not in self._shared:
                 self._shared[key] = build()
@@ -100,11 +100,11 @@ class Data:
 class Task:
     """One weighted learning problem.
 
-    `rows` are positions in `data.X`, ascending and possibly repeated; `y` and `weights` stand
-    beside them. `y` holds class numbers below `n_classes`, or targets for a regression. A backend
-    is promised positive weights with a mean of 1, and at least one row of every class. Draw any
-    randomness from `seed`, and use no more than `threads` threads. A backend that can stop early
-    should, once `time.time()` passes `deadline`.
+    `rows` are positions in `data.X`, ascending and possibly repeated. `y` and `weights` have an
+    entry for each of them. `y` holds class numbers below `n_classes`, or targets for a regression.
+    A backend is promised positive weights with a mean of 1, and at least one row of every class.
+    Draw any randomness from `seed`, and use no more than `threads` threads. A backend that can stop
+    early should, once `time.time()` passes `deadline`.
     """
 
     kind: TaskKind
@@ -124,13 +124,13 @@ class Task:
 
     @property
     def leaf_rows(self) -> int:
-        """A least leaf size that still lets a tree split: the usual 20, or fewer on few rows."""
+        """A minimum leaf size that still lets a tree split: the usual 20, or less on few rows."""
         rarest = len(self.y) // 10 if self.kind == "regression" else np.bincount(self.y).min()
         return int(np.clip(rarest // 4, 1, 20))
 
 
 class Model(Protocol):
-    """What a backend fits. Returning `Trees` gives the fast vote and saving with no more code.
+    """A backend's fitted model. If it is `Trees`, it gets fast prediction, saving and export.
 
     Optional:
 
@@ -148,15 +148,21 @@ class Backend(Protocol):
     `fit` may be called from many threads at once, so it must not change the backend. Optional:
 
     - `kinds`: the kinds of task that it serves. All three by default.
-    - `candidates(kind) -> list[dict]`: settings for `tune=True` to try, the likeliest first.
-    - `comfortable_rows`: the size of problem past which `auto`, choosing freely, leaves it out.
-    - `extremes`: two settings, a sharp one and a smooth one, whose models pairwise methods may
-      blend in place of a search.
-    - `sketch`: settings for a quick, rough fit, which checks such a model against a constant.
-    - `wide`: True if it reads the terms and codes of `Data.spans` itself.
+    - `candidates(kind) -> list[dict]`: hyperparameter settings for `tune=True` to try, the most
+      promising first.
+    - `comfortable_rows`: `auto` leaves it out of larger problems, unless the user names it.
+    - `extremes`: two settings, a sharp one (lightly regularised) and a smooth one, whose models
+      pairwise methods may blend in place of a search.
+    - `sketch`: settings for a quick, rough fit, which checks such a blend against a constant.
+    - `wide`: True if it reads the sparse text terms and the codes of `Data.spans` itself.
     - `reads_source(X) -> bool`: True to be given the user's own X, as `data.X.native`, in place of
       features.
     - `restore(state) -> Model`: the inverse of the model's `state`.
+
+    To be tried by `auto`, set `in_auto = True` on the registered factory, be that the class or a
+    function. It may instead be a function `in_auto(data, n_classes, sharded) -> int` that gives a
+    priority, or 0 to stay out. `sharded` says that the rows are a Dask frame. The backend with the
+    highest priority is the main one; the built-in ones have 2 to 9, and True counts as 1.
     """
 
     def fit(self, task: Task) -> Model:
@@ -164,7 +170,7 @@ class Backend(Protocol):
 
 
 class ProbabilityModel(Protocol):
-    """What an estimator fits. Optional:
+    """An estimator's fitted model. Optional:
 
     - `leaves(X) -> (n, M)`, with `leaf_sizes`: the leaf that a row reaches in each tree, numbered
       across all trees, and the training weight in each leaf. A rule of your own may read them.
@@ -194,8 +200,9 @@ class Estimator(Protocol):
         """Learn one task."""
 
 
-def check_settings(owner: str, settings: Mapping[str, Any], known: Any) -> None:
+def check_settings(owner: str, settings: Mapping[str, Any], known: Iterable[str]) -> None:
     """Refuse a setting that is not among `known`, and name the closest that is."""
+    names = sorted(known)
     for name in settings:
-        if name not in known:
-            raise InputError(unknown(f"{owner} setting", name, sorted(known)))
+        if name not in names:
+            raise InputError(unknown(f"{owner} setting", name, names))

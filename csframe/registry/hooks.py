@@ -1,4 +1,4 @@
-"""The hooks. Each only calls `register(name, factory)`; see `csframe.protocols` for the rest."""
+"""The plugin hooks. Each calls `register(name, factory)`; see `csframe.protocols`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -38,4 +38,4 @@ def register_methods(register: Register) -> None:
 
 @hookspec
 def register_rules(register: Register) -> None:
-    """Offer ways to choose the next row to label."""
+    """Offer query strategies, which choose the next rows to label."""

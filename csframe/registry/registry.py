@@ -1,4 +1,4 @@
-"""Find the plugins, keep each one's faults to itself, and make what they offer by name."""
+"""Load the installed plugins, isolate their faults, and make what they offer by name."""
 
 import inspect
 import pkgutil
@@ -82,11 +82,12 @@ class Registry:
         return sorted(name for plugin in self.plugins for name in plugin.offers.get(kind, {}))
 
     def trainers(self) -> list[str]:
-        """The methods that are a `Trainer`, in the order of their registering."""
+        """The names of the methods that are a `Trainer`, in the order of registration."""
         offers = (item for p in self.plugins for item in p.offers.get("method", {}).items())
         return [name for name, factory in offers if is_trainer(factory)]
 
     def factory(self, kind: str, name: object) -> Callable[..., Any]:
+        """The factory of that name. The error for an unknown name lists any failed plugins."""
         for plugin in self.plugins:
             if isinstance(name, str) and name in plugin.offers.get(kind, {}):
                 return plugin.offers[kind][name]
@@ -99,10 +100,12 @@ class Registry:
 
 
 def _origin(entry: metadata.EntryPoint) -> tuple[str | None, str | None]:
+    """The name and version of an entry point's distribution."""
     return (entry.dist.name, entry.dist.version) if entry.dist else (None, None)
 
 
 def _supported(plugin: object) -> object:
+    """The plugin, unless it needs a later protocol than this csframe has."""
     wanted = getattr(plugin, "CSFRAME_PROTOCOL", 1)
     if wanted > PROTOCOL_VERSION:
         raise RuntimeError(
@@ -142,7 +145,7 @@ class Deferred:
     def resolve(self) -> Any:
         return pkgutil.resolve_name(self.target)
 
-    def __call__(self, **settings: Any) -> Any:
+    def __call__(self, **settings: object) -> Any:
         return self.resolve()(**settings)
 
 
@@ -152,6 +155,7 @@ def parameters(factory: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
 
 
 def resolved(factory: Callable[..., Any]) -> Any:
+    """The factory itself, imported if it is `Deferred`."""
     return factory.resolve() if isinstance(factory, Deferred) else factory
 
 
@@ -180,7 +184,7 @@ def make(kind: str, name: str, factory: Callable[..., Any], settings: Mapping[st
         ) from None
 
 
-def create(kind: str, name: Any, settings: Mapping[str, Any] | None = None) -> Any:
+def create(kind: str, name: str, settings: Mapping[str, Any] | None = None) -> Any:
     """Make the installed `kind` of thing that is called `name`."""
     return make(kind, name, installed().factory(kind, name), as_settings(kind, settings))
 
@@ -195,7 +199,7 @@ def probe(plugin: Plugin) -> None:
 
 
 def as_settings(kind: str, settings: object) -> dict[str, Any]:
-    """A `*_params` argument as a dict of its own."""
+    """Validate a `*_params` argument, and give a copy of it."""
     if settings is not None and not isinstance(settings, Mapping):
         raise InputError(f"{kind.replace(' ', '_')}_params must be a dict, not {settings!r}")
     return dict(settings or {})

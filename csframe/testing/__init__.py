@@ -4,7 +4,7 @@
         csframe.testing.check_backend("catboost", n_estimators=30)
 
 Each takes a registered name or a factory, then its settings, and raises an `AssertionError` that
-says what is wrong.
+says what is wrong. A member whose name looks like a misspelt optional one gets a warning.
 """
 
 from csframe.testing.encoders import check_encoder

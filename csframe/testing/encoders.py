@@ -6,24 +6,29 @@ from typing import Any
 import numpy as np
 
 import csframe
+from csframe.core.jit import Floats, Ints
 from csframe.core.trees import dense
+from csframe.protocols import TextModel
+from csframe.protocols.adapters import EncoderAdapter, ModelAdapter
 from csframe.registry import registry
-from csframe.testing.shared import Offer, registered, reloaded, require
+from csframe.testing.shared import Offer, registered, reloaded, require, warn_of_misspelt
 
 _TOPICS = (
     ("card", "payment", "refund", "invoice", "charge"),
     ("parcel", "delivery", "courier", "shipping", "package"),
 )
 _ODD_TEXTS = ["", "?!", "zqxjv", "日本語の文", "naïve café 🙂", "line\nbreak", "word " * 5_000]
-_ROUNDING = 1e-4
+_TOLERANCE = 1e-4
 
 
-def check_encoder(encoder: Offer, /, **settings: Any) -> None:
+def check_encoder(encoder: Offer, /, **settings: object) -> None:
     """Check the features' shape, odd texts, the seed, saving, and that a model can learn."""
     texts, y = _tickets()
     with registered("encoder", encoder) as name:
         plugin = registry.create("encoder", name, settings)
         model = plugin.fit(texts[:80], 1)
+        warn_of_misspelt(plugin, EncoderAdapter)
+        warn_of_misspelt(model, ModelAdapter)
         X = _features(model, texts)
         require(
             _features(model, _ODD_TEXTS).shape[1] == X.shape[1],
@@ -50,13 +55,14 @@ def check_encoder(encoder: Offer, /, **settings: Any) -> None:
         _check_saving(name, settings, texts, y)
 
 
-def _tickets() -> tuple[list[str], Any]:
+def _tickets() -> tuple[list[str], Ints]:
+    """Short texts on two topics, and each one's topic."""
     rng, y = np.random.default_rng(0), np.arange(120) % 2
     words = (rng.choice(_TOPICS[topic], 3) for topic in y)
     return [f"please check the {a} and the {b} of my {c}" for a, b, c in words], y
 
 
-def _features(model: Any, texts: list[str]) -> Any:
+def _features(model: TextModel, texts: list[str]) -> Floats:
     X = model.transform(texts)
     X = dense(X if hasattr(X, "toarray") else np.asarray(X))
     require(
@@ -67,11 +73,11 @@ def _features(model: Any, texts: list[str]) -> Any:
     return X
 
 
-def _same(A: Any, B: Any) -> bool:
-    return bool(A.shape == B.shape and np.allclose(A, B, rtol=0, atol=_ROUNDING))
+def _same(A: Floats, B: Floats) -> bool:
+    return bool(A.shape == B.shape and np.allclose(A, B, rtol=0, atol=_TOLERANCE))
 
 
-def _check_saving(name: str, settings: dict[str, Any], texts: list[str], y: Any) -> None:
+def _check_saving(name: str, settings: dict[str, Any], texts: list[str], y: Ints) -> None:
     rows = {"body": texts}
     classifier = csframe.build(
         "csovo",

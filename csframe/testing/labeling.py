@@ -7,10 +7,13 @@ import polars as pl
 from sklearn.base import clone
 
 import csframe
-from csframe.testing.shared import Offer, clusters, registered, reloaded, require
+from csframe.protocols.adapters import LabelingCostAdapter, RuleAdapter
+from csframe.registry import registry
+from csframe.testing.shared import Offer, clusters, registered, reloaded, require, warn_of_misspelt
+from csframe.utils.aliases import TableLike
 
 
-def check_labeling_cost(labeling_cost: Offer, X: Any = None, /, **settings: Any) -> None:
+def check_labeling_cost(labeling_cost: Offer, X: TableLike = None, /, **settings: object) -> None:
     """Check that prices are valid and repeatable, and survive saving.
 
     Pass a frame `X` of 30 or more rows if the model reads columns of its own.
@@ -21,19 +24,22 @@ def check_labeling_cost(labeling_cost: Offer, X: Any = None, /, **settings: Any)
                 price=pl.int_range(pl.len()) % 3 + 1
             )
         _check_learner(X, labeling_cost=name, labeling_cost_params=settings)
+        warn_of_misspelt(registry.create("labeling cost", name, settings), LabelingCostAdapter)
 
 
-def check_rule(rule: Offer, /, **settings: Any) -> None:
+def check_rule(rule: Offer, /, **settings: object) -> None:
     """Check that the rule appraises every candidate, draws only from its seed, and resumes."""
     with registered("rule", rule) as name:
         _check_learner(clusters("binary").X[:40], rule=name, rule_params=settings)
+        warn_of_misspelt(registry.create("rule", name, settings), RuleAdapter)
 
 
-def _check_learner(X: Any, **settings: Any) -> None:
+def _check_learner(X: TableLike, **settings: object) -> None:
+    """Check that an active learner with these settings repeats itself, and resumes."""
     y = np.arange(X.shape[0]) % 2
     start = np.where(np.arange(len(y)) < 6, y, np.nan)
 
-    def steps(learner: Any) -> list[Any]:
+    def steps(learner: "csframe.ActiveLearner") -> list[Any]:
         asked = []
         for _ in range(3):
             query = learner.query(2)

@@ -1,26 +1,44 @@
 """Checks of backends and probability estimators."""
 
 import pickle
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import get_args
 
 import numpy as np
 
 import csframe
+from csframe.core.jit import Bools, Floats, Ints
+from csframe.core.trees import Matrix
 from csframe.io.storage.codec import Reader, Writer
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.protocols import Data, Task
+from csframe.protocols.adapters import (
+    BackendAdapter,
+    BackendFactoryAdapter,
+    EstimatorAdapter,
+    ModelAdapter,
+)
 from csframe.protocols.plugin_model import PluginModel
-from csframe.testing.shared import Offer, clusters, registered, require
+from csframe.protocols.tasks import TaskKind
+from csframe.testing.shared import Offer, clusters, registered, require, warn_of_misspelt
 
 
-def check_backend(backend: Offer, /, **settings: Any) -> None:
+def check_backend(backend: Offer, /, **settings: object) -> None:
     """Check each kind of task that the backend serves: scores, weights, seed, inputs and saving."""
     with registered("backend", backend) as name:
         learner = GuardedBackend.of(name, settings)
-        for kind in filter(learner.serves, ("binary", "multiclass", "regression")):
+        warn_of_misspelt(learner.plugin, BackendAdapter)
+        warn_of_misspelt(learner.factory, BackendFactoryAdapter)
+        if hasattr(learner.plugin, "in_auto") and not hasattr(learner.factory, "in_auto"):
+            warnings.warn(
+                "auto reads in_auto from the registered factory, not from what it makes; set"
+                " factory.in_auto = True",
+                stacklevel=2,
+            )
+        for kind in filter(learner.serves, get_args(TaskKind)):
             task = clusters(kind)
             _check_fits(learner, task, "predict")
             _check_weights(learner, task, "predict")
@@ -28,10 +46,11 @@ def check_backend(backend: Offer, /, **settings: Any) -> None:
                 learner.using(candidate)
 
 
-def check_estimator(estimator: Offer, /, **settings: Any) -> None:
+def check_estimator(estimator: Offer, /, **settings: object) -> None:
     """Check the probabilities, their order with a class unseen, weights, seed and saving."""
     with registered("estimator", estimator) as name:
         part, task = ConfiguredEstimator.of(name, settings, None, None), clusters("multiclass")
+        warn_of_misspelt(part.plugin, EstimatorAdapter)
         _check_fits(part, task, "predict_proba")
         _check_weights(part, task, "predict_proba")
         model = part.plugin.fit(replace(task, y=np.array([0, 2, 3])[task.y], n_classes=4))
@@ -50,17 +69,20 @@ def check_estimator(estimator: Offer, /, **settings: Any) -> None:
             )
 
 
-def _decisions(scores: Any, kind: str) -> Any:
+def _decisions(scores: Floats, kind: str) -> Ints | Bools:
     if kind == "multiclass":
-        return scores.argmax(axis=1)
+        return np.asarray(scores.argmax(axis=1))
     return scores > (0.5 if kind == "regression" else 0)
 
 
 def _check_fits(part: GuardedBackend | ConfiguredEstimator, task: Task, method: str) -> None:
-    def output(model: Any, X: Any = task.X) -> Any:
+    """Check the model's `method`: its shape, accuracy, seed, saving and missing values."""
+
+    def output(model: object, X: Matrix = task.X) -> Floats:
         return np.asarray(getattr(model, method)(X))
 
     model, what = part.plugin.fit(task), f"on a {task.kind} task,"
+    warn_of_misspelt(model, ModelAdapter)
     scores = output(model)
     shape = (len(task.y), task.n_classes) if task.kind == "multiclass" else (len(task.y),)
     require(scores.shape == shape, f"{what} {method} must give shape {shape}, not {scores.shape}")
@@ -108,7 +130,8 @@ def _check_weights(part: GuardedBackend | ConfiguredEstimator, task: Task, metho
         require(np.mean(decided == heavy) > 0.9, f"on a {task.kind} task, the weights are ignored")
 
 
-def _saved(part: GuardedBackend | ConfiguredEstimator, model: Any) -> Any:
+def _saved(part: GuardedBackend | ConfiguredEstimator, model: object) -> object:
+    """The plugin's model after it has been encoded as in a file, and decoded."""
     writer = Writer()
     try:
         entry = writer.encode(PluginModel(part.kind, part.name, model))

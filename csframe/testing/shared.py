@@ -1,5 +1,6 @@
-"""What all the checks share."""
+"""Helpers that all the conformance checks use."""
 
+import difflib
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,18 +14,38 @@ import numpy as np
 import csframe
 from csframe.io.storage.codec import Writer
 from csframe.protocols import Data, Task
+from csframe.protocols.adapters import Adapter
+from csframe.protocols.tasks import TaskKind
 from csframe.registry import registry
 
 Offer = str | Callable[..., Any]
+"""A registered name, or a factory."""
+
+_MIN_NAME_SIMILARITY = 0.8
 
 
-def require(condition: Any, complaint: str) -> None:
+def require(condition: object, complaint: str) -> None:
     if not condition:
         raise AssertionError(complaint)
 
 
+def warn_of_misspelt(plugin: object, adapter: type[Adapter]) -> None:
+    """Warn of a member whose name is close to an optional one's, since csframe would ignore it."""
+    lacking = [name for name in adapter.names() if not hasattr(plugin, name)]
+    owner = getattr(plugin, "__name__", type(plugin).__name__)
+    for name in dir(plugin):
+        if name.startswith("_") or name in adapter.names():
+            continue
+        if close := difflib.get_close_matches(name, lacking, n=1, cutoff=_MIN_NAME_SIMILARITY):
+            warnings.warn(
+                f"{owner} has a member {name!r}, which csframe ignores; did you mean {close[0]!r}?",
+                stacklevel=3,
+            )
+
+
 @contextmanager
 def registered(kind: str, offer: Offer) -> Iterator[str]:
+    """Give the name of the `offer`, registering it for the time being if it is a factory."""
     if isinstance(offer, str):
         yield offer
         return
@@ -38,8 +59,8 @@ def registered(kind: str, offer: Offer) -> Iterator[str]:
         installed.plugins = before
 
 
-def clusters(kind: Any) -> Task:
-    """Clear clusters, on every second row of the data, so that ignoring `rows` shows."""
+def clusters(kind: TaskKind) -> Task:
+    """A task of well separated clusters. It has every second row, so that ignoring `rows` fails."""
     rng = np.random.default_rng(0)
     n_classes = 3 if kind == "multiclass" else 2
     y = rng.integers(n_classes, size=600)
@@ -49,7 +70,8 @@ def clusters(kind: Any) -> Task:
     return Task(kind, Data(X), rows, targets, np.ones(300), n_classes, seed=1)
 
 
-def reloaded(model: Any) -> Any:
+def reloaded(model: object) -> Any:
+    """The model after it has been saved and loaded."""
     writer = Writer()
     writer.encode(model)
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):

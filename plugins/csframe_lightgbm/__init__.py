@@ -1,16 +1,17 @@
 """The `lightgbm` backend."""
 
-from typing import Any
-
 from csframe import InputError, hookimpl
+from csframe.protocols import Backend, Data, Register
+
+_MAX_CLASSES_BESIDE_TEXT = 20
 
 
 @hookimpl
-def register_backends(register: Any) -> None:
+def register_backends(register: Register) -> None:
     register("lightgbm", _lightgbm)
 
 
-def _lightgbm(**settings: Any) -> Any:
+def _lightgbm(**settings: object) -> Backend:
     try:
         from csframe_lightgbm.backend import LightGBM
     except OSError as error:  # its wheels leave OpenMP to the system
@@ -21,3 +22,15 @@ def _lightgbm(**settings: Any) -> Any:
         ) from None
 
     return LightGBM(settings)
+
+
+def _priority_in_auto(data: Data, n_classes: int, sharded: bool) -> int:
+    """It is the main backend on tables. Of a text, trees see only a summary, which is not enough."""
+    if not data.has_text:
+        return 5
+    text = data.spans_of("terms", "summary", "embedding")
+    has_table = sum(span.stop - span.start for span in text) < data.X.shape[1]
+    return 5 if has_table and n_classes <= _MAX_CLASSES_BESIDE_TEXT else 0
+
+
+_lightgbm.in_auto = _priority_in_auto  # type: ignore[attr-defined]

@@ -3,10 +3,11 @@
 import time
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import lightgbm as lgb
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from csframe import InputError
 from csframe.protocols import Data, Model, State, Task, Units, check_settings, whole_number
@@ -14,7 +15,7 @@ from csframe_lightgbm.export import export
 from csframe_lightgbm.threads import taking_turns
 
 # The scikit-learn names, then those of LightGBM's own that have none. Aliases are left out, so
-# that a setting of the user's can never be shadowed by one of ours under another name.
+# that a setting of the user's can never be shadowed by a default under another name.
 _BINNING = {"max_bin", "min_data_in_bin", "subsample_for_bin", "linear_tree", "zero_as_missing"}
 _SETTINGS = _BINNING | {
     *("boosting_type", "colsample_bytree", "learning_rate", "max_depth", "min_child_samples"),
@@ -24,41 +25,53 @@ _SETTINGS = _BINNING | {
     *("feature_fraction_bynode", "interaction_constraints", "linear_lambda", "max_cat_threshold"),
     *("max_cat_to_onehot", "max_delta_step", "min_data_per_group", "path_smooth", "verbosity"),
 }
-# So few rows are quick to bin, and their own bins put a threshold midway between two classes,
+# A small task is quick to bin, and its own bins put a threshold midway between two classes,
 # where shared ones would put it hard against one of them.
-_FEW_ROWS = 1_000
-_FEWEST_ROUNDS = 10  # however short the time
-_FEWEST_SAMPLED_FEATURES = 4
+_MAX_ROWS_WITH_OWN_BINS = 1_000
+_MIN_ROUNDS = 10  # however short the time
+_MIN_FEATURES_TO_SUBSAMPLE = 4
 _FIXED = {"verbose": -1, "deterministic": True, "force_col_wise": True, "metric": "None"}
 
 
-# Random thresholds smooth a boundary, which is most of what a weighted problem needs.
-_RANDOM = {"extra_trees": True, "min_child_samples": 2, "num_leaves": 12, "colsample_bytree": 0.5}
-_SHARP = _RANDOM | {
+# Random thresholds (`extra_trees`) smooth the boundary, which suits a weighted problem.
+_RANDOM_CUTS = {
+    "extra_trees": True,
+    "min_child_samples": 2,
+    "num_leaves": 12,
+    "colsample_bytree": 0.5,
+}
+_SHARP = _RANDOM_CUTS | {
     "n_estimators": 150,
     "learning_rate": 0.2,
     "colsample_bytree": 0.7,
     "reg_lambda": 0.1,
 }
-_SMOOTH = _RANDOM | {"n_estimators": 80, "learning_rate": 0.07, "num_leaves": 20, "reg_lambda": 3.0}
+_SMOOTH = _RANDOM_CUTS | {
+    "n_estimators": 80,
+    "learning_rate": 0.07,
+    "num_leaves": 20,
+    "reg_lambda": 3.0,
+}
 
 
 class LightGBM:
+    """Gradient boosting by LightGBM. Its models become flat `Trees`, which predict without it."""
+
     sketch: ClassVar = {"n_estimators": 8, "learning_rate": 0.5}
 
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("lightgbm", settings, _SETTINGS)
         self.settings = {key: value for key, value in settings.items() if value is not None}
         self.rounds = whole_number("n_estimators", self.settings.pop("n_estimators", 100))
-        for ours in ("n_jobs", "verbose", "verbosity"):
-            self.settings.pop(ours, None)
+        for ignored in ("n_jobs", "verbose", "verbosity"):
+            self.settings.pop(ignored, None)
         # These two settings give meaning to the features' own values, so they are left as they are.
         self.rescales = not any(map(self.settings.get, ("linear_tree", "zero_as_missing")))
         # Random cuts can miss a threshold of unscaled features, so a search must check them.
         self.extremes = (_SHARP, _SMOOTH) if self.rescales else ()
 
     def candidates(self, kind: str) -> list[dict[str, Any]]:
-        middling = _RANDOM | {"min_child_samples": 5, "reg_lambda": 1.0}
+        middling = _RANDOM_CUTS | {"min_child_samples": 5, "reg_lambda": 1.0}
         return [_SHARP, middling, {"colsample_bytree": 0.7}]
 
     def fit(self, task: Task) -> Model:
@@ -74,7 +87,7 @@ class LightGBM:
                 booster = lgb.Booster(params, dataset)
                 for done in range(1, self.rounds + 1):
                     booster.update()
-                    if done >= _FEWEST_ROUNDS and time.time() > task.deadline:
+                    if done >= _MIN_ROUNDS and time.time() > task.deadline:
                         break
                 text = booster.model_to_string()
         except (lgb.basic.LightGBMError, TypeError) as error:
@@ -115,17 +128,18 @@ class LightGBM:
         }
 
     def _dataset(self, task: Task, params: dict[str, Any], units: Units | None) -> lgb.Dataset:
+        """The task's rows, binned. Large tasks share the bins of all the data."""
         binning = {key: params[key] for key in sorted(_BINNING & params.keys())}
         # The bins must not depend on which task comes first, so they get a seed of their own.
         shared = _FIXED | binning | {"feature_pre_filter": False, "data_random_seed": 0}
         params["data_random_seed"] = 0
 
-        def binned(X: Any, **target: Any) -> lgb.Dataset:
+        def binned(X: ArrayLike, **target: Any) -> lgb.Dataset:
             categorical, own = list(task.data.categorical), shared | {"num_threads": task.threads}
             X = X if units is None else units.apply(X)
             return lgb.Dataset(X, categorical_feature=categorical, params=own, **target).construct()
 
-        if len(task.rows) <= _FEW_ROWS:
+        if len(task.rows) <= _MAX_ROWS_WITH_OWN_BINS:
             return binned(task.X, label=task.y, weight=task.weights)
         key = "lightgbm", units is not None and bool((units.scale < 0).any()), *binning.items()
         parent = task.data.share(key, lambda: binned(task.data.X))
@@ -142,13 +156,14 @@ def _has_few_features(dataset: lgb.Dataset) -> bool:
     in a multiclass task each class would see only one of them.
     """
     varying = (at for at in range(dataset.num_feature()) if dataset.feature_num_bin(at) > 1)
-    return len(list(islice(varying, _FEWEST_SAMPLED_FEATURES))) < _FEWEST_SAMPLED_FEATURES
+    return len(list(islice(varying, _MIN_FEATURES_TO_SUBSAMPLE))) < _MIN_FEATURES_TO_SUBSAMPLE
 
 
 def _category_limits(task: Task, random_cuts: bool) -> dict[str, float]:
-    """LightGBM's own 10, 10 and 100 on many rows; on few they would bar every category.
+    """LightGBM's limits on categorical splits, lowered on few rows.
 
-    A random cut is the only one tried, so it must not be barred for the size of its group.
+    Its defaults (10, 10 and 100) would bar every category there. A random cut is the only one
+    tried, so it is never barred for the size of its group.
     """
     data, usual = task.data, task.leaf_rows**2 / 40
     if data.categorical:
@@ -162,16 +177,16 @@ def _category_limits(task: Task, random_cuts: bool) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Native:
-    """A booster that flat trees cannot stand for, such as one with linear leaves."""
+    """A booster that flat trees cannot represent, such as one with linear leaves."""
 
     booster: lgb.Booster
     averaged: int  # the trees of a random forest, whose raw score is their sum
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: ArrayLike) -> NDArray[np.float64]:
         with taking_turns(1, linear=True):
             return np.divide(self.booster.predict(X, raw_score=True, num_threads=1), self.averaged)
 
-    def graph(self, X: Any) -> Any:
+    def graph(self, X: object) -> NoReturn:
         raise NotImplementedError("with linear_tree or zero_as_missing")
 
     def state(self) -> State:

@@ -1,9 +1,10 @@
-"""Read LightGBM's text format into flat trees. It is several times quicker than its JSON."""
+"""Convert LightGBM's text format, which is several times quicker than its JSON, to flat trees."""
 
 import re
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from csframe.protocols import Trees
 
@@ -15,7 +16,7 @@ _ZERO = float(np.float32(1e-35))  # LightGBM reads anything up to this size as z
 def export(text: str) -> Trees:
     """The trees of a model without linear leaves or `zero_as_missing`."""
 
-    def field(name: str, dtype: type = np.int64) -> Any:
+    def field(name: str, dtype: type = np.int64) -> NDArray[Any]:
         numbers = " ".join(re.findall(f"\n{name}=(.*)", text)).strip()  # blanks would parse as -1
         return np.fromstring(numbers, dtype, sep=" ")
 
@@ -33,12 +34,12 @@ def export(text: str) -> Trees:
     position = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     is_split = position < np.repeat(splits, sizes)
 
-    def spread(values: Any, where: Any = is_split) -> Any:
+    def spread(values: NDArray[Any], where: NDArray[np.bool_] = is_split) -> NDArray[Any]:
         nodes = np.full(len(where), -1, np.result_type(values, np.int8))
         nodes[where] = values
         return nodes
 
-    def children(name: str) -> Any:
+    def children(name: str) -> NDArray[Any]:
         child = field(name)
         return spread(np.where(child < 0, np.repeat(splits, splits) + ~child, child))
 
@@ -58,7 +59,7 @@ def export(text: str) -> Trees:
     )
 
 
-def _sets(text: str) -> list[Any]:
+def _sets(text: str) -> list[NDArray[np.intp]]:
     """The categories that go left at each categorical split, in the order of the splits."""
     sets = []
     for bounds, words in re.findall(r"\ncat_boundaries=(.*)\ncat_threshold=(.*)", text):

@@ -1,11 +1,13 @@
-"""Histogram gradient boosting."""
+"""The `sklearn` backend when it is given no estimator: histogram gradient boosting."""
 
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from csframe.protocols import Model, State, Task, Trees, check_settings
+from csframe_sklearn.arrays import Floats, Matrix
 from csframe_sklearn.own import OwnModel, restore_fitted, scores_of
 from csframe_sklearn.shared import densified, fitting
 
@@ -18,6 +20,8 @@ _BINS = 255
 
 
 class HistogramBoosting:
+    """scikit-learn's histogram gradient boosting, converted to flat `Trees` where that is exact."""
+
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("sklearn", settings, _SETTINGS)
         self.settings = {"max_iter" if k == "n_estimators" else k: v for k, v in settings.items()}
@@ -65,10 +69,11 @@ class HistogramBoosting:
         return restore_fitted(state)
 
 
-def _snap(column: Any) -> None:
-    """Move each value to the nearest of `_BINS` quantiles, between which it will then cut.
+def _snap(column: Floats) -> None:
+    """Round a column, in place, to the nearest of `_BINS` quantiles.
 
-    On more distinct values it takes weighted percentiles one by one, which is most of a fit.
+    Given more distinct values, scikit-learn computes weighted percentiles one by one, which takes
+    most of the time of a fit.
     """
     known = ~np.isnan(column)
     values = np.unique(column[known])
@@ -77,7 +82,7 @@ def _snap(column: Any) -> None:
         column[known] = points[np.searchsorted(points[:-1] / 2 + points[1:] / 2, column[known])]
 
 
-def _export(booster: Any, categorical: tuple[int, ...], X: Any) -> Trees:
+def _export(booster: BaseEstimator, categorical: tuple[int, ...], X: Matrix) -> Trees:
     """Read the booster's private trees. It puts categories first, and numbers them anew."""
     column = np.array([*categorical, *(at for at in range(X.shape[1]) if at not in categorical)])
     seen = [np.unique(X[:, at][~np.isnan(X[:, at])]).astype(np.int64) for at in categorical]

@@ -1,35 +1,37 @@
-"""Features for learners that take only plain numbers."""
+"""The design matrix, for learners that take only finite numbers."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from csframe.protocols import Data, dense
+from csframe_sklearn.arrays import Floats, Ints, Matrix
 
 Scaling = Literal["none", "range", "standard"]
 
 # A text weighs as much as this many numbers, which lets the same settings serve text and tables.
 _TEXT_WEIGHT = 50.0
-_MOST_DENSE_LEVELS = 250
+_MAX_DENSE_LEVELS = 250
 
 
 @dataclass(frozen=True)
 class Design:
-    """Numbers filled and scaled, then an indicator for each category, then the terms of texts.
+    """Imputes and scales numbers, one-hot encodes categories, and appends the terms of texts.
 
     scikit-learn's own transformers would do, but could not be saved as plain arrays.
     """
 
-    categorical: Any
-    levels: Any
-    fill: Any
-    center: Any
-    scale: Any
+    categorical: Ints
+    levels: Ints
+    fill: Floats
+    center: Floats
+    scale: Floats
     n_terms: int = 0
 
     @classmethod
     def of(cls, data: Data, scaling: Scaling, *, fill: bool = True) -> "Design":
+        """The design of `data`, made once for all its tasks. Without `fill`, NaN stays."""
         return data.share(("design", scaling, fill), lambda: cls._fit(data, scaling, fill))
 
     @classmethod
@@ -58,7 +60,7 @@ class Design:
         n_terms = data.X.shape[1] - X.shape[1]
         for span in data.spans_of("embedding", "summary") if scaling != "none" else ():
             own = np.arange(span.start, span.stop) - np.searchsorted(categorical, span.start)
-            # One scale for a whole vector keeps its geometry. Beside the terms a summary is idle.
+            # One scale for a whole vector keeps its geometry. A summary adds nothing to terms.
             spread = np.sqrt(numbers[:, own].var(axis=0).sum() / _TEXT_WEIGHT) or 1.0
             center[own] = numbers[:, own].mean(axis=0)
             scale[own] = np.inf if span.kind == "summary" and n_terms else spread
@@ -70,7 +72,7 @@ class Design:
         """How many features come before the terms."""
         return len(self.center) + len(self.categorical)
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: Matrix) -> Matrix:
         if not isinstance(X, np.ndarray) and not (
             self.n_terms or len(self.categorical) or self.center.any()
         ):
@@ -80,7 +82,7 @@ class Design:
         numbers = np.delete(narrow, self.categorical, axis=1)
         numbers = (np.where(np.isnan(numbers), self.fill, numbers) - self.center) / self.scale
         codes = zip(narrow[:, self.categorical].T, self.levels, strict=True)
-        if not self.n_terms and self.levels.max(initial=0) <= _MOST_DENSE_LEVELS:
+        if not self.n_terms and self.levels.max(initial=0) <= _MAX_DENSE_LEVELS:
             return np.hstack([numbers, *(own[:, None] == np.arange(n) for own, n in codes)])
 
         from scipy import sparse
@@ -92,7 +94,7 @@ class Design:
         return sparse.hstack([sparse.csr_matrix(part, dtype=dtype) for part in parts], "csr")
 
 
-def _indicators(codes: Any, levels: int) -> Any:
+def _indicators(codes: Floats, levels: int) -> Matrix:
     from scipy import sparse
 
     rows = np.flatnonzero(codes < levels)

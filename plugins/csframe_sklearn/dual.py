@@ -6,70 +6,74 @@ over the rows of C * weight * x * (its label's indicator - p).
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from csframe.core import kernel
+from csframe_sklearn.arrays import Floats, Ints, Matrix
 
-_CONSTANT = 3.0  # the feature that carries the intercept
-_TOLERANCE = 0.005  # the duality gap, as a share of the rows' entropy
+_INTERCEPT_FEATURE = 3.0  # the value of the constant feature that carries the intercept
+_GAP_TOLERANCE = 0.005  # the duality gap, as a share of the rows' entropy
 
 
-def fit_softmax(X: Any, y: Any, costs: Any, n_classes: int, seed: int, passes: int) -> Any:
+def fit_softmax(
+    X: Matrix, y: Ints, costs: Floats, n_classes: int, seed: int, passes: int
+) -> tuple[Floats, Floats]:
     """The slopes (features, K) and the intercepts. `costs` is C times each row's weight."""
     slopes = np.zeros((X.shape[1], n_classes), np.float32)
     totals = np.bincount(y, costs, n_classes)
     intercept = np.log(totals / totals.sum())
-    beliefs, rng = np.eye(n_classes)[y], np.random.default_rng(seed)
+    probabilities, rng = np.eye(n_classes)[y], np.random.default_rng(seed)
     rows = X.data, X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
     for _ in range(passes):
-        gap, entropy = _sweep(*rows, rng.permutation(len(y)), costs, beliefs, slopes, intercept)
-        if gap <= _TOLERANCE * entropy:
+        gap, entropy = _sweep(
+            *rows, rng.permutation(len(y)), costs, probabilities, slopes, intercept
+        )
+        if gap <= _GAP_TOLERANCE * entropy:
             break
         # The method of multipliers, which lifts the penalty from the intercept.
-        intercept += _CONSTANT**2 * (totals - costs @ beliefs)
+        intercept += _INTERCEPT_FEATURE**2 * (totals - costs @ probabilities)
     return slopes, intercept
 
 
 @kernel
 def _sweep(
-    data: Any,
-    indices: Any,
-    starts: Any,
-    order: Any,
-    costs: Any,
-    beliefs: Any,
-    slopes: Any,
-    intercept: Any,
+    data: Floats,
+    indices: Ints,
+    starts: Ints,
+    order: Ints,
+    costs: Floats,
+    probabilities: Floats,
+    slopes: Floats,
+    intercept: Floats,
 ) -> tuple[float, float]:
-    """Give each row in turn its best probabilities. Returns the gap and the entropy it met."""
+    """One pass of coordinate ascent over the CSR rows. Returns the duality gap and the entropy."""
     n_classes = len(intercept)
     total, step = np.empty(n_classes, np.float32), np.empty(n_classes, np.float32)
     targets, new = np.empty(n_classes), np.empty(n_classes)
     gap = entropy = 0.0
     for row in order:
         total[:] = 0
-        length = _CONSTANT**2
+        length = _INTERCEPT_FEATURE**2
         for cell in range(starts[row], starts[row + 1]):
             value, own = data[cell], slopes[indices[cell]]
             length += value * value
             for k in range(n_classes):
                 total[k] += value * own[k]
-        scores, old, stiffness = total + intercept, beliefs[row], costs[row] * length
+        scores, old, curvature = total + intercept, probabilities[row], costs[row] * length
         scores -= scores.max()
         scores -= math.log(np.exp(scores).sum())
         for k in range(n_classes):
-            surprise = -old[k] * math.log(old[k] + 1e-300)
-            entropy += costs[row] * surprise
-            gap -= costs[row] * (surprise + old[k] * scores[k])
-            targets[k] = scores[k] + stiffness * old[k]
+            own_entropy = -old[k] * math.log(old[k] + 1e-300)
+            entropy += costs[row] * own_entropy
+            gap -= costs[row] * (own_entropy + old[k] * scores[k])
+            targets[k] = scores[k] + curvature * old[k]
 
-        _solve(targets, stiffness, new)
+        _solve(targets, curvature, new)
         for k in range(n_classes):
             change = costs[row] * (old[k] - new[k])
             step[k] = change if abs(change) > 1e-12 else 0.0  # subnormal floats are slow
-            intercept[k] += _CONSTANT**2 * change
+            intercept[k] += _INTERCEPT_FEATURE**2 * change
             old[k] = new[k]
         for cell in range(starts[row], starts[row + 1]):
             value, own = data[cell], slopes[indices[cell]]
@@ -79,19 +83,19 @@ def _sweep(
 
 
 @kernel
-def _solve(targets: Any, stiffness: float, p: Any) -> None:
-    """The probabilities for which log p + stiffness * p is `targets` less one shift."""
+def _solve(targets: Floats, curvature: float, p: Floats) -> None:
+    """Fill `p` with the probabilities for which log p + curvature * p is `targets` less a shift."""
     # Their sum falls with the shift and is convex, so Newton's method converges from below.
-    shift = targets.max() - stiffness - math.log(stiffness)
+    shift = targets.max() - curvature - math.log(curvature)
     for _ in range(50):
         total = slope = 0.0
         for k in range(len(p)):
             p[k] = _omega(targets[k] - shift)
             total += p[k]
             slope += p[k] / (1 + p[k])
-        if total < stiffness * (1 + 1e-6):
+        if total < curvature * (1 + 1e-6):
             break
-        shift += (total - stiffness) / slope
+        shift += (total - curvature) / slope
     p /= total
 
 

@@ -1,4 +1,4 @@
-"""Extremely randomised trees."""
+"""The `extra-trees` backend: extremely randomised trees (Geurts, Ernst and Wehenkel)."""
 
 import math
 import time
@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from csframe.protocols import Model, State, Task, Trees, Units, check_settings
 from csframe_sklearn import graphs
+from csframe_sklearn.arrays import Floats, Matrix, Tensor
 from csframe_sklearn.shared import densified, fitting, log_scores
 
 _SETTINGS = {
@@ -16,10 +18,12 @@ _SETTINGS = {
     *("max_samples", "min_impurity_decrease", "min_samples_leaf", "min_samples_split"),
     *("min_weight_fraction_leaf", "n_estimators", "random_state"),
 }
-_STEP = 10  # trees
+_TREES_PER_STEP = 10  # between two looks at the deadline
 
 
 class ExtraTrees:
+    """scikit-learn's extra-trees classifier or regressor, converted to flat `Trees`."""
+
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("extra-trees", settings, _SETTINGS)
         self.settings = settings
@@ -38,7 +42,9 @@ class ExtraTrees:
             X = densified(X, "extra-trees, with missing values,")
         total = forest.n_estimators
         # It grows the same trees in any steps, so under a deadline it takes short ones.
-        for count in range(total, 0, -_STEP)[::-1] if task.deadline < math.inf else [total]:
+        for count in (
+            range(total, 0, -_TREES_PER_STEP)[::-1] if task.deadline < math.inf else [total]
+        ):
             if time.time() > task.deadline:
                 raise TimeoutError
             with fitting(task, "extra-trees"):
@@ -56,15 +62,17 @@ class ExtraTrees:
 
 @dataclass(frozen=True)
 class Shares:
-    """Trees that add up to each class's weight among a row's neighbours."""
+    """A forest classifier. Its trees add up to each class's weight in the leaves that a row
+    reaches.
+    """
 
     trees: Trees
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Matrix) -> Floats:
         totals = self.trees.predict(X)
         return log_scores(totals / totals.sum(axis=1, keepdims=True), self._floor)
 
-    def graph(self, X: Any) -> Any:
+    def graph(self, X: Tensor) -> Tensor:
         totals = X.trees(self.trees)
         return graphs.log_scores(totals / totals.reduce("Sum"), len(self.trees.bias), self._floor)
 
@@ -73,19 +81,20 @@ class Shares:
 
     @property
     def _floor(self) -> float:
+        """A pseudo-count of a fifth of one tree's vote, which keeps log-probabilities finite."""
         return 0.2 / len(self.trees.roots)
 
 
 @dataclass(frozen=True)
 class Ratio:
-    """Trees that add up to the weighted target of a row's neighbours, and to their weight."""
+    """A weighted forest regressor. Its trees add up to a weighted target, and to the weight."""
 
     trees: Trees
 
-    def predict(self, X: Any) -> Any:
-        return np.divide(*self.trees.predict(X).T)
+    def predict(self, X: Matrix) -> Floats:
+        return np.asarray(np.divide(*self.trees.predict(X).T))
 
-    def graph(self, X: Any) -> Any:
+    def graph(self, X: Tensor) -> Tensor:
         totals = X.trees(self.trees)
         return totals.columns([0]) / totals.columns([1])
 
@@ -94,9 +103,13 @@ class Ratio:
 
 
 def _export(members: list[Any], weighted: bool = False) -> Trees:
-    """With `weighted`, a leaf counts by its rows' mean weight. Else a pure leaf ignores it."""
+    """Convert scikit-learn's trees.
 
-    def field(name: str) -> Any:
+    With `weighted`, a leaf counts by its rows' mean weight. Otherwise a pure leaf would ignore the
+    weights.
+    """
+
+    def field(name: str) -> NDArray[Any]:
         return np.concatenate([getattr(tree, name) for tree in members])
 
     # Most leaves are pure, so their values are stored once and the leaves numbered to match.

@@ -1,14 +1,13 @@
-"""What the linear model and the SVM compute, as parts of an ONNX graph. X is a graph's tensor."""
-
-from typing import Any
+"""The linear model and the SVM as parts of an ONNX graph."""
 
 import numpy as np
 
+from csframe_sklearn.arrays import Floats, Tensor
 from csframe_sklearn.design import Design
 
 
-def linear(design: Design, slopes: Any, intercept: Any, X: Any) -> Any:
-    """A category's slope is looked up, since it may have too many values for indicators."""
+def linear(design: Design, slopes: Floats, intercept: Floats, X: Tensor) -> Tensor:
+    """The linear scores. A category's slope is looked up, since it may have very many values."""
     slopes = slopes.reshape(len(slopes), -1).astype(float)
     own, *rest, _ = np.split(slopes, np.cumsum([len(design.center), *design.levels]))
     scores = X.repeated(intercept)
@@ -21,7 +20,7 @@ def linear(design: Design, slopes: Any, intercept: Any, X: Any) -> Any:
     return scores
 
 
-def margins(design: Design, vectors: Any, weights: Any, X: Any) -> Any:
+def margins(design: Design, vectors: Floats, weights: Floats, X: Tensor) -> Tensor:
     """The perceptron kernel with the support `vectors`, times each machine's `weights`."""
     parts = [_numbers(design, X)] if len(design.center) else []
     for at, levels in zip(design.categorical, design.levels, strict=True):
@@ -30,7 +29,7 @@ def margins(design: Design, vectors: Any, weights: Any, X: Any) -> Any:
     return -squares.op("Max", 1e-9).op("Sqrt") @ weights.T
 
 
-def coupled(odds: Any, n_classes: int) -> Any:
+def coupled(odds: Tensor, n_classes: int) -> Tensor:
     """Log-probabilities from each pair's log-odds."""
     first, second = np.triu_indices(n_classes, 1)
     pair, sign = np.zeros((2, n_classes, n_classes))
@@ -39,11 +38,13 @@ def coupled(odds: Any, n_classes: int) -> Any:
     return -(odds.columns(pair) * sign).reduce("LogSumExp", axis=2, keep=False)
 
 
-def log_scores(shares: Any, n_classes: int, floor: float) -> Any:
+def log_scores(shares: Tensor, n_classes: int, floor: float) -> Tensor:
+    """The graph of `shared.log_scores`."""
     shares = shares + floor
     return (shares.columns([1]) / shares.columns([0]) if n_classes == 2 else shares).op("Log")
 
 
-def _numbers(design: Design, X: Any) -> Any:
+def _numbers(design: Design, X: Tensor) -> Tensor:
+    """The numeric features, imputed and scaled."""
     numeric = np.delete(np.arange(design.width), design.categorical)
     return (X.columns(numeric).filled(design.fill) - design.center) / design.scale

@@ -7,14 +7,17 @@ import numpy as np
 
 from csframe.protocols import State, Task, amount, check_settings
 from csframe_sklearn import graphs
+from csframe_sklearn.arrays import Floats, Ints, Matrix, Tensor
 from csframe_sklearn.design import Design
 from csframe_sklearn.dual import fit_softmax
 
-_MOST_PASSES = 200
-_MOST_DUAL_C = 1e3
+_MAX_DUAL_PASSES = 200
+_MAX_DUAL_C = 1e3
 
 
 class Logistic:
+    """An L2-regularised linear model. It is `wide`: it reads sparse text terms itself."""
+
     wide = True
 
     def __init__(self, settings: dict[str, Any]) -> None:
@@ -31,12 +34,13 @@ class Logistic:
         if design.n_terms:  # the rows of a pair of classes have few of the terms
             used = np.flatnonzero(X.getnnz(axis=0) + (np.arange(X.shape[1]) == 0)).astype(np.int32)
             X = X[:, used]
-        plain = self.settings.keys() == {"C", "max_iter"} and self.settings["C"] <= _MOST_DUAL_C
+        plain = self.settings.keys() == {"C", "max_iter"} and self.settings["C"] <= _MAX_DUAL_C
         dual = design.n_terms and plain and task.kind != "regression"
         slopes, intercept = self._dual(task, X) if dual else self._primal(task, X)
         return Linear(design, np.ascontiguousarray(slopes), np.ravel(intercept), used)
 
-    def _primal(self, task: Task, X: Any) -> tuple[Any, Any]:
+    def _primal(self, task: Task, X: Matrix) -> tuple[Floats, Floats]:
+        """The slopes and intercepts, by scikit-learn's solvers."""
         from sklearn.linear_model import LogisticRegression, Ridge
 
         from csframe_sklearn.shared import fitting
@@ -54,8 +58,12 @@ class Logistic:
         slopes = learner.coef_.T if task.kind == "multiclass" else np.ravel(learner.coef_)
         return slopes, learner.intercept_
 
-    def _dual(self, task: Task, X: Any) -> tuple[Any, Any]:
-        binary, passes = task.kind == "binary", min(int(self.settings["max_iter"]), _MOST_PASSES)
+    def _dual(self, task: Task, X: Matrix) -> tuple[Floats, Floats]:
+        """The same by dual coordinate ascent, which is far quicker on text."""
+        binary, passes = (
+            task.kind == "binary",
+            min(int(self.settings["max_iter"]), _MAX_DUAL_PASSES),
+        )
         # The difference of two columns of slopes bears half the penalty that one column would.
         costs = np.asarray(task.weights, float) * self.settings["C"] / (1 + binary)
         slopes, intercept = fit_softmax(X, task.y, costs, task.n_classes, task.seed, passes)
@@ -68,18 +76,18 @@ class Logistic:
 
 @dataclass(frozen=True)
 class Linear:
-    """With text, only the `used` columns of the design have slopes."""
+    """A fitted linear model. With text, only the `used` columns of the design have slopes."""
 
     design: Design
-    slopes: Any
-    intercept: Any
-    used: Any = None
+    slopes: Floats
+    intercept: Floats
+    used: Ints | None = None
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Matrix) -> Floats:
         X = self.design(X)
         return (X if self.used is None else X[:, self.used]) @ self.slopes + self.intercept
 
-    def graph(self, X: Any) -> Any:
+    def graph(self, X: Tensor) -> Tensor:
         return graphs.linear(self.design, self.slopes, self.intercept, X)
 
     def state(self) -> State:

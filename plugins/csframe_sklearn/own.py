@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone, is_regressor
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import Pipeline
@@ -15,16 +15,19 @@ from sklearn.utils.validation import has_fit_parameter
 
 from csframe import InputError
 from csframe.protocols import State, Task, check_settings
+from csframe_sklearn.arrays import Floats, Ints, Matrix, Tensor
 from csframe_sklearn.design import Design
 from csframe_sklearn.shared import densified, fitting, log_scores
 
-_TRIED_ROWS = 100
-_SAMPLES = 10
-_FEWEST_SAMPLED = 100
+_PROBE_ROWS = 100
+_N_REJECTION_SAMPLES = 10
+_MIN_SAMPLED_ROWS = 100
 
 
 class OwnEstimator:
-    def __init__(self, estimator: Any, settings: dict[str, Any]) -> None:
+    """Clones and fits the user's estimator. One that takes no weights gets rejection samples."""
+
+    def __init__(self, estimator: BaseEstimator, settings: dict[str, Any]) -> None:
         needed = ("fit", "predict", "get_params", "__sklearn_tags__")
         if isinstance(estimator, type) or not all(hasattr(estimator, name) for name in needed):
             raise InputError(
@@ -35,8 +38,8 @@ class OwnEstimator:
         self.estimator = clone(estimator).set_params(**settings)
         self.kinds = ("regression",) if is_regressor(estimator) else ("binary", "multiclass")
 
-    def reads_source(self, X: Any) -> bool:
-        """Whether a step may pick columns by name or position, or else turn text into numbers."""
+    def reads_source(self, X: Matrix) -> bool:
+        """Whether a step needs the user's own X, to pick its columns or to vectorise its text."""
         parts = [self.estimator, *self.estimator.get_params().values()]
         steps = [part for part in parts if hasattr(part, "fit") and hasattr(part, "transform")]
         if any(isinstance(step, ColumnTransformer | CountVectorizer) for step in steps):
@@ -45,7 +48,7 @@ class OwnEstimator:
         if not pipelines or not hasattr(X, "columns") or not any(map(_is_custom, steps)):
             return False
         try:
-            sample = X[:_TRIED_ROWS]
+            sample = X[:_PROBE_ROWS]
             output = clone(pipelines[0]).fit_transform(sample, np.arange(len(sample)) % 2)
             check_array(output, accept_sparse=True, ensure_all_finite=False)
         except Exception:  # it needs plain numbers after all
@@ -72,29 +75,31 @@ class OwnEstimator:
     def restore(self, state: State) -> "OwnModel":
         return restore_fitted(state)
 
-    def _new(self, task: Task) -> Any:
+    def _new(self, task: Task) -> BaseEstimator:
         """A fresh copy, with any seed and thread count that the user left open filled in."""
         estimator = clone(self.estimator)
-        ours = {"random_state": task.seed}
+        defaults = {"random_state": task.seed}
         if type(estimator).__module__.partition(".")[0] != "sklearn":  # where None means all cores
-            ours["n_jobs"] = task.threads
+            defaults["n_jobs"] = task.threads
         unset = (key for key, value in estimator.get_params().items() if value is None)
         last = {key: key.rpartition("__")[2] for key in unset}
         # An SVC can give a score for each pair of classes, and a backend gives one for each class.
         shapes = (key for key in estimator.get_params() if key.endswith("decision_function_shape"))
         estimator.set_params(**dict.fromkeys(shapes, "ovr"))
-        return estimator.set_params(**{key: ours[end] for key, end in last.items() if end in ours})
+        return estimator.set_params(
+            **{key: defaults[end] for key, end in last.items() if end in defaults}
+        )
 
 
 @dataclass(frozen=True)
 class OwnModel:
     """Fitted scikit-learn objects, whose scores are averaged."""
 
-    members: list[Any]
+    members: list[BaseEstimator]
     design: Design | None
     takes_sparse: bool
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Matrix) -> Floats:
         X = X if self.takes_sparse else densified(X, type(self.members[0]).__name__)
         X = _native(X) if self.design is None else self.design(X)
         if len(self.members) == 1:
@@ -104,7 +109,7 @@ class OwnModel:
             return log_scores(np.mean([m.predict_proba(X) for m in self.members], axis=0), 1e-6)
         return np.mean([scores_of(m, X, "decision_function") for m in self.members], axis=0)
 
-    def graph(self, X: Any) -> Any:
+    def graph(self, X: Tensor) -> Tensor:
         raise NotImplementedError(f"with your own estimator, a {type(self.members[0]).__name__}")
 
     def state(self) -> State:
@@ -116,7 +121,7 @@ def restore_fitted(state: State) -> OwnModel:
     return OwnModel(state["members"], design, state["takes_sparse"])
 
 
-def scores_of(estimator: Any, X: Any, prefer: str) -> Any:
+def scores_of(estimator: BaseEstimator, X: Matrix, prefer: str) -> Floats:
     """A backend's scores, from the best output that the estimator has."""
     if is_regressor(estimator):
         return estimator.predict(X)
@@ -127,15 +132,16 @@ def scores_of(estimator: Any, X: Any, prefer: str) -> Any:
     return log_scores(np.ravel(estimator.predict(X))[:, None] == estimator.classes_, 0.1)
 
 
-def _native(X: Any) -> Any:
+def _native(X: Matrix) -> Matrix:
     return getattr(X, "native", X)
 
 
-def _is_custom(step: Any) -> bool:
+def _is_custom(step: object) -> bool:
     return isinstance(step, FunctionTransformer) or not type(step).__module__.startswith("sklearn.")
 
 
-def _weight_keyword(estimator: Any) -> str | None:
+def _weight_keyword(estimator: BaseEstimator) -> str | None:
+    """The keyword by which `fit` takes sample weights, or None if it takes none."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         keyword = _weight_keyword(last)
@@ -143,15 +149,18 @@ def _weight_keyword(estimator: Any) -> str | None:
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
-def _samples(task: Task) -> list[Any]:
-    """Zadrozny's cost-proportionate rejection sampling, repeated only where too few would stay."""
+def _samples(task: Task) -> list[Ints]:
+    """Positions of rows, drawn by Zadrozny's cost-proportionate rejection sampling.
+
+    Rows are repeated only where too few would be kept otherwise.
+    """
     weights, positions = task.weights, np.arange(len(task.y))
     if np.allclose(weights, 1):
         return [positions]
-    copies = weights / min(weights.max(), len(weights) / min(len(weights), _FEWEST_SAMPLED))
+    copies = weights / min(weights.max(), len(weights) / min(len(weights), _MIN_SAMPLED_ROWS))
     rng = np.random.default_rng(task.seed)
     samples = []
-    for _ in range(_SAMPLES):
+    for _ in range(_N_REJECTION_SAMPLES):
         counts = (copies + rng.random(len(copies))).astype(np.int64)
         if task.kind != "regression":  # every class keeps a row
             for label in np.setdiff1d(task.y, task.y[counts > 0]):

@@ -1,6 +1,6 @@
 """What this plugin's backends have in common.
 
-Like them, it imports SciPy and scikit-learn only where needed, so that predicting starts quickly.
+Like the backends, it imports SciPy and scikit-learn only where needed, so that predicting starts quickly.
 """
 
 from collections.abc import Iterator
@@ -12,8 +12,9 @@ import numpy as np
 
 from csframe import InputError
 from csframe.protocols import Task
+from csframe_sklearn.arrays import Floats, Matrix
 
-_MOST_DENSE_CELLS = 500_000_000
+_MAX_DENSE_CELLS = 500_000_000
 
 
 @cache
@@ -26,7 +27,7 @@ def _pools() -> Any:
 
 @contextmanager
 def fitting(task: Task, what: str) -> Iterator[None]:
-    """Hold OpenMP to the task's threads, and report a refusal as the user's to mend."""
+    """Limit OpenMP to the task's threads, and turn scikit-learn's errors into `InputError`."""
     try:
         with _pools().limit(limits=task.threads):
             yield
@@ -36,10 +37,11 @@ def fitting(task: Task, what: str) -> Iterator[None]:
         raise InputError(f"{what} could not be fitted: {error}") from None
 
 
-def densified(X: Any, what: str) -> Any:
+def densified(X: Matrix, what: str) -> Matrix:
+    """X as a dense array, unless that is too large. `what` names the learner in the error."""
     if not hasattr(X, "toarray"):
         return X
-    if X.shape[0] * X.shape[1] > _MOST_DENSE_CELLS:
+    if X.shape[0] * X.shape[1] > _MAX_DENSE_CELLS:
         raise InputError(
             f"{what} needs dense rows, and {X.shape[0]:,} x {X.shape[1]:,} is too large for that;"
             " use the backend 'lightgbm' or 'logistic'"
@@ -47,7 +49,7 @@ def densified(X: Any, what: str) -> Any:
     return X.toarray()
 
 
-def log_scores(shares: Any, floor: float) -> Any:
+def log_scores(shares: Floats, floor: float) -> Floats:
     """A backend's scores from class probabilities, which `floor` keeps finite."""
-    logs = np.log(shares + floor)
+    logs: Floats = np.log(shares + floor)
     return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs

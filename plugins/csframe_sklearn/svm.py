@@ -4,7 +4,6 @@ That kernel has no width to tune, so C is the only setting that matters.
 """
 
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -12,20 +11,23 @@ from typing import Any
 import numpy as np
 
 from csframe import InputError
-from csframe.core import squared_distances
+from csframe.core import row_blocks, squared_distances
 from csframe.protocols import State, Task, amount, check_settings, dense
 from csframe_sklearn import graphs
+from csframe_sklearn.arrays import Floats, Ints, Matrix, Tensor
 from csframe_sklearn.design import Design
 from csframe_sklearn.shared import fitting
 
-_MOST_ROWS = 20_000  # in one kernel matrix, which then takes 3.2 GB
-_MOST_SHARED_ROWS = 8_000
-_BLOCK_CELLS = 2**22
+_MAX_KERNEL_ROWS = 20_000  # in one kernel matrix, which then takes 3.2 GB
+_MAX_SHARED_KERNEL_ROWS = 8_000
+_KERNEL_BLOCK_CELLS = 2**22
 _CACHED_ROWS = 128  # whose kernel stays in the processor's cache from one pass to the next
-_STEEPNESS = 4.0  # log-odds at the edge of the margin
+_LOG_ODDS_AT_MARGIN = 4.0
 
 
 class SVM:
+    """One-versus-one SVMs for classes, and a least-squares SVM for a regression."""
+
     comfortable_rows = 5_000
 
     def __init__(self, settings: dict[str, Any]) -> None:
@@ -68,14 +70,17 @@ class SVM:
             task.n_classes,
         )
 
-    def _hinge(self, gram: Any, y: Any, weights: Any) -> tuple[Any, Any, float]:
+    def _hinge(self, gram: Floats, y: Floats, weights: Floats) -> tuple[Ints, Floats, float]:
+        """The support vectors' positions, their dual coefficients, and the intercept."""
         from sklearn.svm import SVC
 
         machine = SVC(kernel="precomputed", **self.settings).fit(gram, y, sample_weight=weights)
         return machine.support_, machine.dual_coef_[0], machine.intercept_[0]
 
-    def _least_squares(self, gram: Any, y: Any, weights: Any) -> tuple[Any, Any, float]:
-        """SVR would estimate a cost's median, and a decision needs its mean."""
+    def _least_squares(
+        self, gram: Floats, y: Floats, weights: Floats
+    ) -> tuple[Ints, Floats, float]:
+        """The same by squared error. SVR estimates a cost's median, and a decision needs its mean."""
         # The kernel is definite only on duals that sum to zero, which the last row demands.
         system = np.pad(gram, (0, 1), constant_values=1.0)
         rows = np.arange(len(y))
@@ -97,30 +102,31 @@ class Machine:
     """
 
     design: Design
-    vectors: Any
-    duals: Any
-    places: Any
-    starts: Any
-    intercepts: Any
+    vectors: Matrix
+    duals: Floats
+    places: Ints
+    starts: Ints
+    intercepts: Floats
     n_classes: int
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Matrix) -> Floats:
         weights = self._weights()
-        step = max(1, _BLOCK_CELLS // max(1, *weights.shape))
-        blocks = (self.design(rows) for rows in _blocks(X, step))
+        step = max(1, _KERNEL_BLOCK_CELLS // max(1, *weights.shape))
+        blocks = (self.design(X[rows]) for rows in row_blocks(X.shape[0], step))
         if isinstance(self.vectors, np.ndarray):
-            blocks = (rows for block in blocks for rows in _blocks(block, _CACHED_ROWS))
+            blocks = (b[rows] for b in blocks for rows in row_blocks(b.shape[0], _CACHED_ROWS))
         margins = np.hstack([weights @ _kernel(self.vectors, block) for block in blocks]).T
         margins += self.intercepts
         return margins[:, 0] if self.n_classes == 2 else self._couple(margins)
 
-    def graph(self, X: Any) -> Any:
+    def graph(self, X: Tensor) -> Tensor:
         weights = dense(self._weights())
         margins = graphs.margins(self.design, dense(self.vectors), weights, X) + self.intercepts
         two = self.n_classes == 2
-        return margins if two else graphs.coupled(_STEEPNESS * margins, self.n_classes)
+        return margins if two else graphs.coupled(_LOG_ODDS_AT_MARGIN * margins, self.n_classes)
 
-    def _weights(self) -> Any:
+    def _weights(self) -> Matrix:
+        """The dual coefficients, as (machines, vectors)."""
         shape = (len(self.intercepts), self.vectors.shape[0])
         if shape[0] == 1:  # one machine uses every vector
             return np.bincount(self.places, self.duals, shape[1]).reshape(shape)
@@ -130,37 +136,34 @@ class Machine:
         weights.check_format()
         return weights
 
-    def _couple(self, margins: Any) -> Any:
-        """Log-probabilities from the pairs: 1/p_i is the sum over j of the odds of j against i."""
+    def _couple(self, margins: Floats) -> Floats:
+        """Log-probabilities by pairwise coupling: 1/p_i is the sum over j of j's odds against i."""
         from scipy.special import logsumexp
 
         odds = np.zeros((len(margins), self.n_classes, self.n_classes))
         first, second = np.triu_indices(self.n_classes, 1)
         odds[:, first, second], odds[:, second, first] = margins, -margins
-        return -logsumexp(_STEEPNESS * odds, axis=2)
+        return np.asarray(-logsumexp(_LOG_ODDS_AT_MARGIN * odds, axis=2))
 
     def state(self) -> State:
         return vars(self) | {"design": vars(self.design)}
 
 
-def _blocks(X: Any, step: int) -> Iterator[Any]:
-    return (X[at : at + step] for at in range(0, max(1, X.shape[0]), step))
-
-
-def _gram(task: Task, design: Design, X: Any, at: Any) -> Any:
+def _gram(task: Task, design: Design, X: Matrix, at: Ints) -> Floats:
     """The kernel among some of a task's rows, cut from that of all rows if there are few."""
-    if task.data.X.shape[0] <= _MOST_SHARED_ROWS and len(at) <= _MOST_ROWS:
+    if task.data.X.shape[0] <= _MAX_SHARED_KERNEL_ROWS and len(at) <= _MAX_KERNEL_ROWS:
         whole = task.data.share("perceptron kernel", lambda: _kernel(*[design(task.data.X)] * 2))
         return whole[np.ix_(task.rows[at], task.rows[at])]
-    if len(at) > _MOST_ROWS:
+    if len(at) > _MAX_KERNEL_ROWS:
         raise InputError(
-            f"the backend 'svm' takes at most {_MOST_ROWS:,} rows in one problem, and this has"
+            f"the backend 'svm' takes at most {_MAX_KERNEL_ROWS:,} rows in one problem, and this has"
             f" {len(at):,}; use a sample, or the backend 'lightgbm'"
         )
     return _kernel(X[at], X[at])
 
 
-def _kernel(A: Any, B: Any) -> Any:
+def _kernel(A: Matrix, B: Matrix) -> Floats:
+    """The perceptron kernel between the rows of A and those of B."""
     if A.shape[1] != B.shape[1]:
         raise ValueError(f"the machine reads {A.shape[1]} features, and X has {B.shape[1]}")
     if isinstance(A, np.ndarray) != isinstance(B, np.ndarray):

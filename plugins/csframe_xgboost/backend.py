@@ -7,15 +7,19 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 import xgboost as xgb
+from numpy.typing import NDArray
 from scipy import sparse
 
 from csframe import InputError
 from csframe.protocols import Data, Model, State, Task, Units, check_settings, whole_number
 from csframe_xgboost.export import export
+
+Matrix: TypeAlias = Any
+"""A 2-D float array or a SciPy CSR matrix."""
 
 _SETTINGS = {
     *("booster", "colsample_bylevel", "colsample_bynode", "colsample_bytree", "device", "gamma"),
@@ -29,11 +33,13 @@ _OBJECTIVES = {
     "multiclass": "multi:softprob",
     "regression": "reg:squarederror",
 }
-_FEWEST_ROUNDS = 10  # however short the time
-_LARGEST = float(np.finfo(np.float32).max) / 4
+_MIN_ROUNDS = 10  # however short the time
+_MAX_FEATURE_VALUE = float(np.finfo(np.float32).max) / 4
 
 
 class XGBoost:
+    """Gradient boosting by XGBoost. Its models become flat `Trees`, which predict without it."""
+
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("xgboost", settings, _SETTINGS)
         self.settings = {key: value for key, value in settings.items() if value is not None}
@@ -94,6 +100,7 @@ class XGBoost:
         return Native(booster, state["sparse"])
 
     def _matrix(self, task: Task, prepare: Callable[[Any], Any]) -> xgb.DMatrix:
+        """The task's rows, with the bins of all the data where the tree method has bins."""
         # The exact method knows no categories, so to it their codes are numbers.
         X, options = prepare(task.X), {} if self.exact else _options(task.data)
         options["nthread"] = task.threads
@@ -110,18 +117,18 @@ class XGBoost:
 
 @dataclass(frozen=True)
 class Native:
-    """A booster that flat trees cannot stand for."""
+    """A booster that flat trees cannot represent: linear, dart, or fitted on a sparse matrix."""
 
     booster: xgb.Booster
     from_sparse: bool
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Matrix) -> NDArray[np.float32]:
         if self.from_sparse != sparse.issparse(X):
             X = sparse.csr_matrix(X) if self.from_sparse else X.toarray()
         matrix = xgb.DMatrix(_within_range(X), nthread=1)
         return self.booster.predict(matrix, output_margin=True, validate_features=False)
 
-    def graph(self, X: Any) -> Any:
+    def graph(self, X: object) -> NoReturn:
         raise NotImplementedError("with a linear or dart booster, or on a sparse matrix")
 
     def state(self) -> State:
@@ -129,17 +136,19 @@ class Native:
 
 
 class _Deadline(xgb.callback.TrainingCallback):
+    """Stops the training once the task's deadline has passed."""
+
     def __init__(self, deadline: float) -> None:
         super().__init__()
         self.deadline = deadline
 
-    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-        return epoch >= _FEWEST_ROUNDS and time.time() > self.deadline
+    def after_iteration(self, model: object, epoch: int, evals_log: object) -> bool:
+        return epoch >= _MIN_ROUNDS and time.time() > self.deadline
 
 
 @cache
 def _has_device(device: str) -> bool:
-    """XGBoost falls back on the CPU, and says so only in its log."""
+    """Whether XGBoost can use the device. It falls back on the CPU, and says so only in its log."""
     if not device.startswith(("cuda", "gpu")):
         return True
     with xgb.config_context(verbosity=0):
@@ -155,10 +164,12 @@ def _options(data: Data) -> dict[str, Any]:
     return {"feature_types": types, "enable_categorical": True} if data.categorical else {}
 
 
-def _within_range(X: Any) -> Any:
+def _within_range(X: Matrix) -> Matrix:
     """X in float32's range, and without the stored zeros that XGBoost would tell from others."""
     if not sparse.issparse(X):
-        return np.clip(X, -_LARGEST, _LARGEST, dtype=X.dtype).astype(np.float32, copy=False)
+        return np.clip(X, -_MAX_FEATURE_VALUE, _MAX_FEATURE_VALUE, dtype=X.dtype).astype(
+            np.float32, copy=False
+        )
     X = X.copy()
     X.data = _within_range(X.data)
     X.eliminate_zeros()

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 import xgboost as xgb
+from numpy.typing import NDArray
 
 from csframe.protocols import Trees
 
 
-def export(booster: xgb.Booster, row: Any) -> Trees:
+def export(booster: xgb.Booster, row: NDArray[np.floating[Any]]) -> Trees:
     """The trees of a booster that is a plain sum of them. `row` is any one row."""
     core = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
     trees = core["model"]["trees"]
 
-    def field(name: str, dtype: type = np.int64) -> Any:
+    def field(name: str, dtype: type = np.int64) -> NDArray[Any]:
         return np.concatenate([np.array(tree[name], dtype) for tree in trees])
 
     sizes = [len(tree["left_children"]) for tree in trees]

@@ -55,7 +55,7 @@ def fitted(model, frame, **more):
 )
 def test_rare_rows_are_learned_wherever_they_lie(method, kind, rare, cuts, dealt, monkeypatch):
     if dealt:
-        monkeypatch.setattr(partitions, "_MOST_ALWAYS_SHUFFLED", 0)
+        monkeypatch.setattr(partitions, "_MAX_ALWAYS_SHUFFLED_ROWS", 0)
     frame = rows(rare, kind)
     model = quick(method, backend_params={"n_estimators": 40})
     right = fitted(model, in_parts(frame, cuts)).predict(frame) == frame["label"]
@@ -71,7 +71,7 @@ def test_a_class_of_fewer_rows_than_there_are_shards_is_learned(monkeypatch):
 
 
 def test_a_small_sample_has_every_category(monkeypatch):
-    monkeypatch.setattr(partitions, "_SAMPLE", 100)
+    monkeypatch.setattr(partitions, "_SAMPLE_ROWS", 100)
     frame = in_parts(rows(range(3), "category"), [N // 2])
     X, priced, _ = partitions.Partitions.of(
         frame[["a", "shop"]], frame["label"], None, None, 0

@@ -218,8 +218,8 @@ def test_trees_that_separate_their_rows_lean_to_the_dearer_side(costs, sign, mon
         model = quick("csovo", cost_matrix=costs, tune=True).fit(X, y)
         return model._fitted_model.decider.model.pair_scores(X)
 
-    leaning, share = scores(), pairwise._LEAN
-    monkeypatch.setattr(pairwise, "_LEAN", 0.0)
+    leaning, share = scores(), pairwise._BIAS_SHARE
+    monkeypatch.setattr(pairwise, "_BIAS_SHARE", 0.0)
     assert share > 0
     assert_allclose(leaning - scores(), sign * share * np.log(20), rtol=1e-5)
 

@@ -1,1 +1,1 @@
-"""The one search, behind `tune`, `bayes` and `auto`: a race on held-out rows."""
+"""Model selection by held-out cost, which serves `tune`, `bayes` and `auto` alike."""

@@ -1,75 +1,79 @@
-"""Fit a race's winner on all the rows."""
+"""Refit the winner of a search on all the rows."""
 
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from csframe.classifiers.search.entries import Entry
-from csframe.classifiers.search.race import Race
-from csframe.classifiers.search.standings import Standing
+from csframe.classifiers.search.candidates import Candidate
+from csframe.classifiers.search.racing import ModelSearch
+from csframe.classifiers.search.scoring import ScoredEnsemble
 from csframe.core.jit import Floats
 from csframe.protocols.methods import Problem
+from csframe.protocols.tasks import Model
 from csframe.utils.workers import Workers
 
-_GROWTH = 1.3  # the power of its rows by which a fit's time grows, on the safe side
+_FIT_TIME_EXPONENT = 1.3  # a cautious guess: a fit's time grows as this power of its rows
+
+Refit: TypeAlias = Callable[[list[Candidate]], list[Model | Exception]]
+"""A function that gives each candidate's model of all the rows, or the error that it raised."""
 
 
-Train = Callable[[list[Entry]], list[Any]]
-"""Gives each entry's model of all the rows, or the error that it raised."""
-
-
-def fit_winner(race: Race, train: Train) -> tuple[Standing, Any]:
-    """The winner and its model. A member that fails is left out, and the race judged again."""
-    fitted: dict[Entry, Any] = {}
-    while wanted := [entry for entry in race.winner.members if entry not in fitted]:
-        for entry, model in zip(wanted, train(wanted), strict=True):
+def fit_winner(search: ModelSearch, refit: Refit) -> tuple[ScoredEnsemble, Model]:
+    """The winner and its model. If a member fails, the rest are ranked again without it."""
+    fitted: dict[Candidate, Model] = {}
+    while wanted := [member for member in search.winner.members if member not in fitted]:
+        for candidate, model in zip(wanted, refit(wanted), strict=True):
             if isinstance(model, Exception):
-                race.disqualify(entry, model)
+                search.disqualify(candidate, model)
             else:
-                fitted[entry] = model
-    models = [fitted[entry] for entry in race.winner.members]
-    return race.winner, race.winner.combine(models, race.judge.problem.n_classes)
+                fitted[candidate] = model
+    models = [fitted[member] for member in search.winner.members]
+    return search.winner, search.winner.combine(models, search.scorer.problem.n_classes)
 
 
-def fit_reserve(race: Race, train: Train) -> tuple[str, Any] | None:
-    """The best that has expected costs, for what a winner without them cannot do."""
-    usable = (e for e, own in race.records.items() if own.status in ("finished", "dropped"))
-    for standing in (*race.standings, *(Standing([entry]) for entry in usable)):
-        if standing.gives != "scores":
-            models = train(standing.members)
-            if not any(isinstance(model, Exception) for model in models):
-                return standing.gives, standing.combine(models, race.judge.problem.n_classes)
+def fit_fallback(search: ModelSearch, refit: Refit) -> tuple[str, Model] | None:
+    """Fit a fallback model that gives expected costs, and return it after its `gives`.
+
+    A winner that gives only scores needs it for a capacity, new costs or new priors.
+    """
+    usable = (c for c, result in search.results.items() if result.status in ("finished", "dropped"))
+    for scored in (*search.ranking, *(ScoredEnsemble([candidate]) for candidate in usable)):
+        if scored.output_kind.has_expected_cost:
+            models = [m for m in refit(scored.members) if not isinstance(m, Exception)]
+            if len(models) == len(scored.members):
+                n_classes = search.scorer.problem.n_classes
+                return scored.output_kind.value, scored.combine(models, n_classes)
     return None
 
 
-def in_memory(
-    workers: Workers[Problem], race: Race, deadline: float, entries: list[Entry]
-) -> list[Any]:
-    """A `Train`. Where time is too short, it gives the model of an entry's last fold."""
-    records, rows = [race.records[entry] for entry in entries], len(workers.shared.y)
-    kept = [record.model for record in records]
+def refit_in_memory(
+    workers: Workers[Problem], search: ModelSearch, deadline: float, candidates: list[Candidate]
+) -> list[Model | Exception]:
+    """A `Refit`. If the time is too short, it gives the models of the last fold."""
+    results = [search.results[candidate] for candidate in candidates]
+    kept = [result.model for result in results]
     if any(model is None for model in kept):
         deadline = np.inf
     else:
-        seconds = [record.seconds / len(record.outputs) for record in records]
-        needed = max(*seconds, sum(seconds) / workers.cores) * (rows / race.fold_rows) ** _GROWTH
-        if time.time() + needed > deadline:
+        seconds = [result.seconds / len(result.outputs) for result in results]
+        growth = (len(workers.shared.y) / search.fold_rows) ** _FIT_TIME_EXPONENT
+        if time.time() + max(*seconds, sum(seconds) / workers.cores) * growth > deadline:
             return kept
-    models = workers.map_or_lend(
-        partial(_fit, race.judge.prior_ratio, deadline), entries, "Fitting"
-    )
+    fit = partial(_fit, search.scorer.prior_ratio, deadline)
+    models = workers.map_or_lend(fit, candidates, "Fitting")
     late = (isinstance(model, TimeoutError) for model in models)
     return [old if over else new for old, new, over in zip(kept, models, late, strict=True)]
 
 
 def _fit(
-    prior_ratio: Floats | None, deadline: float, workers: Workers[Problem], entry: Entry
-) -> Any:
+    prior_ratio: Floats | None, deadline: float, workers: Workers[Problem], candidate: Candidate
+) -> Model | Exception:
+    rows = np.flatnonzero(workers.shared.weights)
     try:
-        model = entry.train(workers, np.flatnonzero(workers.shared.weights), prior_ratio, deadline)
+        model = candidate.train(workers, rows, prior_ratio, deadline)
     except Exception as error:
         return error
     return TimeoutError() if time.time() > deadline else model  # it may have been cut short

@@ -1,41 +1,45 @@
-"""Today's objects, from the records of a fitted model in format 1."""
+"""Convert the records of a format 1 model into today's objects."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from csframe.core.jit import Floats
 from csframe.core.trees import Trees
 from csframe.costs.table import CostTable
-from csframe.methods.backends.models import Mean
+from csframe.data.columns.schema import Schema
+from csframe.methods.backends.models import ColumnStack, Mean
 from csframe.methods.filter_tree import Knockout
 from csframe.methods.regression import Costs
 from csframe.methods.vote import Vote
 from csframe.models.fitted import FittedModel
+from csframe.protocols.output_kind import OutputKind
 from csframe.protocols.plugin_model import PluginModel
+from csframe.protocols.tasks import Model
 
 
 def cost_table(constant: Floats, terms: dict[str, Floats], outcomes: list[str]) -> CostTable:
-    """It did not name its classes, so the record that holds it puts them in."""
+    """Format 1 did not name the table's classes. They are numbered, until `fitted` names them."""
     numbers = np.arange(len(constant))
     return CostTable(numbers, numbers, constant, terms, outcomes)
 
 
-def vote(pairs: Any, n_classes: int) -> PluginModel:
+def vote(pairs: Trees | ColumnStack, n_classes: int) -> PluginModel:
     return PluginModel("method", "csovo", Vote(pairs, n_classes))
 
 
-def knockout(matches: Any, n_classes: int) -> PluginModel:
+def knockout(matches: Model, n_classes: int) -> PluginModel:
     return PluginModel("method", "filter-tree", Knockout(matches, n_classes))
 
 
-def ranking(model: Any, scale: float) -> PluginModel:
-    """A regression's scale was negative, so these are scores all the same."""
+def ranking(model: Model, scale: float) -> PluginModel:
+    """A format 1 regression had a negative `scale`, so it gives scores and not costs."""
     return PluginModel("method", "regression", Costs(model, Trees.constant(0.0), scale))
 
 
-def committee(deciders: list[Any]) -> Mean:
+def committee(deciders: list[Model]) -> Mean:
     return Mean(deciders)
 
 
@@ -44,7 +48,11 @@ def bayes_rule(estimate: PluginModel) -> PluginModel:
 
 
 def fitted(
-    classes: Any, encoder: Any, tariff: CostTable | None, decider: Any, notes: dict[str, Any]
+    classes: NDArray[Any],
+    encoder: Schema,
+    tariff: CostTable | None,
+    decider: Model,
+    notes: dict[str, Any],
 ) -> FittedModel:
     by_probabilities = isinstance(decider, PluginModel) and decider.kind == "estimator"
     unnamed = dict.fromkeys(("method", "backend", "cost")) | {"settings": notes["best_params"]}
@@ -54,7 +62,7 @@ def fitted(
         encoder,
         None if tariff is None else replace(tariff, classes=classes, actions=classes),
         decider,
-        "probabilities" if by_probabilities else "scores",
+        (OutputKind.PROBABILITIES if by_probabilities else OutputKind.SCORES).value,
         typical=np.array(notes["mean_matrix"]) if "mean_matrix" in notes else None,
         notes={"leaderboard": notes.get("leaderboard", [unnamed])},
     )

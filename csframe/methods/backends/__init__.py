@@ -1,1 +1,1 @@
-"""The host's side of backends and estimators: settings, guards and wrappers."""
+"""How csframe calls backends and estimators: their settings, guards and model wrappers."""

@@ -1,12 +1,13 @@
 """A probability estimator as the user set it up."""
 
-from typing import Any
+from typing import Self
 
 from csframe.methods.backends import views
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.methods.backends.settings import Configured
 from csframe.protocols import ProbabilityModel, Task
 from csframe.protocols.plugin_model import PluginModel
+from csframe.protocols.tasks import Settings
 from csframe.registry import registry
 from csframe.utils.errors import InputError
 
@@ -18,10 +19,11 @@ class ConfiguredEstimator(Configured):
 
     @classmethod
     def of(
-        cls, name: str, settings: Any, backend: Any, backend_params: Any
+        cls, name: str, params: object, backend: object, backend_params: object
     ) -> "ConfiguredEstimator":
+        """From the arguments `estimator`, `estimator_params`, `backend` and `backend_params`."""
         factory = registry.installed().factory(cls.kind, name)
-        settings = registry.as_settings(cls.kind, settings)
+        settings = registry.as_settings(cls.kind, params)
         if "backend" in settings:
             raise InputError("give the backend as backend=, not in estimator_params")
         if "backend" in registry.parameters(factory):
@@ -33,14 +35,14 @@ class ConfiguredEstimator(Configured):
             )
         return cls(name, factory, settings)
 
-    def candidates(self, kind: str) -> list[dict[str, Any]]:
+    def candidates(self, kind: str) -> list[Settings]:
         """Its own suggestions, or those of its backend if it takes one."""
         learner = self.settings.get("backend")
         return learner.candidates(kind) if learner else super().candidates(kind)
 
-    def using(self, candidate: dict[str, Any]) -> Any:
+    def using(self, candidate: Settings) -> Self:
         if learner := self.settings.get("backend"):
-            return ConfiguredEstimator(
+            return type(self)(
                 self.name, self.factory, self.settings | {"backend": learner.using(candidate)}
             )
         return super().using(candidate)

@@ -1,62 +1,68 @@
 """A model that the user has fitted already, in scikit-learn's `FrozenEstimator`, as a backend."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from csframe.core.jit import Floats, Ints
+from csframe.data.rows import Rows
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.methods.backends.models import AllClassesModel
 from csframe.methods.backends.platt import platt_scaling
 from csframe.protocols import Model, Task
+from csframe.utils.aliases import TableLike
 from csframe.utils.errors import InputError, listing
 from csframe.utils.folds import at_most
 
-_MOST_SCALING_ROWS = 10_000
-_LEAST_PROBABILITY = 1e-6
-_LEAST_SPREAD = 0.05  # in log-odds; probabilities that vary less are rescaled
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+    from sklearn.frozen import FrozenEstimator
+
+_MAX_SCALING_ROWS = 10_000
+_MIN_PROBABILITY = 1e-6
+_MIN_LOG_ODDS_SPREAD = 0.05  # probabilities that vary less are rescaled
 
 
 @dataclass(frozen=True)
 class Frozen:
-    """The user's estimator, scoring its own classes.
+    """The user's fitted estimator, as a model with a score for each of its own classes.
 
-    With `offsets`, its scores are multiplied by `scale` and moved by those, to become log-odds.
-    With `by_margins`, they are its `decision_function` even if it has probabilities.
+    With `offsets`, the scores are Platt-scaled: multiplied by `scale`, and shifted by the offsets.
+    With `by_margins`, they come from `decision_function` even if there is a `predict_proba`.
     """
 
-    estimator: Any
+    estimator: "BaseEstimator"
     by_margins: bool = False
     scale: float = 1.0
     offsets: Floats | None = None
 
-    def predict(self, rows: Any) -> Floats:
+    def predict(self, rows: Rows) -> Floats:
         X, names = rows.native, list(getattr(self.estimator, "feature_names_in_", ()))
         if names and set(names) <= set(getattr(X, "columns", ())):
             X = X[names]  # the costs may have columns of their own
         if hasattr(self.estimator, "predict_proba") and not self.by_margins:
-            chances = np.asarray(self.estimator.predict_proba(X), float)
-            scores: Floats = np.log(chances + _LEAST_PROBABILITY)
+            probabilities = np.asarray(self.estimator.predict_proba(X), float)
+            scores: Floats = np.log(probabilities + _MIN_PROBABILITY)
         else:
             scores = np.asarray(self.estimator.decision_function(X), float)
             scores = np.column_stack([-scores / 2, scores / 2]) if scores.ndim == 1 else scores
         return scores if self.offsets is None else self.scale * scores + self.offsets
 
-    def scaled(self, rows: Any, y: Ints, weights: Floats) -> "Frozen":
-        """The model with scores that are about log-odds, whatever their unit and origin.
+    def scaled(self, rows: Rows, y: Ints, weights: Floats) -> "Frozen":
+        """The model after Platt scaling, so that its scores are about log-odds in any unit.
 
         Probabilities are left as they are, unless they hardly vary or are mostly 0 and 1.
         """
         model, scores = self, self.predict(rows)
         if hasattr(self.estimator, "predict_proba"):
             runners_up = np.sort(scores, axis=1)[:, -2]
-            saturated = np.median(runners_up) < np.log(2 * _LEAST_PROBABILITY)
+            saturated = np.median(runners_up) < np.log(2 * _MIN_PROBABILITY)
             if saturated and hasattr(self.estimator, "decision_function"):
                 model = replace(self, by_margins=True)
                 scores = model.predict(rows)
-            elif not 0 < scores.std(axis=0).max() < _LEAST_SPREAD:
+            elif not 0 < scores.std(axis=0).max() < _MIN_LOG_ODDS_SPREAD:
                 return self
         if not np.isfinite(scores).all():
             raise InputError(
@@ -68,11 +74,11 @@ class Frozen:
 
 
 class FrozenBackend(GuardedBackend):
-    """Every task gets the user's model. Only the unit and origin of its scores are fitted."""
+    """A backend that answers every task with the user's model, and fits only Platt scaling."""
 
     frozen = True
 
-    def __init__(self, frozen: Any, settings: Any, classes: NDArray[Any]) -> None:
+    def __init__(self, frozen: "FrozenEstimator", settings: object, classes: NDArray[Any]) -> None:
         estimator, labels = frozen.estimator, classes.tolist()
         self.name, self.settings, self.plugin = type(estimator).__name__, {}, None
         if settings:
@@ -96,7 +102,7 @@ class FrozenBackend(GuardedBackend):
             )
         self._model, self._present = Frozen(estimator), np.array([*map(labels.index, own)])
 
-    def reads_source(self, X: Any) -> bool:
+    def reads_source(self, X: TableLike) -> bool:
         return True
 
     def fit(self, task: Task) -> Model:
@@ -105,12 +111,12 @@ class FrozenBackend(GuardedBackend):
         model, y = self._model, column[task.y]
         known = np.flatnonzero((y >= 0) & (task.weights > 0))
         if len(known) and len(self._present) > 1:
-            at = at_most(_MOST_SCALING_ROWS, known, y, task.seed)
+            at = at_most(_MAX_SCALING_ROWS, known, y, task.seed)
             model = model.scaled(task.data.X[task.rows[at]], y[at], task.weights[at])
         return AllClassesModel(model, self._present, task.n_classes)
 
 
-def is_frozen(backend: Any) -> bool:
+def is_frozen(backend: object) -> bool:
     from sklearn.frozen import FrozenEstimator
 
     return isinstance(backend, FrozenEstimator)

@@ -1,7 +1,6 @@
-"""Stand between csframe and a backend, so that the backend sees only sound problems."""
+"""The wrapper that settles degenerate tasks, so that a backend sees only sound ones."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,15 +9,16 @@ from csframe.methods.backends import views
 from csframe.methods.backends.models import CERTAIN, AllClassesModel
 from csframe.methods.backends.settings import Configured
 from csframe.protocols import Model, Task
+from csframe.protocols.adapters import BackendAdapter
 from csframe.protocols.plugin_model import PluginModel
+from csframe.protocols.tasks import Settings
 from csframe.registry import registry
+from csframe.utils.aliases import TableLike
 from csframe.utils.errors import InputError, listing
 
 DEFAULT_BACKEND = "lightgbm"
 
 OBJECT_BACKEND = "sklearn"  # takes a user's own estimator as its setting `estimator`
-
-KINDS = ("binary", "multiclass", "regression")
 
 
 class GuardedBackend(Configured):
@@ -28,9 +28,9 @@ class GuardedBackend(Configured):
     frozen = False
 
     @classmethod
-    def of(cls, backend: Any, settings: Any = None) -> "GuardedBackend":
+    def of(cls, backend: object, params: object = None) -> "GuardedBackend":
         """From the arguments `backend` and `backend_params`."""
-        settings = registry.as_settings(cls.kind, settings)
+        settings = registry.as_settings(cls.kind, params)
         name = DEFAULT_BACKEND if backend is None else backend
         if type(name).__name__ == "FrozenEstimator":
             raise InputError("a frozen model cannot be trained; use the method 'bayes' or 'auto'")
@@ -38,34 +38,42 @@ class GuardedBackend(Configured):
             name, settings = OBJECT_BACKEND, settings | {"estimator": backend}
         return cls(name, registry.installed().factory(cls.kind, name), settings)
 
-    def serves(self, kind: str, n_classes: int = 0) -> bool:
-        kind = "binary" if kind == "multiclass" and n_classes == 2 else kind
-        return kind in getattr(self.plugin, "kinds", KINDS)
+    @property
+    def optional(self) -> BackendAdapter:
+        return BackendAdapter.of(self.plugin)
 
-    def reads_source(self, X: Any) -> bool:
+    def serves(self, kind: str, n_classes: int = 0) -> bool:
+        """Whether it takes that kind of task. A multiclass task of two classes is binary."""
+        kind = "binary" if kind == "multiclass" and n_classes == 2 else kind
+        return kind in self.optional.kinds
+
+    def reads_source(self, X: TableLike) -> bool:
         """Whether it takes the user's own X in place of features."""
-        return hasattr(self.plugin, "reads_source") and bool(self.plugin.reads_source(X))
+        reads_source = self.optional.reads_source
+        return reads_source is not None and bool(reads_source(X))
 
     @property
-    def extremes(self) -> list[dict[str, Any]]:
-        return list(getattr(self.plugin, "extremes", ()))
+    def extremes(self) -> list[Settings]:
+        return list(self.optional.extremes)
 
     def sketch(self) -> "GuardedBackend | None":
         """The backend set for a quick and rough fit, if it has such settings."""
-        settings = getattr(self.plugin, "sketch", None)
-        return settings and GuardedBackend(self.name, self.factory, self.settings | settings)
+        if not (settings := self.optional.sketch):
+            return None
+        return GuardedBackend(self.name, self.factory, self.settings | settings)
 
     def require(self, kind: str, n_classes: int, method: str) -> None:
+        """Raise an error that names the `method`, unless the backend serves that kind of task."""
         if not self.serves(kind, n_classes):
             own = self.settings.get("estimator")
             raise InputError(
                 f"{method} needs a backend for {kind} problems, and"
                 f" {type(own).__name__ if own is not None else self.name!r} serves only"
-                f" {listing(self.plugin.kinds)}; choose another backend or method"
+                f" {listing(self.optional.kinds)}; choose another backend or method"
             )
 
     def fit(self, task: Task) -> Model:
-        # To a booster a row of no weight is not an absent row, and the weights' unit matters.
+        # A booster is swayed by rows of weight 0, and by the weights' unit: drop those, fix this.
         rows, y, weights = task.rows, task.y, task.weights
         if not weights.all():
             rows, y, weights = (array[weights > 0] for array in (rows, y, weights))

@@ -15,7 +15,7 @@ CERTAIN = 30.0
 
 @dataclass(frozen=True)
 class AllClassesModel:
-    """A model of the classes that were `present`, giving scores for all of them."""
+    """Extends a model of the classes `present` in training. The others get very low scores."""
 
     model: Model
     present: Ints
@@ -32,7 +32,7 @@ class AllClassesModel:
 
 @dataclass(frozen=True)
 class ColumnStack:
-    """Models of one score each, as the columns of one model."""
+    """Joins models of one score each into one model, with a column for each."""
 
     models: list[Model]
 

@@ -4,14 +4,14 @@ import numpy as np
 
 from csframe.core.jit import Floats, Ints
 
-_FARTHEST_SPREADS = 100.0  # from the median; a score beyond that is clipped while fitting
-_LEAST_SLOPE = 0.05  # so that the model's own ranking of the rows is kept
-# In rows' worth of log loss. They only keep the line finite where the classes are separable.
+_MAX_SPREADS_FROM_MEDIAN = 100.0  # a score beyond this is clipped while fitting
+_MIN_SLOPE = 0.05  # so that the model's own ranking of the rows is kept
+# L2 penalties, in rows' worth of log loss. They keep the line finite where the classes are separable.
 _SLOPE_PENALTY, _OFFSET_PENALTY = 0.1, 0.01
 
 
 def platt_scaling(scores: Floats, y: Ints, weights: Floats) -> tuple[float, Floats]:
-    """One factor for `scores`, (n, K), and an offset for each class, of least log loss."""
+    """Fit one factor for `scores`, (n, K), and an offset for each class, by log loss."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
@@ -20,7 +20,7 @@ def platt_scaling(scores: Floats, y: Ints, weights: Floats) -> tuple[float, Floa
     deviations -= np.median(deviations, axis=1, keepdims=True)  # softmax ignores a row's level
     ranges = np.ptp(deviations, axis=1)
     spread = float(np.median(ranges[ranges > 0])) if ranges.any() else 1.0
-    standard = np.clip(deviations / spread, -_FARTHEST_SPREADS, _FARTHEST_SPREADS)
+    standard = np.clip(deviations / spread, -_MAX_SPREADS_FROM_MEDIAN, _MAX_SPREADS_FROM_MEDIAN)
     share, rows = weights / weights.mean(), np.arange(len(y))
     start = np.append(1.0, np.zeros(scores.shape[1]))
     penalty = np.append(_SLOPE_PENALTY, np.full(scores.shape[1], _OFFSET_PENALTY))
@@ -33,7 +33,7 @@ def platt_scaling(scores: Floats, y: Ints, weights: Floats) -> tuple[float, Floa
         gradient = np.append((errors * standard).sum(), errors.sum(axis=0))
         return penalty @ drift**2 / 2 - share @ logs[rows, y], gradient + penalty * drift
 
-    bounds = [(_LEAST_SLOPE, None), *[(None, None)] * scores.shape[1]]
+    bounds = [(_MIN_SLOPE, None), *[(None, None)] * scores.shape[1]]
     line = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
     scale = float(line[0]) / spread
     return scale, line[1:] - scale * center

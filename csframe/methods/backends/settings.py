@@ -1,28 +1,37 @@
-"""A plugin with the user's settings, and those that a search may try."""
+"""A backend or an estimator together with the user's settings."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
+from csframe.protocols.adapters import LearnerAdapter
+from csframe.protocols.tasks import Settings
 from csframe.registry import registry
 
 
 class Configured:
-    """A backend or an estimator with the user's settings, and the settings that tuning may try."""
+    """A `plugin` made from its `factory` and the user's `settings`, which tuning never overrides."""
 
     kind: str
 
-    def __init__(self, name: str, factory: Callable[..., Any], settings: dict[str, Any]) -> None:
+    def __init__(self, name: str, factory: Callable[..., Any], settings: Settings) -> None:
         self.name, self.factory, self.settings = name, factory, settings
         self.plugin = registry.make(self.kind, name, factory, settings)
 
-    def candidates(self, kind: str) -> list[dict[str, Any]]:
-        """The plugin's distinct suggestions, less any setting that the user has fixed."""
-        distinct: list[dict[str, Any]] = []
-        for candidate in getattr(self.plugin, "candidates", lambda _: [])(kind):
+    @property
+    def optional(self) -> LearnerAdapter:
+        """The plugin's optional members."""
+        return LearnerAdapter.of(self.plugin)
+
+    def candidates(self, kind: str) -> list[Settings]:
+        """The distinct hyperparameter settings that the plugin suggests, less the user's own."""
+        suggest = self.optional.candidates
+        distinct: list[Settings] = []
+        for candidate in suggest(kind) if suggest else ():
             free = {key: value for key, value in candidate.items() if key not in self.settings}
             if free not in distinct:
                 distinct.append(free)
         return distinct or [{}]
 
-    def using(self, candidate: dict[str, Any]) -> Any:
+    def using(self, candidate: Settings) -> Self:
+        """The same plugin with a candidate's settings added."""
         return type(self)(self.name, self.factory, candidate | self.settings) if candidate else self

@@ -1,7 +1,7 @@
-"""Show each plugin the features that it can use.
+"""Give each plugin the features in a form that it can use.
 
-Most learners want a few dense numbers. They get the summary of a text in place of its terms, and
-in place of a category with very many values its target encoding: the mean target of each value.
+Most learners want a few dense numbers. In place of a text's sparse terms they get its dense
+summary. In place of a category with very many values they get a cross-fitted target encoding.
 """
 
 from dataclasses import dataclass, replace
@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.trees import Matrix, Trees, dense
 from csframe.methods.backends.settings import Configured
 from csframe.protocols import Data, Span, Task
 from csframe.protocols.plugin_model import PluginModel
 
-_FOLDS = 10
-_SMOOTHING = (0.5, 100.0)  # the fewest and the most rows that the overall mean counts for
+_CROSS_FITTING_FOLDS = 10
+_SMOOTHING_ROWS = (0.5, 100.0)  # the fewest and the most rows that the overall mean counts for
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class EncodedModel:
     encodings: list[TargetEncoding]
 
     def view(self, X: Matrix) -> Floats:
+        """The features as the inner model was fitted on them."""
         X = dense(X[:, : self.width])
         return _with(X, {encoding.at: encoding(X) for encoding in self.encodings})
 
@@ -50,7 +51,7 @@ class EncodedModel:
         return self.model.predict(self.view(X))
 
     def __getattr__(self, name: str) -> Any:
-        """Those of a probability model's members that the plugin's model has."""
+        """Pass on the optional members of a probability model, if the inner model has them."""
         if name not in ("predict_proba", "leaves", "leaf_sizes", "decide"):
             raise AttributeError(name)
         member = getattr(getattr(self.model, "model", self.model), name)
@@ -58,8 +59,8 @@ class EncodedModel:
 
 
 def fit(part: Configured, task: Task) -> Any:
-    """Fit the plugin. The model takes the features as they are in `task`."""
-    if getattr(part.plugin, "wide", False) or not task.data.spans_of("terms", "codes"):
+    """Fit the plugin on the features that suit it. The model takes those of `task`."""
+    if part.optional.wide or not task.data.spans_of("terms", "codes"):
         return part.plugin.fit(task)
     data = task.data.narrow
     width, encodings = data.X.shape[1], []
@@ -77,6 +78,7 @@ def fit(part: Configured, task: Task) -> Any:
 
 
 def _with(X: Floats, means: dict[int, Floats]) -> Floats:
+    """X with each encoded feature's `means` in place of its code."""
     if means:
         X = np.hstack([X, *(own[:, 1:] for own in means.values())])
         for at, own in means.items():
@@ -85,6 +87,7 @@ def _with(X: Floats, means: dict[int, Floats]) -> Floats:
 
 
 def _slots(codes: Floats, levels: int) -> Ints:
+    """Each code's row in a table of means. A missing or unseen value gets the last."""
     return np.where(codes < levels, codes, levels).astype(np.int64)
 
 
@@ -99,7 +102,7 @@ def _cross_fitted(task: Task, codes: Floats, span: Span) -> tuple[Floats, Floats
     weights = np.where(slots < span.levels, task.weights, 0.0)
     residuals = targets - prior
 
-    def totals(rows: Any) -> tuple[Floats, Floats]:
+    def totals(rows: Bools | slice) -> tuple[Floats, Floats]:
         def total(values: Floats) -> Floats:
             return np.bincount(slots[rows], weights[rows] * values, span.levels + 1)
 
@@ -108,9 +111,11 @@ def _cross_fitted(task: Task, codes: Floats, span: Span) -> tuple[Floats, Floats
     mass, sums = totals(slice(None))
     smoothing = _smoothing(residuals, weights, sums, slots)
     distinct, copies = np.unique(task.rows, return_inverse=True)
-    folds = (np.random.default_rng(task.seed).permutation(len(distinct)) % _FOLDS)[copies]
+    folds = (np.random.default_rng(task.seed).permutation(len(distinct)) % _CROSS_FITTING_FOLDS)[
+        copies
+    ]
     held_out = np.empty(targets.shape)
-    for fold in range(_FOLDS):
+    for fold in range(_CROSS_FITTING_FOLDS):
         rows = folds == fold
         own_mass, own_sums = totals(rows)
         held_out[rows] = ((sums - own_sums) / (mass - own_mass + smoothing))[slots[rows]]
@@ -121,10 +126,10 @@ def _cross_fitted(task: Task, codes: Floats, span: Span) -> tuple[Floats, Floats
 
 
 def _smoothing(residuals: Floats, weights: Floats, sums: Floats, slots: Ints) -> float:
-    """The variance within a value over that between values, by the method of moments."""
+    """The empirical Bayes smoothing: the variance within a value over that between values."""
     squares = (residuals**2).sum(axis=1)
     pairs = (np.bincount(slots, weights) ** 2).sum() - weights @ weights
     between = ((sums**2).sum() - weights**2 @ squares) / pairs if pairs > 1e-9 else 0.0
     if between <= 0:
-        return _SMOOTHING[1]
-    return float(np.clip(np.average(squares, weights=weights) / between - 1, *_SMOOTHING))
+        return _SMOOTHING_ROWS[1]
+    return float(np.clip(np.average(squares, weights=weights) / between - 1, *_SMOOTHING_ROWS))

@@ -1,7 +1,7 @@
-"""Rows made of two others: some of the user's columns from one, and the rest from the other.
+"""Make hybrid rows, with some of the user's columns from one row and the rest from another.
 
-They are mixed once encoded, so a text is never encoded again, and all that is made of a column,
-its features and its costs, moves together.
+Shapley values and permutation importance both need them. Rows are mixed after encoding, so a text
+is never encoded again, and a column's features and costs move together.
 """
 
 from collections.abc import Callable
@@ -16,6 +16,7 @@ from csframe.data.rows import Rows
 from csframe.data.table import is_sparse
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs, is_texts
+from csframe.utils.aliases import TableLike
 
 Choice = Callable[[Ints, Ints], Bools]
 """Given mixed rows and columns, which broadcast: whether each cell comes from the first row."""
@@ -23,8 +24,10 @@ Choice = Callable[[Ints, Ints], Bools]
 
 @dataclass(frozen=True)
 class Mixer:
-    """Mixes rows of `inputs`. `sources` has, for each of its parts, every column's place in
-    `names`.
+    """Makes hybrids of the rows of `inputs`.
+
+    `names` are the user's columns. `sources` has an array for each part of the inputs (features,
+    amounts and the user's own X), which gives each of that part's columns its position in `names`.
     """
 
     inputs: Inputs
@@ -63,7 +66,7 @@ class Mixer:
 
 
 def stacked(top: Inputs, bottom: Inputs) -> Inputs:
-    """One below the other, in the form of the `top`."""
+    """The rows of `top` and then those of `bottom`, in the form of `top`."""
     features, amounts, source = (
         None if own is None else _stacked(own, other)
         for own, other in zip(_parts(top), _parts(bottom), strict=True)
@@ -76,11 +79,11 @@ def _parts(inputs: Inputs) -> tuple[Any, Any, Any]:
     return inputs.features, inputs.amounts, inputs.source and inputs.source.native
 
 
-def _is_matrix(part: Any) -> bool:
+def _is_matrix(part: TableLike) -> bool:
     return is_sparse(part) or (isinstance(part, np.ndarray) and part.ndim == 2)
 
 
-def _stacked(top: Any, bottom: Any) -> Any:
+def _stacked(top: TableLike, bottom: TableLike) -> TableLike:
     if is_texts(top):
         return [*top, *bottom]
     if is_sparse(top):
@@ -98,7 +101,7 @@ def _stacked(top: Any, bottom: Any) -> Any:
     return np.concatenate([top, bottom], dtype=top.dtype if top.dtype.kind == "f" else None)
 
 
-def _mixed(part: Any, sources: Ints, first: Ints, second: Ints, choice: Choice) -> Any:
+def _mixed(part: TableLike, sources: Ints, first: Ints, second: Ints, choice: Choice) -> TableLike:
     rows = np.arange(len(first))
     if is_sparse(part):
         halves = part.tocsr()[first], part.tocsr()[second]

@@ -1,9 +1,10 @@
-"""Shapley values by sampling: walk from a background row to the row, a column at a time.
+"""Shapley values by permutation sampling, with antithetic pairs.
 
-Each step's change in the value is credited to the column that it replaced. The changes along a walk
-add up to the whole difference, and a column that the value ignores changes nothing, so both hold
-exactly however few walks there are. Every order is also walked backwards, which makes the result
-exact for the interactions of two columns.
+A walk goes from a background row to the explained row, replacing one column at a time. Each step's
+change in the value is credited to the column that it replaced. The changes along a walk add up to
+the whole difference, and a column that the value ignores changes nothing, so both hold exactly
+however few walks there are. Every order is also walked backwards, which makes the result exact for
+the interactions of two columns.
 """
 
 from collections.abc import Callable
@@ -12,8 +13,8 @@ import numpy as np
 
 from csframe.core.jit import Bools, Floats, Ints
 
-_STEPS = 1_600  # for a row, unless the fewest backgrounds take more
-_FEWEST_BACKGROUNDS = 4
+_STEPS_PER_ROW = 1_600  # exceeded only to reach _MIN_BACKGROUND_ROWS
+_MIN_BACKGROUND_ROWS = 4
 
 
 def effects(value: Callable[[Ints, Ints, Ints], Floats], differs: Bools) -> tuple[Floats, float]:
@@ -23,8 +24,8 @@ def effects(value: Callable[[Ints, Ints, Ints], Floats], differs: Bools) -> tupl
     reached)` gives the value at some points of the walks: the columns whose `places[walk]` are
     below `reached` are the row's own, and the rest those of the background `walk // 2`.
     """
-    affordable = np.count_nonzero(2 * differs.sum(axis=1).cumsum() <= _STEPS)
-    differs = np.repeat(differs[: max(_FEWEST_BACKGROUNDS, affordable)], 2, axis=0)
+    affordable = np.count_nonzero(2 * differs.sum(axis=1).cumsum() <= _STEPS_PER_ROW)
+    differs = np.repeat(differs[: max(_MIN_BACKGROUND_ROWS, affordable)], 2, axis=0)
     count, width = differs.shape
     places = np.random.default_rng(0).permuted(np.tile(np.arange(width), (count, 1)), axis=1)
     places[1::2] = width - 1 - places[::2]

@@ -1,4 +1,4 @@
-"""The records of a fitted model. A method's own model is saved through its `state`."""
+"""The file format's tags for the parts of a fitted model. A method's model saves its `state`."""
 
 RECORDS = {
     "bag": "csframe.methods.bagged:Bag",

@@ -55,7 +55,7 @@ class AutoSettings(Settings, total=False):
 
 
 class LearnerSettings(_Shared, _Estimated, total=False):
-    """The arguments of `ActiveLearner`. Its package is above this one, so `build` cannot name it."""
+    """The arguments of `ActiveLearner`, a class that this package may not import."""
 
     labeling_cost: Any
     labeling_cost_params: dict[str, Any] | None

@@ -120,7 +120,7 @@ class Partitions:
         return self.n_rows <= _MAX_COLLECTED_ROWS
 
     def sample(self) -> tuple[Any, RowCosts, Sample]:
-        """Draw rows weighted to stand for all: their X, their costs, and a record for `refitter`."""
+        """Draw rows that are weighted to stand for all: their X, their costs, and their origin."""
         import dask
         import pandas as pd
 
@@ -158,7 +158,7 @@ class Partitions:
         return lambda prior_ratio: partial(refit, prior_ratio)
 
     def _shards(self, training: TrainingSet, partitions: Ints) -> list[list[Any]]:
-        """The partitions of each shard. The rows are shuffled, unless they already lie at random."""
+        """The partitions of each shard, after a shuffle unless the rows already lie at random."""
         problem = training.problem
         # Of a sparse matrix, the size is that of the cells that it stores.
         row_bytes = 8 * training.inputs.features.size / len(partitions)

@@ -85,7 +85,7 @@ class CSOVO(Reduction):
         return 6 if main else 3
 
     def trial(self, problem: Problem) -> Problem:
-        """With many actions, tune on a few of them, and on the rows where one of those is cheapest."""
+        """With many actions, tune on a few, and on the rows where one of those is the cheapest."""
         needed = np.unique(problem.regrets.argmin(axis=1))
         if len(needed) <= _MAX_TRIAL_ACTIONS:
             return problem

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from csframe.core.jit import Floats, Ints, for_steps
-from csframe.core.tree_walk import STAGES, askers, book, standings
+from csframe.core.tree_walk import STAGES, record_pair, rows_needing_pair, standings
 from csframe.core.trees import Matrix, Trees, lazy_scores
 from csframe.core.votes import votes
 from csframe.methods.backends.models import ColumnStack
@@ -62,7 +62,11 @@ class Vote:
         for stage in range(len(STAGES)):
             bound, leader = standings(stage, defeats, played)
             for model, i, j, own in zip(models, *self.sides, scores.T, strict=True):
-                if len(rows := found[: askers(stage, i, j, own, defeats, bound, leader, found)]):
+                if len(
+                    rows := found[
+                        : rows_needing_pair(stage, i, j, own, defeats, bound, leader, found)
+                    ]
+                ):
                     own[rows] = model.predict(X[rows])
-                    book(rows, i, j, own, defeats, played)
+                    record_pair(rows, i, j, own, defeats, played)
         return scores

@@ -34,7 +34,8 @@ class Inputs:
         return len(self.amounts)
 
     def __getitem__(self, rows: Ints | slice) -> "Inputs":
-        features, source = (None if X is None else X[rows] for X in (self.features, self.source))
+        features = None if self.features is None else self.features[rows]
+        source = None if self.source is None else self.source[rows]
         return Inputs(features, self.amounts[rows], source)
 
     @property

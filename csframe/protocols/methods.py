@@ -96,7 +96,7 @@ class Job:
         self,
         kind: TaskKind,
         rows: Ints,
-        y: Floats,
+        y: Floats | Ints,
         weights: Floats | float = 1.0,
         *,
         n_classes: int = 2,

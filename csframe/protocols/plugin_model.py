@@ -12,7 +12,7 @@ from csframe.core.trees import Matrix, dense
 
 @dataclass(frozen=True)
 class PluginModel:
-    """A plugin's fitted model. The plugin's `kind` and `name` say who can restore it from a file."""
+    """A plugin's fitted model, with the `kind` and `name` of the plugin that can restore it."""
 
     kind: str
     name: str

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
@@ -80,8 +81,9 @@ class Data:
         if not (terms := self.spans_of("terms")):
             return self
         spans = tuple(span for span in self.spans if span not in terms)
+        X: Any = self.X  # sparse, since it has terms
         return self.share(
-            "narrow", lambda: Data(self.X[:, : terms[0].start].toarray(), self.categorical, spans)
+            "narrow", lambda: Data(X[:, : terms[0].start].toarray(), self.categorical, spans)
         )
 
     def share(self, key: Hashable, build: Callable[[], T]) -> T:
@@ -110,7 +112,7 @@ class Task:
     kind: TaskKind
     data: Data
     rows: Ints
-    y: Floats
+    y: NDArray[Any]
     weights: Floats
     n_classes: int = 2
     seed: int = 0

@@ -25,7 +25,7 @@ def _lightgbm(**settings: object) -> Backend:
 
 
 def _priority_in_auto(data: Data, n_classes: int, sharded: bool) -> int:
-    """It is the main backend on tables. Of a text, trees see only a summary, which is not enough."""
+    """The main backend on tables. Trees see only a summary of a text, so need other columns too."""
     if not data.has_text:
         return 5
     text = data.spans_of("terms", "summary", "embedding")

@@ -62,9 +62,7 @@ class ExtraTrees:
 
 @dataclass(frozen=True)
 class Shares:
-    """A forest classifier. Its trees add up to each class's weight in the leaves that a row
-    reaches.
-    """
+    """A forest classifier. Its trees add up to each class's weight in a row's leaves."""
 
     trees: Trees
 

@@ -85,7 +85,9 @@ class Linear:
 
     def predict(self, X: Matrix) -> Floats:
         X = self.design(X)
-        return (X if self.used is None else X[:, self.used]) @ self.slopes + self.intercept
+        return np.asarray(
+            (X if self.used is None else X[:, self.used]) @ self.slopes + self.intercept
+        )
 
     def graph(self, X: Tensor) -> Tensor:
         return graphs.linear(self.design, self.slopes, self.intercept, X)

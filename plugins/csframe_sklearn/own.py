@@ -107,7 +107,7 @@ class OwnModel:
             return scores_of(self.members[0], X, "decision_function" if binary else "predict_proba")
         if hasattr(self.members[0], "predict_proba"):
             return log_scores(np.mean([m.predict_proba(X) for m in self.members], axis=0), 1e-6)
-        return np.mean([scores_of(m, X, "decision_function") for m in self.members], axis=0)
+        return np.asarray(np.mean([scores_of(m, X, "decision_function") for m in self.members], 0))
 
     def graph(self, X: Tensor) -> Tensor:
         raise NotImplementedError(f"with your own estimator, a {type(self.members[0]).__name__}")
@@ -124,7 +124,7 @@ def restore_fitted(state: State) -> OwnModel:
 def scores_of(estimator: BaseEstimator, X: Matrix, prefer: str) -> Floats:
     """A backend's scores, from the best output that the estimator has."""
     if is_regressor(estimator):
-        return estimator.predict(X)
+        return np.asarray(estimator.predict(X))
     for method in (prefer, "predict_proba", "decision_function"):
         if hasattr(estimator, method):
             output = getattr(estimator, method)(X)
@@ -159,7 +159,7 @@ def _samples(task: Task) -> list[Ints]:
         return [positions]
     copies = weights / min(weights.max(), len(weights) / min(len(weights), _MIN_SAMPLED_ROWS))
     rng = np.random.default_rng(task.seed)
-    samples = []
+    samples: list[Ints] = []
     for _ in range(_N_REJECTION_SAMPLES):
         counts = (copies + rng.random(len(copies))).astype(np.int64)
         if task.kind != "regression":  # every class keeps a row

@@ -1,6 +1,6 @@
 """What this plugin's backends have in common.
 
-Like the backends, it imports SciPy and scikit-learn only where needed, so that predicting starts quickly.
+SciPy and scikit-learn are imported only where needed, so that predicting starts quickly.
 """
 
 from collections.abc import Iterator

@@ -80,7 +80,7 @@ class SVM:
     def _least_squares(
         self, gram: Floats, y: Floats, weights: Floats
     ) -> tuple[Ints, Floats, float]:
-        """The same by squared error. SVR estimates a cost's median, and a decision needs its mean."""
+        """The same by squared error, since SVR estimates a cost's median and not its mean."""
         # The kernel is definite only on duals that sum to zero, which the last row demands.
         system = np.pad(gram, (0, 1), constant_values=1.0)
         rows = np.arange(len(y))
@@ -137,7 +137,7 @@ class Machine:
         return weights
 
     def _couple(self, margins: Floats) -> Floats:
-        """Log-probabilities by pairwise coupling: 1/p_i is the sum over j of j's odds against i."""
+        """Log-probabilities by pairwise coupling: 1/p_i sums the odds of each j against i."""
         from scipy.special import logsumexp
 
         odds = np.zeros((len(margins), self.n_classes, self.n_classes))
@@ -153,7 +153,7 @@ def _gram(task: Task, design: Design, X: Matrix, at: Ints) -> Floats:
     """The kernel among some of a task's rows, cut from that of all rows if there are few."""
     if task.data.X.shape[0] <= _MAX_SHARED_KERNEL_ROWS and len(at) <= _MAX_KERNEL_ROWS:
         whole = task.data.share("perceptron kernel", lambda: _kernel(*[design(task.data.X)] * 2))
-        return whole[np.ix_(task.rows[at], task.rows[at])]
+        return np.asarray(whole[np.ix_(task.rows[at], task.rows[at])])
     if len(at) > _MAX_KERNEL_ROWS:
         raise InputError(
             f"the backend 'svm' takes at most {_MAX_KERNEL_ROWS:,} rows in one problem, and this has"

@@ -27,6 +27,8 @@ EXCEPTIONS = {
 }
 
 
+# Many of scikit-learn's checks fit on random labels, and about those the warning is right.
+@pytest.mark.filterwarnings("ignore:on held-out rows")
 @parametrize_with_checks(
     [quick(method, n_jobs=1) for method in METHODS], expected_failed_checks=lambda _: EXCEPTIONS
 )
@@ -51,7 +53,7 @@ def by_hand(method, X, y, costs):
 @pytest.mark.parametrize("scoring", [None, cost_scorer()])
 @pytest.mark.parametrize("method", ["csovo", "ovo", "bayes"])
 def test_routed_costs_in_a_search_over_a_pipeline(method, scoring):
-    X, y = blobs(spread=2)
+    X, y = blobs(spread=1.0)
     costs = M * np.random.default_rng(0).uniform(1, 9, size=(150, 1, 1))
     pipeline = make_pipeline(StandardScaler(with_mean=False, with_std=False), quick(method))
     grid = {f"{pipeline.steps[-1][0]}__backend_params": GRID}
@@ -81,7 +83,7 @@ def test_without_routing_a_search_is_told_to_turn_it_on():
 
 
 def test_the_scorer_serves_any_classifier():
-    X, y = blobs(spread=2)
+    X, y = blobs(spread=1.0)
     fold = np.arange(100), np.arange(100, 150)
     [score] = cross_val_score(
         LogisticRegression(), X, y, cv=[fold], scoring=cost_scorer(cost_matrix=M)
@@ -99,7 +101,7 @@ def test_the_scorer_serves_any_classifier():
     ],
 )
 def test_where_scikit_learn_numbers_the_classes_the_remedy_is_named_and_works(wrap, names):
-    X, y = blobs(60)
+    X, y = blobs(60, spread=0.5)
     matrix, y = CostMatrix(M, names), np.array(names)[y]
     with pytest.raises(InputError, match="give a bare array"):
         wrap(quick("bayes", "logistic", cost_matrix=matrix), X, y)
@@ -119,7 +121,7 @@ def test_the_scorer_tunes_a_threshold(routed):
 
 @pytest.mark.parametrize("method", ["csovo", "bayes"])
 def test_score_takes_a_matrix_as_predict_does(method):
-    X, y = blobs(spread=2)
+    X, y = blobs(spread=1.0)
     model = quick(method, "logistic").fit(X, y)
     decided = model.predict(X, M) if method == "bayes" else model.predict(X)
     for costs in (

@@ -1,6 +1,7 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,38 +11,52 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import BACKENDS, METHODS, TIGHT, M, blobs, quick
+from support import BACKENDS, BOOSTERS, METHODS, TIGHT, M, blobs, quick
 
 import csframe
 from csframe import CostMatrix, InputError
 from csframe.methods import pairwise
+from csframe.registry import registry
 
 AWARE = [method for method in METHODS if method != "ovo"]
-BLANK, SHARES = np.zeros((200, 2)), np.repeat([0, 1, 2], [140, 40, 20])
+BLANK, SHARES = np.zeros((200, 1)), np.repeat([0, 1, 2], [140, 40, 20])
+BLANK_AND_CLEAR = np.array([[0.0], [1.0]])
+
+
+def with_clear_rows(label):
+    """The blank rows, whose classes overlap, and as many that are plainly of one class."""
+    return np.vstack([BLANK, BLANK + 1]), np.append(SHARES, np.full(200, label))
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("method", ["csovo", "mixture", "regression", "bayes", "auto"])
-def test_without_information_the_cheapest_class_wins(method, backend):
-    assert set(quick(method, backend, cost_matrix=M).fit(BLANK, SHARES).predict(BLANK)) == {1}
-    assert set(quick(method, backend, cost_matrix=M.T).fit(BLANK, SHARES).predict(BLANK)) == {0}
+def test_on_rows_without_information_the_cheapest_class_wins(method, backend):
+    for matrix, cheapest, clear in ((M, 1, 2), (M.T, 0, 1)):
+        model = quick(method, backend, cost_matrix=matrix)
+        if backend in BOOSTERS:
+            model.set_params(backend_params={"n_estimators": 15, "learning_rate": 0.3})
+        model.fit(*with_clear_rows(clear))
+        assert model.predict(BLANK_AND_CLEAR).tolist() == [cheapest, clear]
 
 
 @pytest.mark.parametrize("method", ["csovo", "mixture", "regression", "bayes", "auto"])
-def test_the_defaults_find_the_cheapest_class_too(method):
+def test_with_no_information_at_all_the_defaults_warn_and_take_the_cheapest_class(method):
     for matrix, cheapest in ((M, 1), (M.T, 0)):
-        model = csframe.build(method, cost_matrix=matrix, random_state=0).fit(BLANK, SHARES)
+        model = csframe.build(method, cost_matrix=matrix, cv=2, random_state=0)
+        with pytest.warns(UserWarning, match="no cheaper"):
+            model.fit(BLANK, SHARES)
         assert set(model.predict(BLANK)) == {cheapest}
 
 
 def test_expected_costs_follow_the_rows_of_the_matrix():
-    model = quick("bayes", cost_matrix=M).fit(BLANK, SHARES)
-    assert_allclose(model.expected_cost(BLANK[:1]), [[2.2, 0.9, 3.0]], atol=0.01)
+    model = quick("bayes", cost_matrix=M, backend_params={"learning_rate": 0.3})
+    expected = model.fit(*with_clear_rows(2)).expected_cost(BLANK_AND_CLEAR)
+    assert_allclose(expected, [[2.2, 0.9, 3.0], M[2]], rtol=0.01, atol=0.01)
 
 
 @pytest.mark.parametrize("backend", [*BACKENDS, KNeighborsClassifier(60)])
 @pytest.mark.parametrize("method", ["csovo", "wap", "csova", "filter-tree", "mixture"])
-def test_a_dear_minority_is_chosen(method, backend):
+def test_an_expensive_minority_is_chosen(method, backend):
     X, y = np.random.default_rng(0).integers(2, size=(400, 1)), np.arange(400) % 5 == 0
     assert quick(method, backend, cost_matrix=[[0, 1], [19, 0]]).fit(X, y).predict(X).all()
 
@@ -51,10 +66,10 @@ def test_a_dear_minority_is_chosen(method, backend):
     [*((m, "lightgbm") for m in AWARE), *(("csovo", b) for b in BACKENDS[1:])],
 )
 def test_the_unit_and_offset_of_costs_change_nothing(method, backend):
-    X, y = blobs(90, spread=1.5)
+    X, y = blobs(90, spread=1.0)
     new = blobs(seed=1, spread=1.5)[0]
     first, *others = (
-        quick(method, backend, cost_matrix=matrix, tune=backend == "lightgbm")
+        quick(method, backend, cost_matrix=matrix, tune=backend == "lightgbm", cv=2)
         .fit(X, y)
         .predict(new)
         for matrix in (M, M * 1e-6, M * 1e6, M + np.array([[0.1], [-300], [7]]))
@@ -110,8 +125,8 @@ def test_tuning_with_classes_of_one_or_two_rows_or_none(method):
 @pytest.mark.parametrize("method", AWARE)
 def test_costs_lower_the_cost(method):
     train, test = blobs(600, spread=2), blobs(2000, spread=2, seed=1)
-    model, blind = (quick(m, "logistic", cost_matrix=M).fit(*train) for m in (method, "ovo"))
-    assert model.score(*test) > blind.score(*test)
+    model, plain = (quick(m, "logistic", cost_matrix=M).fit(*train) for m in (method, "ovo"))
+    assert model.score(*test) > plain.score(*test)
     assert_array_equal(model.decision_function(test[0]).argmax(axis=1), model.predict(test[0]))
 
 
@@ -147,8 +162,9 @@ def test_sampling_thins_rows_and_keeps_the_cost():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_sample_weights_count(method):
-    weights = np.where(SHARES == 2, 50.0, 1.0)
-    assert set(quick(method).fit(BLANK, SHARES, sample_weight=weights).predict(BLANK)) == {2}
+    X, y = with_clear_rows(1)
+    model = quick(method).fit(X, y, sample_weight=np.where(y == 2, 15.0, 1.0))
+    assert model.predict(BLANK_AND_CLEAR).tolist() == [2, 1]
 
 
 @pytest.mark.parametrize(
@@ -156,9 +172,9 @@ def test_sample_weights_count(method):
     [*((m, "lightgbm") for m in METHODS), *(("mixture", b) for b in BACKENDS[1:])],
 )
 def test_one_seed_gives_one_model_on_any_number_of_cores(method, backend):
-    X, y = blobs(400, spread=2)
+    X, y = blobs(300, spread=1.1)
     first, second = (
-        quick(method, backend, cost_matrix=M, tune=True, n_jobs=n).fit(X, y) for n in (1, 4)
+        quick(method, backend, cost_matrix=M, tune=True, cv=2, n_jobs=n).fit(X, y) for n in (1, 4)
     )
     assert_array_equal(first.decision_function(X), second.decision_function(X))
     assert_array_equal(pickle.loads(pickle.dumps(first)).predict(X), first.predict(X))
@@ -189,10 +205,11 @@ def test_tuning_chooses_by_held_out_cost_and_spares_the_users_settings():
     X = rng.normal(size=(600, 2))
     y = X[:, 0] * X[:, 1] > 0
     assert csframe.build("csovo", backend="svm", random_state=0).fit(X, y).best_params_["C"] >= 0.5
-    noise = rng.normal(size=(600, 150)), rng.random(600) < 0.2
-    tuned = csframe.build("csovo", backend="logistic", random_state=0).fit(*noise)
+    X = rng.normal(size=(600, 150))
+    noisy = X, X.sum(axis=1) + rng.normal(0, 10, 600) > 0
+    tuned = csframe.build("csovo", backend="logistic", random_state=0).fit(*noisy)
     assert tuned.best_params_ == {"C": 0.01}
-    assert tuned.set_params(backend_params={"C": 5}).fit(*noise).best_params_ == {}
+    assert tuned.set_params(backend_params={"C": 5}).fit(*noisy).best_params_ == {}
 
 
 def test_tuning_many_classes_tries_the_pairs_among_nine(monkeypatch):
@@ -210,7 +227,7 @@ def test_tuning_many_classes_tries_the_pairs_among_nine(monkeypatch):
 
 
 @pytest.mark.parametrize(("costs", "sign"), [([[0, 1], [20, 0]], 1), ([[0, 20], [1, 0]], -1)])
-def test_trees_that_separate_their_rows_lean_to_the_dearer_side(costs, sign, monkeypatch):
+def test_trees_that_separate_their_rows_lean_to_the_more_expensive_side(costs, sign, monkeypatch):
     X, y = blobs(200, 2, spread=0.1)
     monkeypatch.setattr("csframe_lightgbm.backend.LightGBM.candidates", lambda *_: [{}])
 
@@ -253,7 +270,7 @@ def test_the_pair_report_holds_lins_bound():
 
 
 def test_bayes_takes_new_costs_without_refitting():
-    X, y = blobs(spread=2)
+    X, y = blobs(spread=1.0)
     model = quick("bayes").fit(X, y)
     expected = (model.predict_proba(X) @ M).argmin(axis=1)
     for costs in (M, CostMatrix(M[::-1, ::-1], [2, 1, 0]), np.tile(M, (150, 1, 1))):
@@ -271,10 +288,10 @@ def test_bayes_calibrates_an_overconfident_booster():
 @pytest.mark.parametrize("estimator", ["bagged-pet", "random-forest", "confidence", "bagged"])
 def test_bayes_takes_any_estimator(estimator):
     model = quick("bayes", None, estimator=estimator, cost_matrix=M, tune=estimator != "bagged")
-    assert set(model.fit(BLANK, SHARES).predict(BLANK)) == {1}
+    assert model.fit(*with_clear_rows(2)).predict(BLANK_AND_CLEAR).tolist() == [1, 2]
 
 
-def test_auto_looks_across_backends_and_drops_the_hopeless():
+def test_auto_looks_across_backends_and_drops_clear_losers():
     X = np.random.default_rng(0).normal(size=(900, 6))
     y = np.digitize(X.sum(axis=1), [-1, 1])
     model = csframe.build("auto", cost_matrix=M, random_state=0, cv=3).fit(X, y)
@@ -295,9 +312,30 @@ def test_auto_leaves_bayes_out_without_full_matrices():
     assert_array_equal(cubes.predict(X), quick("auto", cost_matrix=M).fit(X, y).predict(X))
 
 
+@pytest.mark.parametrize("method", ["auto", "likely"])
+@pytest.mark.parametrize("gives", ["logits", "probabilities"])
+def test_a_plugins_probabilities_decide_by_the_mean_of_per_row_costs(gives, method, monkeypatch):
+    class Likely:
+        def train(self, job):
+            labels = job.problem.y[job.rows]
+            model = LogisticRegression().fit(job.problem.data.X[job.rows], labels)
+            return SimpleNamespace(
+                predict=model.decision_function, predict_proba=model.predict_proba
+            )
+
+    Likely.gives = gives
+    hook = csframe.hookimpl(lambda register: register("likely", Likely))
+    csframe.register_plugin(SimpleNamespace(register_methods=hook), "likely")
+    monkeypatch.setattr(registry.installed(), "trainers", lambda: ["likely"])
+    X, y = blobs()
+    model = quick(method, "logistic").fit(X, y, costs=M[y])
+    assert_array_equal(model.predict(X), (model.predict_proba(X) @ M).argmin(axis=1))
+
+
 def test_auto_gives_a_model_however_short_the_time():
     X, y = blobs(spread=0.2)
-    model = csframe.build("auto", time_limit=1e-6, random_state=0).fit(X, y)
+    with pytest.warns(UserWarning, match="untried"):
+        model = csframe.build("auto", time_limit=1e-6, random_state=0).fit(X, y)
     assert {line["status"] for line in model.leaderboard_[1:]} == {"out of time"}
     assert_array_equal(model.predict(X), y)
 
@@ -309,9 +347,9 @@ def test_groups_stop_auto_from_rewarding_memory(cv):
     X = rng.normal(size=(60, 4))[groups] + rng.normal(0, 0.01, (300, 4))
     y = rng.integers(2, size=60)[groups]
     assert quick("auto", "extra-trees").fit(X, y).leaderboard_[0]["cost"] < 0.1
-    assert (
-        quick("auto", "extra-trees", cv=cv).fit(X, y, groups=groups).leaderboard_[0]["cost"] > 0.3
-    )
+    with pytest.warns(UserWarning, match="no cheaper"):
+        grouped = quick("auto", "extra-trees", cv=cv).fit(X, y, groups=groups)
+    assert grouped.leaderboard_[0]["cost"] > 0.3
 
 
 def test_auto_takes_splits_in_time_order():

@@ -7,8 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.compose import make_column_transformer
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -17,6 +18,7 @@ from support import BACKENDS, METHODS, TIGHT, M, blobs, loans, quick
 import csframe
 from csframe.models.explanations import shapley
 from csframe.models.explanations.reasons import explain
+from csframe.testing.shared import reloaded
 
 LENDING = csframe.CostMatrix(
     {
@@ -155,3 +157,31 @@ def test_a_frozen_pipeline_on_bare_texts():
     own = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, y)
     model = csframe.build("bayes", backend=FrozenEstimator(own)).fit(texts, y)
     assert [list(own) for own in effects(model.explain(texts[:2]))] == [["text"]] * 2
+
+
+def own_rows(form):
+    """Rows in one of the forms that a user's own estimator may read, and an estimator for them."""
+    frame, y = loans()
+    frame["opened"] = pd.to_datetime(np.arange(len(y)), unit="D")
+    columns = make_column_transformer(
+        (OneHotEncoder(), ["city", "job:type"]), (SimpleImputer(), ["income[0]"])
+    )
+    numbers = np.nan_to_num(np.c_[frame["income[0]"], frame["city"].isin(["Köln", "Oslo"])])
+    X, first = {
+        "pandas": (frame, columns),
+        "polars": (pl.from_pandas(frame.astype({"city": str})), columns),
+        "array": (numbers, SimpleImputer()),
+        "sparse": (sparse.csr_matrix(numbers), SimpleImputer()),
+        "texts": ([f"from {city}" for city in frame["city"]], CountVectorizer()),
+    }[form]
+    return X, y, make_pipeline(first, LogisticRegression())
+
+
+@pytest.mark.filterwarnings("ignore:.*your own scikit-learn object")
+@pytest.mark.parametrize("form", ["pandas", "polars", "array", "sparse", "texts"])
+def test_a_frozen_model_explains_the_same_after_saving(form):
+    X, y, own = own_rows(form)
+    model = quick("bayes", FrozenEstimator(own.fit(X, y))).fit(X, y)
+    explained = model.explain(X[:3])
+    assert explained["reasons"].list.len().min() > 0
+    assert reloaded(model).explain(X[:3]).equals(explained)

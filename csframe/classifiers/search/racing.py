@@ -53,7 +53,7 @@ class FoldResult:
 class ModelSearch:
     """Races `candidates` on the same folds, until `deadline`. With `blend`, an ensemble may win.
 
-    `results` has each candidate's held-out outputs, and `ranking` the scores of those still running.
+    `results` has each candidate's held-out outputs, and `ranking` scores those still running.
     """
 
     def __init__(

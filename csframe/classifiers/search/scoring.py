@@ -105,10 +105,12 @@ class HeldOutScorer:
 
     def _losses(self, regrets: Floats) -> Floats:
         losses: Floats = regrets * self.weights
-        return losses if self.groups is None else np.bincount(self.groups[self.held.rows], losses)
+        if self.groups is None:
+            return losses
+        return np.asarray(np.bincount(self.groups[self.held.rows], losses))
 
     def _blend(self, alone: list[ScoredEnsemble], results: Results) -> ScoredEnsemble:
-        """Stack the candidates that give logits. Without any, average the best few of one method."""
+        """Stack the candidates that give logits, or else average the best few of one method."""
         if members := [one for one in results if one.output_kind.needs_calibration]:
             scored = self._score(members, results)
             assert scored.calibration is not None

@@ -14,7 +14,7 @@ from csframe.utils.errors import InputError
 
 
 def default_backends(data: Data, n_classes: int, *, sharded: bool = False) -> list[str]:
-    """The backends whose `in_auto` accepts the data, by falling priority. The first is the main one.
+    """The backends whose `in_auto` accepts the data, by priority. The first is the main one.
 
     `sharded` says that a model will be fitted on each shard of a Dask frame.
     """

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from csframe.core.jit import Floats, Ints
-from csframe.data.rows import Rows
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.methods.backends.models import AllClassesModel
 from csframe.methods.backends.platt import platt_scaling
@@ -38,8 +37,9 @@ class Frozen:
     scale: float = 1.0
     offsets: Floats | None = None
 
-    def predict(self, rows: Rows) -> Floats:
-        X, names = rows.native, list(getattr(self.estimator, "feature_names_in_", ()))
+    def predict(self, X: TableLike) -> Floats:
+        """The scores of X, which is a `Rows` around the user's own table."""
+        X, names = X.native, list(getattr(self.estimator, "feature_names_in_", ()))
         if names and set(names) <= set(getattr(X, "columns", ())):
             X = X[names]  # the costs may have columns of their own
         if hasattr(self.estimator, "predict_proba") and not self.by_margins:
@@ -50,7 +50,7 @@ class Frozen:
             scores = np.column_stack([-scores / 2, scores / 2]) if scores.ndim == 1 else scores
         return scores if self.offsets is None else self.scale * scores + self.offsets
 
-    def scaled(self, rows: Rows, y: Ints, weights: Floats) -> "Frozen":
+    def scaled(self, rows: TableLike, y: Ints, weights: Floats) -> "Frozen":
         """The model after Platt scaling, so that its scores are about log-odds in any unit.
 
         Probabilities are left as they are, unless they hardly vary or are mostly 0 and 1.

@@ -76,7 +76,7 @@ class GuardedBackend(Configured):
         # A booster is swayed by rows of weight 0, and by the weights' unit: drop those, fix this.
         rows, y, weights = task.rows, task.y, task.weights
         if not weights.all():
-            rows, y, weights = (array[weights > 0] for array in (rows, y, weights))
+            rows, y, weights = rows[weights > 0], y[weights > 0], weights[weights > 0]
         if len(rows) == 0:
             return Trees.constant(np.zeros(task.n_classes if task.kind == "multiclass" else 1))
         task = replace(task, rows=rows, y=y, weights=weights / weights.mean())

@@ -6,7 +6,7 @@ from csframe.core.jit import Floats, Ints
 
 _MAX_SPREADS_FROM_MEDIAN = 100.0  # a score beyond this is clipped while fitting
 _MIN_SLOPE = 0.05  # so that the model's own ranking of the rows is kept
-# L2 penalties, in rows' worth of log loss. They keep the line finite where the classes are separable.
+# L2 penalties, in rows' worth of log loss. They keep the line finite on separable classes.
 _SLOPE_PENALTY, _OFFSET_PENALTY = 0.1, 0.01
 
 

@@ -9,7 +9,7 @@ from csframe.registry import registry
 
 
 class Configured:
-    """A `plugin` made from its `factory` and the user's `settings`, which tuning never overrides."""
+    """A `plugin` made by its `factory` with the user's `settings`, which tuning never changes."""
 
     kind: str
 

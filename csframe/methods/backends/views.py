@@ -104,7 +104,7 @@ def _cross_fitted(task: Task, codes: Floats, span: Span) -> tuple[Floats, Floats
 
     def totals(rows: Bools | slice) -> tuple[Floats, Floats]:
         def total(values: Floats) -> Floats:
-            return np.bincount(slots[rows], weights[rows] * values, span.levels + 1)
+            return np.asarray(np.bincount(slots[rows], weights[rows] * values, span.levels + 1))
 
         return total(np.ones(1))[:, None], np.column_stack([*map(total, residuals[rows].T)])
 

@@ -1,4 +1,4 @@
-"""`explain`: the Shapley values of the user's columns for a decision's margin over the runner-up."""
+"""`explain`: each column's Shapley value for a decision's margin over the runner-up."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import polars as pl
 
 from csframe.core.blocks import row_blocks
 from csframe.core.jit import Bools, Floats, Ints
+from csframe.core.trees import dense
 from csframe.data.table import is_sparse
 from csframe.models.explanations import shapley
 from csframe.models.explanations.mixing import Mixer, stacked
@@ -117,7 +118,7 @@ def _amounts(model: FittedModel, sample: Inputs, width: int) -> Floats:
     for name, column, place in model.schema.inputs if known else ():
         if name in known and column.kind == "number":
             own = sample.features[:, place]
-            amounts[:, known.index(name)] = np.ravel(own.toarray() if is_sparse(own) else own)
+            amounts[:, known.index(name)] = dense(own).ravel()
     return np.nan_to_num(amounts)
 
 

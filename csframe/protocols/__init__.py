@@ -10,7 +10,7 @@ from csframe.core.units import Units
 from csframe.protocols.encoders import Encoder, TextModel
 from csframe.protocols.labeling import Appraisal, LabelingCost, Market, Rule, Situation
 from csframe.protocols.methods import Job, Method, Problem, Recipe, Trainer
-from csframe.protocols.space import Space
+from csframe.protocols.space import Space, one_hot
 from csframe.protocols.tasks import (
     Backend,
     Data,
@@ -55,5 +55,6 @@ __all__ = [
     "amount",
     "check_settings",
     "dense",
+    "one_hot",
     "whole_number",
 ]

@@ -63,6 +63,7 @@ class BackendFactoryAdapter(Adapter):
 class EstimatorAdapter(LearnerAdapter):
     """The optional members of an `Estimator`."""
 
+    soft_labels: bool = False
     update: Callable[[ProbabilityModel | None, Task], ProbabilityModel] | None = None
     restore: Callable[[State], ProbabilityModel] | None = None
 
@@ -88,6 +89,8 @@ class ModelAdapter(Adapter):
     decide: Callable[..., Ints] | None = None
     leaves: Callable[[Matrix], Ints] | None = None
     leaf_sizes: Floats | None = None
+    held_out: Floats | None = None
+    predict_rows: Callable[[Data, Ints], Floats] | None = None
 
 
 @dataclass(frozen=True)

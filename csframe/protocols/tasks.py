@@ -107,6 +107,9 @@ class Task:
     A backend is promised positive weights with a mean of 1, and at least one row of every class.
     Draw any randomness from `seed`, and use no more than `threads` threads. A backend that can stop
     early should, once `time.time()` passes `deadline`.
+
+    Only an estimator that says `soft_labels = True` is given `targets`: (n, K) class probabilities
+    to fit, of which `y` is the likeliest.
     """
 
     kind: TaskKind
@@ -118,6 +121,7 @@ class Task:
     seed: int = 0
     threads: int = 1
     deadline: float = math.inf
+    targets: Floats | None = None
 
     @property
     def X(self) -> Matrix:
@@ -178,6 +182,9 @@ class ProbabilityModel(Protocol):
       across all trees, and the training weight in each leaf. A rule of your own may read them.
     - `decide(X, matrices) -> (n,)`: decisions, if they are not those of least expected cost.
       `matrices` is (1, K, A) or (n, K, A), for K classes and A actions.
+    - `held_out`: (n, K) leave-one-out or out-of-fold probabilities of the task's rows, or None.
+    - `predict_rows(data, rows)`: `predict_proba(data.X[rows])`, for a model that has a quicker way
+      on the data that it was fitted on.
     - `state() -> State`, for saving, with the estimator's `restore`.
     - `graph(X)`, for `csframe.export`: the same probabilities from the ONNX tensor X.
     """
@@ -193,6 +200,7 @@ class Estimator(Protocol):
     An estimator's own task is multiclass, and may lack some classes. Optional: `candidates`,
     `wide` and `restore`, as for a backend, and:
 
+    - `soft_labels = True`: it fits `task.targets` where they are given.
     - `update(previous, task)`: what an active learner calls in place of `fit`, with its last model
       or None, and `task.rows` in the order in which they were labeled. The result must not depend
       on `previous`, which only saves work. An estimator that has it must be `wide`.

@@ -1,5 +1,7 @@
 """The check of a method."""
 
+import warnings
+
 import numpy as np
 from sklearn.base import clone
 
@@ -13,7 +15,9 @@ _IMBALANCED_LABELS = np.repeat([0, 1, 2], [140, 40, 20])
 
 def check_method(method: Offer, /, *, cost_blind: bool = False, **settings: object) -> None:
     """Check that it keeps labels, repeats itself, saves and, unless `cost_blind`, heeds costs."""
-    with registered("method", method) as name:
+    with registered("method", method) as name, warnings.catch_warnings():
+        # Two of the problems below have nothing to learn, on purpose.
+        warnings.filterwarnings("ignore", "on held-out rows the model is no cheaper")
         task, labels = clusters("multiclass"), np.array(["a", "b", "c"])
         if registry.is_trainer(factory := registry.installed().factory("method", name)):
             warn_of_misspelt(registry.resolved(factory), TrainerAdapter)

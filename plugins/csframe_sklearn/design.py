@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from csframe.protocols import Data, dense
+from csframe.protocols import Data, dense, one_hot
 from csframe_sklearn.arrays import Floats, Ints, Matrix
 
 Scaling = Literal["none", "range", "standard"]
@@ -87,16 +87,8 @@ class Design:
 
         from scipy import sparse
 
-        parts = [numbers, *(_indicators(*own) for own in codes)]
+        parts = [numbers, *(one_hot(*own) for own in codes)]
         if self.n_terms:
             parts.append(X[:, self.width :] * _TEXT_WEIGHT**0.5)
         dtype = np.float32 if self.n_terms else np.float64
         return sparse.hstack([sparse.csr_matrix(part, dtype=dtype) for part in parts], "csr")
-
-
-def _indicators(codes: Floats, levels: int) -> Matrix:
-    from scipy import sparse
-
-    rows = np.flatnonzero(codes < levels)
-    cells = np.ones(len(rows)), (rows, codes[rows].astype(np.int64))
-    return sparse.csr_matrix(cells, (len(codes), levels))

@@ -150,7 +150,7 @@ class Machine:
 
 
 def _gram(task: Task, design: Design, X: Matrix, at: Ints) -> Floats:
-    """The kernel among some of a task's rows, cut from that of all rows if there are few."""
+    """The kernel among a task's rows `at`. On small data it is cut from one shared kernel."""
     if task.data.X.shape[0] <= _MAX_SHARED_KERNEL_ROWS and len(at) <= _MAX_KERNEL_ROWS:
         whole = task.data.share("perceptron kernel", lambda: _kernel(*[design(task.data.X)] * 2))
         return np.asarray(whole[np.ix_(task.rows[at], task.rows[at])])

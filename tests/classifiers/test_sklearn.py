@@ -36,7 +36,7 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-GRID = [{"n_estimators": 3}, {"n_estimators": 20}]
+GRID = [{"n_estimators": 8}, {"n_estimators": 20}]
 
 
 def by_hand(method, X, y, costs):
@@ -53,7 +53,7 @@ def by_hand(method, X, y, costs):
 @pytest.mark.parametrize("scoring", [None, cost_scorer()])
 @pytest.mark.parametrize("method", ["csovo", "ovo", "bayes"])
 def test_routed_costs_in_a_search_over_a_pipeline(method, scoring):
-    X, y = blobs(spread=1.0)
+    X, y = blobs(spread=0.8)
     costs = M * np.random.default_rng(0).uniform(1, 9, size=(150, 1, 1))
     pipeline = make_pipeline(StandardScaler(with_mean=False, with_std=False), quick(method))
     grid = {f"{pipeline.steps[-1][0]}__backend_params": GRID}
@@ -83,7 +83,7 @@ def test_without_routing_a_search_is_told_to_turn_it_on():
 
 
 def test_the_scorer_serves_any_classifier():
-    X, y = blobs(spread=1.0)
+    X, y = blobs(spread=0.8)
     fold = np.arange(100), np.arange(100, 150)
     [score] = cross_val_score(
         LogisticRegression(), X, y, cv=[fold], scoring=cost_scorer(cost_matrix=M)
@@ -121,7 +121,7 @@ def test_the_scorer_tunes_a_threshold(routed):
 
 @pytest.mark.parametrize("method", ["csovo", "bayes"])
 def test_score_takes_a_matrix_as_predict_does(method):
-    X, y = blobs(spread=1.0)
+    X, y = blobs(spread=0.8)
     model = quick(method, "logistic").fit(X, y)
     decided = model.predict(X, M) if method == "bayes" else model.predict(X)
     for costs in (

@@ -1,4 +1,4 @@
-"""`csframe demo`: both of csframe's jobs, computed on the spot."""
+"""`csframe demo`: cost-sensitive classification and active learning, each on a small data set."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -30,6 +30,7 @@ def demo(
 
 
 def _decisions() -> Iterator[str]:
+    """The paragraphs of the first part, each as soon as its figures are computed."""
     from sklearn.datasets import load_digits
 
     X, y = load_digits(return_X_y=True)
@@ -46,14 +47,15 @@ def _decisions() -> Iterator[str]:
         X, y, ["ovo", "csovo"], cost_matrix=costs, cv=3, tune=False, random_state=0
     )
     cost = {row["method"]: row["mean_cost"] for row in result.rows}
-    blind, ours = cost["ovo"], cost["csovo"]
+    plain, by_cost = cost["ovo"], cost["csovo"]
     yield (
-        f"   cost-blind (ovo)  {blind:.3f} a digit, on digits that it had not seen\n"
-        f"   CSOVO             {ours:.3f}, which saves {1 - ours / blind:.0%}"
+        f"   no costs (ovo)    {plain:.3f} a digit, on digits that it had not seen\n"
+        f"   CSOVO             {by_cost:.3f}, which saves {1 - by_cost / plain:.0%}"
     )
 
 
 def _labels() -> Iterator[str]:
+    """The paragraphs of the second part."""
     from sklearn.datasets import load_breast_cancer
 
     data = load_breast_cancer()
@@ -76,9 +78,10 @@ def _labels() -> Iterator[str]:
         random_state=0,
     )
     loss = {row["rule"]: row["final_loss"] for row in result.rows}
-    blind, ours = loss["random"], loss["value"]
+    at_random, chosen = loss["random"], loss["value"]
     yield (
-        f"   random labels     {blind:.3f} a decision, after spending {budget} (mean of 10 runs)\n"
-        f"   ACTIVE-CSL        {ours:.3f}, which saves {1 - ours / blind:.0%},"
-        f" or {(blind - ours) * horizon:,.0f} in all"
+        f"   random labels     {at_random:.3f} a decision, after spending {budget}"
+        " (mean of 10 runs)\n"
+        f"   ACTIVE-CSL        {chosen:.3f}, which saves {1 - chosen / at_random:.0%},"
+        f" or {(at_random - chosen) * horizon:,.0f} in all"
     )

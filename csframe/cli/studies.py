@@ -1,14 +1,22 @@
-"""`evaluate`, `compare` and `simulate`."""
+"""The commands `evaluate`, `compare` and `simulate`."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from csframe.cli import console, paths, values
 from csframe.cli import options as o
 from csframe.utils.errors import InputError
+
+if TYPE_CHECKING:
+    from csframe.studies.reports.base import Result
+
+Currency = Annotated[
+    str | None, typer.Option(metavar="SYMBOL", help="The unit of the costs, such as $ or EUR.")
+]
 
 
 def evaluate(
@@ -26,6 +34,7 @@ def evaluate(
     decimal: o.Decimal = None,
     json: o.Json = False,
     report: o.Report = None,
+    currency: Currency = None,
 ) -> None:
     """Say what a model's decisions cost on labeled rows that it has not seen.
 
@@ -36,7 +45,6 @@ def evaluate(
     from csframe.io.files.modelfile import ModelFile
     from csframe.io.files.reader import DataFile
     from csframe.studies import evaluation
-    from csframe.studies.reports.evaluation import page
 
     _leave_warnings_to_the_page()
     paths.check_output(report, model, data, *[costs] if costs else ())
@@ -54,7 +62,7 @@ def evaluate(
         priors=values.priors(prior, saved.fitted.classes.tolist()),
         capacity=values.capacities(capacity, saved.actions, counts=True),
     )
-    console.publish(page(result, _name(data)), result.to_json() if json else None, report)
+    _publish(result, data, currency, json, report, model_file=model, cost_file=costs)
 
 
 def compare(
@@ -85,6 +93,7 @@ def compare(
     decimal: o.Decimal = None,
     json: o.Json = False,
     report: o.Report = None,
+    currency: Currency = None,
 ) -> None:
     """Cross-validate the methods, and say which is cheapest.
 
@@ -95,7 +104,6 @@ def compare(
     from csframe.classifiers.building import build
     from csframe.io.files.training import parsed
     from csframe.studies import comparison
-    from csframe.studies.reports.comparison import page
 
     _leave_warnings_to_the_page()
     paths.check_output(report, data, costs)
@@ -135,7 +143,7 @@ def compare(
                 cv=values.splits(time),
             ),
         )
-    console.publish(page(result, _name(data)), result.to_json() if json else None, report)
+    _publish(result, data, currency, json, report, cost_file=costs)
 
 
 def simulate(
@@ -168,6 +176,7 @@ def simulate(
     decimal: o.Decimal = None,
     json: o.Json = False,
     report: o.Report = None,
+    currency: Currency = None,
 ) -> None:
     """Replay labeling on a labeled file, to see what choosing the labels would save.
 
@@ -176,7 +185,6 @@ def simulate(
       csframe simulate loans.csv --target outcome --costs costs.csv --price 2 --budget 300
     """
     from csframe.studies import simulation
-    from csframe.studies.reports.simulation import page
 
     paths.check_output(report, data, costs)
     prices, labelers = values.number_or_column(price), _labelers(labeler)
@@ -210,10 +218,28 @@ def simulate(
         backend_params=values.backend_params(settings),
         **values.given(columns=training.columns, encoder=encoder),
     )
-    console.publish(page(result, _name(data)), result.to_json() if json else None, report)
+    _publish(result, data, currency, json, report, cost_file=costs)
+
+
+def _publish(
+    result: "Result",
+    data: Path,
+    currency: str | None,
+    json: bool,
+    report: Path | None,
+    **files: Path | None,
+) -> None:
+    """Print a result and write its page, which records the `files` that it was made from."""
+    from csframe.studies.reports.words import Money
+
+    page = result._page(_name(data), Money(currency))
+    names = {kind.replace("_", " "): _name(path) for kind, path in files.items() if path}
+    page = replace(page, provenance={**page.provenance, **names})
+    console.publish(page, result.to_json() if json else None, report)
 
 
 def _labelers(texts: list[str] | None) -> dict[str, dict[str, float]]:
+    """Read each `--labeler NAME=PRICE,ACCURACY`."""
     labelers = {}
     for name, text in values.pairs("--labeler", texts).items():
         try:
@@ -227,6 +253,7 @@ def _labelers(texts: list[str] | None) -> dict[str, dict[str, float]]:
 
 
 def _leave_warnings_to_the_page() -> None:
+    """Silence a result's warnings, which `console.publish` prints with its page."""
     from csframe.studies.result import MisleadingResult
 
     warnings.simplefilter("ignore", MisleadingResult)

@@ -6,15 +6,17 @@ unlabeled array of costs, which is otherwise that of the sorted labels seen. `ac
 array's columns where they are not the classes.
 """
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
-from collections.abc import Callable, Mapping
 import numpy as np
+
 from csframe.decisions.capacity import Capacity
 from csframe.metrics.baseline import baseline
-from csframe.metrics.bootstrap import Bootstrap, Interval
+from csframe.metrics.bootstrap import Bootstrap
+from csframe.metrics.interval import Interval
 from csframe.metrics.keywords import labeled_matrix, scored
+from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.errors import InputError
 
 __all__ = ["Interval", "cost_difference", "cost_interval", "cost_scorer", "mean_cost", "savings"]
@@ -106,13 +108,14 @@ def cost_difference(
     """The mean cost of `pred_a` less that of `pred_b`, with a paired bootstrap interval
     (BDELTACOST).
 
-    `pred_a` is the cheaper, at that confidence, if `high` is below zero.
+    `pred_a` is the cheaper, at that confidence, if `high` is below zero. The interval is widened
+    on the side of a long tail, as skewed costs have.
     """
     rows, [a, b] = scored(
         y_true, [pred_a, pred_b], cost_matrix, costs, X, labels, actions, sample_weight
     )
     gaps = rows.paid(a) - rows.paid(b)
-    return Bootstrap(confidence, n_resamples, random_state).mean(gaps, rows.weights)
+    return Bootstrap(confidence, n_resamples, random_state).difference(gaps, rows.weights)
 
 
 def cost_scorer(

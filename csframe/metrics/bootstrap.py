@@ -2,27 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from numpy.typing import NDArray
 from csframe.core.decisions import undominated
 from csframe.core.jit import Floats, Ints
 from csframe.costs.rows import RowCosts
-from csframe.decisions.weights import are_equal
+from csframe.metrics.interval import Interval
+from csframe.metrics.means import paired_interval
 from csframe.utils.errors import InputError, whole_number
-
-_MIN_GROUPS_FOR_PERCENTILES = 30  # with fewer, the percentile interval is too narrow
-
-
-@dataclass(frozen=True)
-class Interval:
-    """An estimate, and the bounds of its confidence interval."""
-
-    estimate: float
-    low: float
-    high: float
+from csframe.utils.weights import are_equal
 
 
 @dataclass(frozen=True)
@@ -33,32 +22,22 @@ class Bootstrap:
     n_resamples: int = 1000
     random_state: int | np.random.Generator | None = 0
 
-    def mean(self, values: Floats, weights: Floats, groups: NDArray[Any] | None = None) -> Interval:
-        """The weighted mean of `values`. It resamples rows, or whole `groups` of them."""
-        if groups is None:
-            return self._ratio_of_sums(values * weights, weights)
-        member = np.unique(groups, return_inverse=True)[1]
-        totals, sizes = np.bincount(member, values * weights), np.bincount(member, weights)
-        found, shares = self._ratio_of_sums(totals, sizes), sizes / sizes.sum()
-        if (count := 1 / (shares @ shares)) >= _MIN_GROUPS_FOR_PERCENTILES:
-            return found
+    def mean(self, values: Floats, weights: Floats) -> Interval:
+        """The weighted mean of `values`, resampling the rows."""
+        return self._ratio_of_sums(values * weights, weights)
 
-        # A few groups may agree by chance. So the interval also covers Student's t interval on
-        # the cluster-robust standard error, and that of the rows taken one by one.
-        from scipy.special import stdtrit
+    def difference(self, differences: Floats, weights: Floats) -> Interval:
+        """The mean of paired `differences`.
 
-        freedom = max(count - 1, 1)
-        error = np.linalg.norm(totals - found.estimate * sizes) / sizes.sum()
-        half = stdtrit(freedom, (1 + self.confidence) / 2) * error * np.sqrt(1 + 1 / freedom)
-        seen, by_rows = values[weights > 0], self.mean(values, weights)
-        low, high = np.clip(found.estimate + np.array([-half, half]), seen.min(), seen.max())
-        return Interval(
-            found.estimate,
-            min(found.low, by_rows.low, float(low)),
-            max(found.high, by_rows.high, float(high)),
-        )
+        The percentile interval is too short where they are skewed, so it is widened to cover the
+        skewness-corrected one.
+        """
+        found = self.mean(differences, weights)
+        corrected = paired_interval(differences, weights, confidence=self.confidence)
+        low, high = min(found.low, corrected.low), max(found.high, corrected.high)
+        return Interval(found.estimate, low, high)
 
-    def cost(self, rows: RowCosts, decisions: Ints, groups: NDArray[Any] | None = None) -> Interval:
+    def cost(self, rows: RowCosts, decisions: Ints) -> Interval:
         """The mean cost of `decisions`, which are positions in `rows.actions`.
 
         Under a matrix of plain numbers it resamples the confusion matrix. Each cell gets a
@@ -66,8 +45,8 @@ class Bootstrap:
         that is dominated and was never taken gets none.
         """
         paid = rows.paid(decisions)
-        if rows.table is None or rows.table.terms or groups is not None:
-            return self.mean(paid, rows.weights, groups)
+        if rows.table is None or rows.table.terms:
+            return self.mean(paid, rows.weights)
         kept, matrix = rows.weights > 0, rows.table.constant
         weights, taken = rows.weights[kept], np.bincount(decisions[kept], minlength=matrix.shape[1])
         possible = taken > 0
@@ -87,9 +66,13 @@ class Bootstrap:
         return self._percentiles(rows.mean(paid), resample)
 
     def _ratio_of_sums(
-        self, totals: Floats, weights: Floats, unseen: Floats | None = None, pseudo_count: float = 0.0
+        self,
+        totals: Floats,
+        weights: Floats,
+        unseen: Floats | None = None,
+        pseudo_count: float = 0.0,
     ) -> Interval:
-        """The sum of `totals` over the sum of `weights`, resampling the units (rows or groups).
+        """The sum of `totals` over the sum of `weights`, resampling the rows.
 
         Each value in `unseen` is drawn as if `pseudo_count` units of mean weight had it.
         """

@@ -1,10 +1,8 @@
 """Input validation for `csframe.metrics`: the user's labels and costs become arrays."""
 
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
-
-from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 
 from csframe.core.jit import Ints
 from csframe.costs import forms
@@ -13,10 +11,16 @@ from csframe.costs.rows import RowCosts
 from csframe.costs.table import CostTable
 from csframe.data.labels import as_labels, encode, sorted_classes
 from csframe.data.rows import same_length
+from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.errors import InputError
 
 
-def labeled_matrix(cost_matrix: CostsLike, labels: LabelsLike, costs: CostsLike | None = None, actions: LabelsLike | None = None) -> CostMatrix | CostTable | None:
+def labeled_matrix(
+    cost_matrix: CostsLike,
+    labels: LabelsLike,
+    costs: CostsLike | None = None,
+    actions: LabelsLike | None = None,
+) -> CostMatrix | CostTable | None:
     """The cost matrix, with `labels` naming its rows if it is an unlabeled array."""
     if isinstance(cost_matrix, CostTable):
         return cost_matrix
@@ -47,7 +51,7 @@ def scored(
         classes = as_labels(labels, "labels")
         if len(sorted_classes(classes)) != len(classes):
             raise InputError("labels must list each class once")
-    elif actions is None and getattr(matrix, "actions", None) is None and not _is_frame(costs):
+    elif actions is None and _is_unlabeled(matrix) and not _is_frame(costs):
         # Nothing names the classes, so take them from the labels and the predictions together.
         same = len({column.dtype for column in (truth, *made)}) == 1
         seen = np.concatenate([truth, *made], dtype=None if same else object)
@@ -62,6 +66,10 @@ def scored(
         sample_weight=sample_weight,
     )
     return rows, [encode(column, rows.actions) for column in made]
+
+
+def _is_unlabeled(matrix: CostMatrix | CostTable | None) -> TypeGuard[CostMatrix | None]:
+    return matrix is None or matrix.actions is None
 
 
 def _is_frame(costs: CostsLike) -> bool:

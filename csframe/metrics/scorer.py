@@ -4,14 +4,14 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
-from sklearn.base import BaseEstimator
 from csframe.costs import forms
 from csframe.data.labels import plain
 from csframe.metrics.keywords import scored
+from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.errors import InputError, listing
 
 
@@ -28,7 +28,12 @@ class CostScorer:
     actions: LabelsLike | None = None
 
     def __call__(
-        self, estimator: BaseEstimator, X: TableLike, y: LabelsLike, costs: CostsLike | None = None, sample_weight: NumbersLike | None = None
+        self,
+        estimator: BaseEstimator,
+        X: TableLike,
+        y: LabelsLike,
+        costs: CostsLike | None = None,
+        sample_weight: NumbersLike | None = None,
     ) -> float:
         final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
         if self.cost_matrix is None and hasattr(final, "_decide_given"):  # a csframe classifier

@@ -1,1 +1,1 @@
-"""Experiments that a user runs on their own data: `compare` and `simulate`."""
+"""Studies that a user runs on their own data: `evaluate`, `compare` and `simulate`."""

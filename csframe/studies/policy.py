@@ -1,45 +1,65 @@
-"""A fitted model, with the costs, priors and capacity under which `evaluate` has it decide."""
+"""How a study has a fitted model decide: under which costs, priors and capacity."""
 
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
-
-import numpy as np
+from typing import Any, Protocol
 
 from csframe.core.jit import Floats, Ints
+from csframe.core.trees import Matrix
+from csframe.costs.matrix import CostMatrix
 from csframe.costs.rows import RowCosts
 from csframe.costs.table import CostTable
 from csframe.decisions.capacity import Capacity
+from csframe.decisions.priors import shares_of
 from csframe.decisions.step import Decisions
 from csframe.models.fitted import FittedModel
-from csframe.models.inputs import Inputs
+from csframe.models.inputs import Inputs, as_table
+from csframe.utils.aliases import LabelsLike, TableLike
 from csframe.utils.errors import InputError, listing
+
+_SHARE_TOLERANCE = 1e-9
+
+
+class Predictor(Protocol):
+    """A fitted classifier of any library."""
+
+    def predict(self, X: TableLike) -> LabelsLike: ...
 
 
 @dataclass(frozen=True)
 class Policy:
-    """The terms under which `evaluate` calls the model's `run`.
+    """A fitted model, with the arguments that a study passes to its `run`.
 
-    `matrices` has one for each row, in the model's `action_order`. With `batch`, `capacity` is met
-    exactly, not by surcharge.
+    `matrices` holds a cost matrix for each row, in the model's `action_order`. If `batch` is true,
+    `capacity` is met exactly on the rows, and not by the surcharges (shadow prices) from training.
 
-    A model that is `as_fitted` is judged by the very costs and shares that it was fitted for. With
-    `costs_known`, what it expects is at least in the costs by which it is judged.
+    `as_fitted` says that the costs, priors and capacity are those that the model was fitted for.
+    `costs_known` says that its expected costs are in the costs by which it is evaluated.
     """
 
     model: FittedModel
-    matrices: Floats | None
-    priors: Any
-    capacity: dict[Any, float]
-    batch: bool
-    as_fitted: bool
-    costs_known: bool
+    matrices: Floats | None = None
+    priors: Mapping[Any, float] | None = None
+    capacity: Mapping[Any, float] | None = None
+    batch: bool = False
+    as_fitted: bool = True
+    costs_known: bool = True
 
     @classmethod
     def of(
-        cls, model: FittedModel, rows: RowCosts, matrix: Any, priors: Any, capacity: Any
+        cls,
+        model: FittedModel,
+        rows: RowCosts,
+        matrix: CostMatrix | None,
+        priors: Mapping[Any, float] | None,
+        capacity: Mapping[Any, float] | None,
     ) -> "Policy":
-        """A model without probabilities cannot take new costs or priors, and decides as ever."""
-        own_costs = _same(rows.table, model.costs)
+        """The policy for evaluating `model` on `rows`, under any new costs, priors or capacity.
+
+        A model without probabilities cannot use new costs or priors, so its decisions stay.
+        """
+        own_costs = same_costs(rows.table, model.costs)
         as_fitted = own_costs and priors is None and not capacity
         flexible = model.weighs_costs
         matrices = rows.matrices if flexible and model.typical is None else None
@@ -50,26 +70,42 @@ class Policy:
                 f"these costs have the actions {listing(rows.actions.tolist())}, and the model"
                 f" decides among {listing(model.actions.tolist())}; fit it again on these costs"
             )
-        known = model.costs is None or matrices is not None or _same(rows.table, model.costs)
+        known = model.costs is None or matrices is not None or same_costs(rows.table, model.costs)
         if matrices is not None:
             matrices = matrices[:, :, [*map(model.actions.tolist().index, model.action_order)]]
         limits, priors = model.limits(capacity), priors if flexible else None
-        stale = new_table or matrices is not None or priors is not None  # for the surcharges
-        batch = bool(capacity or (limits and stale))
+        surcharges_void = new_table or matrices is not None or priors is not None
+        batch = bool(capacity or (limits and surcharges_void))
         return cls(model, matrices, priors, limits, batch, as_fitted, known)
 
-    def run(self, inputs: Inputs, weights: Floats, n_jobs: Any) -> tuple[Decisions, Floats]:
-        """The decisions, and the surcharges in force."""
-        model, capacity = self.model, self.capacity if self.batch else None
-        terms = {"costs": self.matrices, "priors": self.priors, "capacity": capacity}
-        made = model.run(inputs, weights=weights, n_jobs=n_jobs, **terms)
-        charged = made.shadow_prices if self.batch else model.surcharges
-        return made, np.zeros(len(model.actions)) if charged is None else charged
+    def run(self, inputs: Inputs, weights: Floats, n_jobs: int | None) -> Decisions:
+        """Decide the rows."""
+        return self.model.run(
+            inputs,
+            costs=self.matrices,
+            priors=self.priors,
+            capacity=self.capacity if self.batch else None,
+            weights=weights,
+            n_jobs=n_jobs,
+        )
+
+    def run_within_capacity(self, X: TableLike, weights: Floats, n_jobs: int | None) -> "ModelRun":
+        """Decide the rows, as one batch if the surcharges let an action exceed its limit.
+
+        A surcharge keeps to a share only on rows like the training rows. A saving that takes more
+        reviews than there are cannot be had, so no study reports one.
+        """
+        inputs = self.model.inputs(X)
+        made = self.run(inputs, weights, n_jobs)
+        if self.batch or not self._exceeded_by(made, weights):
+            return ModelRun(made, self, inputs, n_jobs)
+        batch = replace(self, batch=True)
+        return ModelRun(batch.run(inputs, weights, n_jobs), batch, inputs, n_jobs, unlimited=made)
 
     def on(self, rows: Ints, n_rows: float) -> "Policy":
-        """The same for some of `n_rows` rows, with a count turned into a share."""
+        """The policy for a sample of the `n_rows` rows. A limit that is a count becomes a share."""
         capacity = self.capacity
-        if len(rows) < n_rows:
+        if capacity and len(rows) < n_rows:
             shares = Capacity.read(capacity, self.model.actions).shares(n_rows).clip(max=1)
             limits = dict(zip(self.model.actions.tolist(), shares.tolist(), strict=True))
             capacity = {action: limits[action] for action in capacity}
@@ -77,7 +113,7 @@ class Policy:
         return replace(self, matrices=matrices, capacity=capacity)
 
     def facts(self) -> dict[str, Any]:
-        """What the model is, for whoever reads its report."""
+        """The model's method, backend and settings, for the report."""
         model, names = self.model, self.model.classes.tolist()
         chosen = model.chosen
         settings = chosen.get("settings") or {}
@@ -93,12 +129,86 @@ class Policy:
         }
         return {name: fact for name, fact in facts.items() if fact}
 
+    def _exceeded_by(self, made: Decisions, weights: Floats) -> bool:
+        if not self.capacity:
+            return False
+        limits = Capacity.read(self.capacity, self.model.actions).share
+        used = shares_of(made.actions, weights, len(limits))
+        return bool((used > limits + _SHARE_TOLERANCE).any())
 
-def _same(one: CostTable | None, other: CostTable | None) -> bool:
-    if one is None or other is None:
-        return False
-    plain = (
-        (own.actions.tolist(), own.constant.tolist(), {k: v.tolist() for k, v in own.terms.items()})
-        for own in (one, other)
+
+@dataclass(frozen=True)
+class ModelRun:
+    """A model's decisions on some rows, with how they were made.
+
+    Of another library's model only `made.actions` is known. If the rows had to be fitted into the
+    capacity, `unlimited` holds the decisions that the surcharges alone gave.
+    """
+
+    made: Decisions
+    policy: Policy | None = None
+    inputs: Inputs | None = None
+    n_jobs: int | None = None
+    unlimited: Decisions | None = None
+
+    @property
+    def surcharges(self) -> Floats | None:
+        """Each action's surcharge, or its shadow price in a batch; None without a capacity."""
+        if self.policy is None:
+            return None
+        return self.made.shadow_prices if self.policy.batch else self.policy.model.surcharges
+
+    def on(self, rows: Ints) -> "ModelRun":
+        """The part of the run that is about some of its rows."""
+        if self.policy is None or self.inputs is None:
+            return ModelRun(_decisions_on(self.made, rows))
+        return ModelRun(
+            _decisions_on(self.made, rows),
+            self.policy.on(rows, len(self.inputs)),
+            self.inputs[rows],
+            self.n_jobs,
+            self.unlimited and _decisions_on(self.unlimited, rows),
+        )
+
+
+def last_step(model: object, X: TableLike) -> tuple[FittedModel | None, TableLike]:
+    """The csframe model that decides, inside any Pipeline or search, and X as it gets it."""
+    if isinstance(model, FittedModel):
+        return model, X
+    inner: Any = model
+    if hasattr(type(model), "_fitted_model"):
+        return inner._fitted_model, X
+    if hasattr(model, "best_estimator_"):
+        return last_step(model.best_estimator_, X)
+    if hasattr(model, "steps"):
+        return last_step(inner[-1], inner[:-1].transform(X) if len(inner) > 1 else X)
+    return None, X
+
+
+def features_of(model: FittedModel, inputs: Inputs, X: TableLike) -> Matrix:
+    """X as csframe encodes it, even if the model's backend reads X for itself."""
+    if inputs.features is not None:
+        return inputs.features
+    with warnings.catch_warnings(action="ignore"):  # they are about features that go unused
+        return model.schema.transform(as_table(X))
+
+
+def same_costs(one: CostTable | None, other: CostTable | None) -> bool:
+    """Whether both cost tables exist and are equal."""
+    return one is not None and other is not None and _as_lists(one) == _as_lists(other)
+
+
+def _as_lists(table: CostTable) -> Sequence[object]:
+    terms = {name: term.tolist() for name, term in table.terms.items()}
+    return table.actions.tolist(), table.constant.tolist(), terms
+
+
+def _decisions_on(made: Decisions, rows: Ints) -> Decisions:
+    """Some rows' decisions. What all the rows share is kept as it is."""
+    shared = {"shadow_prices"}
+    if made.matrices is not None and len(made.matrices) == 1:
+        shared.add("matrices")
+    parts = vars(made).items()
+    return replace(
+        made, **{name: own[rows] for name, own in parts if own is not None and name not in shared}
     )
-    return next(plain) == next(plain)

@@ -166,8 +166,10 @@ def test_every_path_makes_the_same_decisions(method, priors, own, cli, tmp_path)
     X.to_csv("new.csv", index=False)
     for capacity, flag in ((None, ""), ({"refuse": 10}, "--capacity refuse=10")):
         made = model.predict(X, capacity=capacity)
+        over = own and np.mean(made == "review") > own["review"]  # as a surcharge may be
+        allowed = model.predict(X, capacity=own) if over else made
         for weights in (None, np.full(len(y), 0.3)):
-            assert_array_equal(evaluated(model, capacity=capacity, sample_weight=weights), made)
+            assert_array_equal(evaluated(model, capacity=capacity, sample_weight=weights), allowed)
         cli(f"predict model new.csv -o out.csv {flag}")
         assert_array_equal(pl.read_csv("out.csv")["prediction"], made)
         if own:
@@ -186,7 +188,7 @@ def test_dask_and_new_terms_keep_to_the_same_capacity(capped):
     lazy = capped.predict(dd.from_pandas(X, npartitions=3))
     assert_array_equal(lazy.compute(scheduler="synchronous"), capped.predict(X))
     paid = ARRAY[(y == "good").astype(int)]
-    assert_array_equal(evaluated(capped, costs=paid), capped.predict(X))
+    assert_array_equal(evaluated(capped, costs=paid), capped.predict(X, capacity=capped.capacity))
     dearer, limits = CostMatrix(2 * ARRAY, actions=ACTIONS), {"refuse": 10}
     made = capped.predict(X, dearer, capacity=limits)
     assert (np.sum(made == "review"), np.sum(made == "refuse")) == (20, 10)

@@ -15,6 +15,7 @@ import csframe
 from csframe import metrics
 from csframe.metrics import Interval
 from csframe.studies.reports import questions
+from csframe.studies.reports.words import money
 
 COSTS = {"good": {"bad": 1}, "bad": {"good": 4}}
 REVIEW = {
@@ -84,13 +85,13 @@ def test_the_thresholds_are_where_a_model_under_a_capacity_changes_its_decision(
 
 def test_a_misjudged_cost_is_priced_for_the_same_decisions_and_for_new_ones(model, result):
     [case] = [one for one in result.sensitivity if (one.actual, one.factor) == ("bad", 3)]
-    dearer = {"good": {"bad": 1}, "bad": {"good": 12}}
-    same, told = model.predict(X), model.predict(X, dearer)
-    assert case.mean_cost == pytest.approx(metrics.mean_cost(y, same, cost_matrix=dearer))
-    assert case.savings == pytest.approx(metrics.savings(y, same, cost_matrix=dearer))
-    assert case.savings_if_told == pytest.approx(metrics.savings(y, told, cost_matrix=dearer))
+    costlier = {"good": {"bad": 1}, "bad": {"good": 12}}
+    same, told = model.predict(X), model.predict(X, costlier)
+    assert case.mean_cost == pytest.approx(metrics.mean_cost(y, same, cost_matrix=costlier))
+    assert case.savings == pytest.approx(metrics.savings(y, same, cost_matrix=costlier))
+    assert case.savings_if_told == pytest.approx(metrics.savings(y, told, cost_matrix=costlier))
     assert case.changed == pytest.approx(np.mean(same != told))
-    assert csframe.evaluate(model, X, y, cost_matrix=dearer).rows[0]["savings"] == pytest.approx(
+    assert csframe.evaluate(model, X, y, cost_matrix=costlier).rows[0]["savings"] == pytest.approx(
         case.savings_if_told
     )
 
@@ -100,7 +101,8 @@ def test_cost_against_capacity_is_what_predict_gives_under_each(limit):
     model = lender(costs=REVIEW, capacity={"review": 0.05})
     capacity = limit and {"review": limit}
     result = csframe.evaluate(model, X, y, capacity=capacity)
-    made = model.predict(X, capacity=capacity)
+    assert np.mean(model.predict(X) == "review") > 0.05
+    made = model.predict(X, capacity=capacity or {"review": 0.05})
     saved = metrics.savings(y, made, cost_matrix=REVIEW, capacity={"review": 0.05})
     assert result.rows[0]["savings"] == pytest.approx(saved)
     [curve] = result.capacity_curves
@@ -116,7 +118,7 @@ def test_cost_against_capacity_is_what_predict_gives_under_each(limit):
 
 def test_a_model_of_few_rows_that_costs_more_than_it_expects_is_not_excused(result):
     gap, measured = Interval(0.7, -0.1, 1.4), Interval(0.7, 0.4, 1.0)
-    answer = questions.drift(replace(result.drift, gap=gap, measured=measured), []).answer
+    answer = questions.drift(replace(result.drift, gap=gap, measured=measured), None, money).answer
     assert answer.startswith("No: ")
     assert "so few training rows" in answer
 

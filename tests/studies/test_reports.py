@@ -7,7 +7,8 @@ import pytest
 from support import blobs, loans, quick
 
 import csframe
-from csframe.studies.reports import evaluation, plots, simulation
+from csframe.studies.reports import plots
+from csframe.studies.reports.words import Money
 
 INPUTS = "data.csv --target label --costs costs.csv --drop id"
 FIT = f"fit {INPUTS} --method bayes --backend logistic -o model"
@@ -28,7 +29,8 @@ def large_type(path):
 
 def test_a_saving_that_could_be_chance_is_shown_as_its_interval(tmp_path):
     costs = [[0, 400], [1000, 0]]
-    model = quick("bayes", "logistic", cost_matrix=costs).fit(*blobs(300, 2, spread=4))
+    with pytest.warns(UserWarning, match="no cheaper"):
+        model = quick("bayes", "logistic", cost_matrix=costs).fit(*blobs(300, 2, spread=4))
     result = csframe.evaluate(model, *blobs(300, 2, spread=4, seed=1))
     [row] = result.rows
     assert row["savings_low"] < 0 < row["savings"] < row["savings_high"]
@@ -44,7 +46,7 @@ def test_a_saving_that_could_be_chance_is_shown_as_its_interval(tmp_path):
 def test_a_model_that_loses_money_is_said_to():
     X, y = blobs(300, 2)
     result = csframe.evaluate(quick("csovo", "logistic").fit(X, 1 - y), *blobs(300, 2, seed=1))
-    page = evaluation.page(result)
+    page = result._page(None, Money())
     assert "more than always deciding" in page.verdict
     assert page.highlights[0].label == "lost on a decision"
     assert page.doubtful
@@ -74,15 +76,15 @@ def test_evaluating_on_the_training_file_is_warned_of(cli):
 def test_simulate_says_whether_the_budget_ended_it(horizon, ended):
     settings = {"budget": 8, "n_repeats": 2, "random_state": 0}
     result = csframe.simulate(*blobs(90, spread=2), ["value"], horizon=horizon, **settings)
-    stop = simulation.page(result).sections[1]
+    stop = result._page(None, Money()).sections[1]
     assert ("the budget ended it" in stop.answer) == ended
     assert ("the budget ended it" in [line[3] for line in stop.grids[0].lines]) == ended
 
 
 def test_simulate_says_what_is_within_chance_and_which_labelers_pay(cli):
     labelers = "--labeler crowd=1,0.6 --labeler expert=2,0.99"
-    line = f"simulate {INPUTS} --rule margin --budget 6 --repeats 2 {labelers} --report r.html"
-    printed = cli(line).out
+    line = f"simulate {INPUTS} --rule margin --budget 6 --repeats 2 {labelers}"
+    printed = cli(f"{line} --report r.html").out
     assert "within chance" in printed
     assert re.fullmatch(r"-[\d.]+ to \+[\d.]+", large_type("r.html")[0])
     assert re.search("Which labelers pay?.*(crowd.*expert|expert.*crowd)", printed)
@@ -103,7 +105,7 @@ def test_users_text_stays_text(cli):
         assert "<script" not in html
         assert "<img>" not in html
         assert "&lt;script&gt;" in html
-        assert html.index('class="verdict"') < html.index("data:image/png") < html.index("<table")
+        assert html.index('class="verdict"') < html.index("data:image/svg") < html.index("<table")
 
 
 @pytest.mark.parametrize("names", [QUEUES, ["a" * 99 + "1" + "z" * 99, "a" * 99 + "2" + "z" * 99]])

@@ -181,9 +181,9 @@ def test_compare_reads_columns_as_told():
 def test_the_usual_methods_suit_text_and_many_classes(monkeypatch):
     tried = {}
 
-    def first_class(model, contest, fold, cores):
+    def first_class(model, data, fold, cores):
         tried[type(model).__name__] = model.backend
-        return contest.rows.classes[np.zeros(len(fold[1]), int)]
+        return data.rows.classes[np.zeros(len(fold[1]), int)]
 
     monkeypatch.setattr("csframe.studies.comparison.held_out_decisions", first_class)
     X = {"body": [f"my card number {n} was declined at the shop again" for n in range(200)]}

@@ -1,21 +1,24 @@
-"""Did the decisions cost what the model expected? If not, these rows are unlike its training."""
+"""The real cost against the model's expected cost. A gap suggests drift or overconfidence."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from csframe.core.jit import Floats
-from csframe.metrics.bootstrap import Interval
+from csframe.metrics.interval import Interval
 from csframe.studies.decided import DecidedRows
 
-_MOST_STRETCHES = 10
-_STRETCH_ROWS = 50
+MATERIAL_EXCESS = 0.25
+"""The share of the expected cost by which the real cost must exceed it to be warned of."""
+
+_MAX_BLOCKS = 10
+_MIN_ROWS_PER_BLOCK = 50
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """Neighbouring rows, up to the row `end`."""
+class RowBlock:
+    """The mean expected and real cost of consecutive rows, up to the row `end`."""
 
     end: int
     expected: float
@@ -24,35 +27,38 @@ class Stretch:
 
 @dataclass(frozen=True)
 class ClassShare:
-    label: Any
+    """The share of rows that the model expected to be of a class, and the real share."""
+
+    label: Hashable
     expected: float
     real: float
 
 
 @dataclass(frozen=True)
 class Drift:
-    """`gap` is the real cost of a decision less the `expected` one.
+    """The real mean cost of a decision less the `expected` one, as `gap` and as `measured`.
 
-    Its interval allows for chance in the training rows too, and that of `measured` only for chance
-    in these. `classes` has the most surprising first.
+    The interval of `measured` allows for sampling error in these rows, and that of `gap` in the
+    training rows too. `stretches` follows both costs along the rows. `classes` starts with the
+    class whose share is furthest from what was expected.
     """
 
     expected: float
     gap: Interval
     measured: Interval
-    stretches: list[Stretch]
+    stretches: list[RowBlock]
     classes: list[ClassShare]
 
 
 def drift(rows: DecidedRows, expected: Floats, shares: Floats | None, n_trained: float) -> Drift:
-    """Against the cost that the model `expected` of each row, and its `shares` of classes.
+    """Compare the real costs with each row's `expected` cost, and the classes with their `shares`.
 
-    What it expects was itself learned from `n_trained` rows, which widens the interval.
+    The expectation was itself estimated from `n_trained` rows, which widens the interval.
     """
     paid, kept = rows.paid(rows.decisions), np.flatnonzero(rows.weights)
-    count = int(np.clip(len(kept) // _STRETCH_ROWS, 1, _MOST_STRETCHES))
+    count = int(np.clip(len(kept) // _MIN_ROWS_PER_BLOCK, 1, _MAX_BLOCKS))
     stretches = [
-        Stretch(
+        RowBlock(
             int(part[-1]) + 1,
             float(np.average(expected[part], weights=rows.weights[part])),
             float(np.average(paid[part], weights=rows.weights[part])),

@@ -1,8 +1,8 @@
-"""With two classes, at what probability does the decision change?"""
+"""Decision thresholds: with two classes, the probabilities at which the action changes."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import combinations, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -11,34 +11,38 @@ from csframe.core.jit import Floats
 from csframe.decisions.step import Decisions
 from csframe.studies.decided import DecidedRows
 
-_STAKES = {"low": 0.1, "typical": 0.5, "high": 0.9}  # quantiles over the rows
-_BINS = 40
+_STAKES_QUANTILES = {"low": 0.1, "typical": 0.5, "high": 0.9}
+_HISTOGRAM_BINS = 40
 
 
 @dataclass(frozen=True)
 class Band:
-    """The probabilities at which `action` is the cheapest."""
+    """The range of probabilities in which `action` is the cheapest."""
 
-    action: Any
+    action: Hashable
     low: float
     high: float
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    """The bands of the probability of `label`, for a row of typical stakes.
+    """The cheapest action for each probability of the class `label`.
 
-    Where the costs differ from row to row, there are those of low and of high stakes too.
+    `bands["typical"]` is for a row of median stakes, where a row's stakes are how much its costs
+    depend on the action. If the thresholds differ between rows, there are "low" and "high" too.
     `histogram` counts each action's rows in equal bins of the probability, if the model has one.
     """
 
-    label: Any
+    label: Hashable
     bands: dict[str, list[Band]]
-    histogram: dict[Any, list[int]]
+    histogram: dict[Hashable, list[int]]
 
 
 def thresholds(rows: DecidedRows, made: Decisions, surcharges: Floats) -> Thresholds | None:
-    """For a model without probabilities they are those of each class's mean costs."""
+    """The thresholds for the rarer class, or None unless there are two classes.
+
+    A model without probabilities gets those that follow from each class's mean costs.
+    """
     if len(rows.classes) != 2 or not (made.matrices is not None or rows.class_shares.all()):
         return None
     matrices, probabilities = made.matrices, made.probabilities
@@ -54,7 +58,7 @@ def thresholds(rows: DecidedRows, made: Decisions, surcharges: Floats) -> Thresh
     spreads = np.ptp(matrices[:, :, undominated(matrices + surcharges)], axis=2)
     by_stakes = np.argsort(spreads.sum(axis=1), kind="stable")
     bands = {}
-    for stakes, quantile in _STAKES.items():
+    for stakes, quantile in _STAKES_QUANTILES.items():
         matrix = matrices[by_stakes[int(quantile * len(matrices))]] + surcharges
         bands[stakes] = _bands(matrix[1 - rarer], matrix[rarer], offered)
     if bands["low"] == bands["typical"] == bands["high"]:
@@ -63,13 +67,16 @@ def thresholds(rows: DecidedRows, made: Decisions, surcharges: Floats) -> Thresh
     histogram = {}
     if probabilities is not None:
         for at in np.unique(rows.decisions):
-            chances = probabilities[rows.decisions == at, rarer].clip(0, 1)
-            histogram[actions[at]] = np.histogram(chances, _BINS, (0, 1))[0].tolist()
+            of_rarer = probabilities[rows.decisions == at, rarer].clip(0, 1)
+            histogram[actions[at]] = np.histogram(of_rarer, _HISTOGRAM_BINS, (0, 1))[0].tolist()
     return Thresholds(rows.classes.tolist()[rarer], bands, histogram)
 
 
-def _bands(at_zero: Floats, at_one: Floats, actions: list[Any]) -> list[Band]:
-    """Each action's expected cost is a line, so the cheapest changes only where two cross."""
+def _bands(at_zero: Floats, at_one: Floats, actions: list[Hashable]) -> list[Band]:
+    """The lower envelope of the actions' expected costs, given those at probability 0 and 1.
+
+    Each expected cost is a line, so the cheapest action changes only where two lines cross.
+    """
     slopes = at_one - at_zero
     crossings = {
         round(float((at_zero[b] - at_zero[a]) / (slopes[a] - slopes[b])), 12)

@@ -1,1 +1,1 @@
-"""Results in words, for the terminal and as one self-contained HTML page."""
+"""The results of the studies, each beside the page that reports it in a terminal or as HTML."""

@@ -6,7 +6,7 @@ from matplotlib import figure
 
 
 class Figure(figure.Figure):
-    """Jupyter draws a plain figure only after pyplot has made one, and csframe avoids pyplot."""
+    """A figure that Jupyter displays. It shows a plain one only after pyplot has been used."""
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()

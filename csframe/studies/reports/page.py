@@ -1,45 +1,54 @@
-"""A report, and its HTML."""
+"""The parts that a report is made of, and their rendering as one self-contained HTML page."""
 
 import base64
 import io
 import os
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from csframe.studies.reports.words import figure
+from csframe.studies.reports.words import Money, figure
 from csframe.utils.atomic import replacing
 from csframe.utils.errors import visible
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SHORT_NAME = 24  # characters
-_NARROW_TABLE = 4  # columns
+MAX_LINES = 10
+"""How many lines a table shows of a list that may be long."""
+
+_MAX_SHORT_NAME_CHARACTERS = 24
+_MAX_NARROW_TABLE_COLUMNS = 4
 
 
 @dataclass(frozen=True)
 class Highlight:
-    """A figure in large type, with what it is and how sure it is."""
+    """A figure in large type, with a `label` that says what it is and a `detail` beneath."""
 
-    value: Any
+    value: object
     label: str
     detail: str = ""
 
 
 @dataclass(frozen=True)
 class Plot:
-    """`draw` is called only for a page, so that the terminal never waits for matplotlib."""
+    """A chart. `draw` is called only for HTML, so that the terminal never waits for matplotlib."""
 
     caption: str
     draw: Callable[[], "Figure"]
 
-    def png(self) -> str:
+    def svg(self) -> str:
+        """The chart in base64. Its text stays text, so the reader's fonts draw any script."""
+        import matplotlib
+
         image = io.BytesIO()
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")  # the tables show what the font lacks
-            self.draw().savefig(image, format="png", dpi=170, metadata={"Software": None})
+        settings = {"svg.fonttype": "none", "svg.hashsalt": "csframe"}
+        with matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+            self.draw().savefig(image, format="svg", metadata={"Date": None, "Creator": None})
         return base64.b64encode(image.getvalue()).decode()
 
 
@@ -51,14 +60,20 @@ class Grid:
     lines: Sequence[Sequence[Any]]
     bar: int | None = None
     names: int = 1
+    caption: str = ""
+
+    @classmethod
+    def of(cls, rows: Sequence[Mapping[str, object]]) -> "Grid":
+        """The table with a line for each dict."""
+        return cls(list(rows[0]), [list(row.values()) for row in rows])
 
     @property
     def shape(self) -> str:
-        """For the style sheet: whether it has `long` names, or is `wide`, and so needs room."""
+        """Its CSS classes: "wide" if it has many columns, and "long" too if it has long names."""
         names = [*self.header, *(cell for line in self.lines for cell in line[: self.names])]
-        if self.header and any(len(str(name)) > _SHORT_NAME for name in names):
+        if self.header and any(len(str(name)) > _MAX_SHORT_NAME_CHARACTERS for name in names):
             return "wide long"
-        return "wide" if len(self.header) > _NARROW_TABLE else ""
+        return "wide" if len(self.header) > _MAX_NARROW_TABLE_COLUMNS else ""
 
     def bar_width(self, value: float) -> int:
         """A bar's length, in percent of the longest."""
@@ -71,7 +86,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Section:
-    """A question, its answer in words, and the evidence."""
+    """A question as a title, its answer in words, the charts and tables behind it, and a note."""
 
     title: str
     answer: str = ""
@@ -82,7 +97,11 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
-    """A verdict, and below it the sections. A `doubtful` verdict is not shown as good news."""
+    """A report: warnings, a verdict and figures in large type, and below them the sections.
+
+    A `doubtful` verdict is shown in grey, so that it does not look like good news. `provenance`
+    says what the report was made from, under keys such as "data", "rows", "model" and "costs".
+    """
 
     title: str
     verdict: str
@@ -91,14 +110,25 @@ class Page:
     footer: str = ""
     warnings: Sequence[str] = ()
     doubtful: bool = False
+    provenance: Mapping[str, str] = field(default_factory=dict)
+    money: Money = field(default_factory=Money)
+
+    @property
+    def record(self) -> dict[str, str]:
+        """The provenance, with the unit of money, the version and today's date."""
+        return {name: fact for name, fact in self.provenance.items() if fact} | {
+            "money": f"in {self.money.currency or 'the unit of the cost table'}",
+            "version": f"csframe {version('csframe')}",
+            "date": date.today().isoformat(),
+        }
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        html = _render("page.html", page=self)
+        html = _render("page.html", page=self, record=self.record)
         with replacing(path) as temporary:
             temporary.write_text(html, encoding="utf-8")
 
 
-def _render(template: str, **names: Any) -> str:
+def _render(template: str, **names: object) -> str:
     import jinja2
 
     environment = jinja2.Environment(

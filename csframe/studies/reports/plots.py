@@ -1,149 +1,192 @@
-"""Figures, made without pyplot so that nothing global is touched."""
+"""The charts of the reports.
+
+They are made without pyplot, so that no global state changes. matplotlib is imported by the first
+call, so that a result that is only printed never waits for it.
+"""
 
 import re
 import textwrap
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
 from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from csframe.core.jit import Floats
-from csframe.studies.reports.notebook import Figure
-from csframe.studies.reports.words import figure
+from csframe.studies.decided import DecidedRows
+from csframe.studies.diagnostics.calibration import Calibration
+from csframe.studies.diagnostics.capacity import CapacityCurve
+from csframe.studies.diagnostics.drift import Drift
+from csframe.studies.diagnostics.thresholds import Thresholds
+from csframe.studies.reports.words import Money, counted, figure
+from csframe.utils.errors import visible
 
 if TYPE_CHECKING:
-    from csframe.studies.decided import DecidedRows
-    from csframe.studies.diagnostics.calibration import Calibration
-    from csframe.studies.diagnostics.capacity import CapacityCurve
-    from csframe.studies.diagnostics.drift import Drift
-    from csframe.studies.diagnostics.thresholds import Thresholds
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Curves = Mapping[str, Mapping[str, Floats]]
+"""A simulation's curves: by rule and by quantity, an array of (repeats, levels of spending)."""
 
 BLUE, ORANGE, GREY, INK = "#2563a8", "#d9822b", "#9aa5b1", "#1f2933"
 _COLORS = [BLUE, ORANGE, "#3f9142", "#8456b3", "#c0392b", "#14919b"]
-_WIDTH = 4.6  # inches, at which the text can still be read on a phone
-_MOST_ANNOTATED = 12  # classes
-_MOST_NAMED = 40
-_NUMBERS = FuncFormatter(lambda value, _: figure(round(float(value), 12)))
+_WIDTH_INCHES = 4.6  # at which the text can still be read on a phone
+_LINE_INCHES, _CHARACTER_INCHES = 0.17, 0.085
+_MAX_LABEL_LINES = 4
+_MAX_ANNOTATED_CLASSES = 12
+_MAX_NAMED_CLASSES = 40
+_MAX_WHISKER_IN_BARS = 2.5  # an interval is cut off at this many times the longest bar
+_MAX_PERIOD_TICKS = 5
+_HISTOGRAM_BINS = 40
+_EXTREME_THRESHOLD = 0.1  # nearer than this to 0 or 1, probabilities get a log-odds axis
+# matplotlib's own font has no Chinese, Japanese or Korean. These come with the common systems.
+_CJK_FONTS = (
+    *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Micro Hei", "Arial Unicode MS"),
+    *("Hiragino Sans", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic"),
+)
 
 
 def labels(names: Sequence[object], width: int = 22) -> list[str]:
-    """Users' names in two lines at most, never alike, and not read as mathematics.
+    """Users' names, wrapped to `width` characters, all different and never read as mathtext.
 
-    Long ones lose the words that they all start with, and then their middle.
+    Names that need more than four lines lose the words that they all start with, and then their
+    middle.
     """
-    texts = [" ".join(str(name).split()) for name in names]
+    texts = [visible(" ".join(str(name).split())) for name in names]
+    if any(unicodedata.east_asian_width(letter) == "W" for letter in "".join(texts)):
+        width = width * 3 // 5
+    room = _MAX_LABEL_LINES * width
     shared = len(re.sub(r"[^\W_]*$", "", commonprefix(texts)))  # noqa: RUF071  (not paths)
-    if len(texts) > 1 and shared > 1 and max(map(len, texts)) > 2 * width:
+    if len(texts) > 1 and shared > 1 and max(map(len, texts)) > room:
         texts = [f"\u2026{text[shared:]}" for text in texts]
     short = [
-        text if len(text) <= 2 * width else f"{text[: width - 1]}\u2026{text[-width:]}"
+        text if len(text) <= room else f"{text[: room // 2 - 1]}\u2026{text[-room // 2 :]}"
         for text in texts
     ]
     if len(set(short)) < len(short):
         short = [f"{number}. {text}" for number, text in enumerate(short, 1)]
-    return [textwrap.fill(text, width + 4).replace("$", r"\$") for text in short]
+    return [_literal(textwrap.fill(text, width)) for text in short]
 
 
-def canvas(height: float = 3.1) -> tuple[Figure, Any]:
-    """A figure with one pair of axes."""
-    sheet = Figure(figsize=(_WIDTH, height), layout="constrained")
+def canvas(height: float = 3.1) -> tuple["Figure", "Axes"]:
+    """A figure `height` inches tall, with one pair of axes in the reports' style."""
+    sheet = _figure(_WIDTH_INCHES, height)
     return sheet, _styled(sheet.subplots())
 
 
-def _styled(axes: Any) -> Any:
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.spines[["left", "bottom"]].set_color(GREY)
-    axes.tick_params(color=GREY, labelcolor=INK, labelsize=9.5)
-    axes.set_prop_cycle(color=_COLORS)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(_NUMBERS)
-        axis.get_major_locator().set_params(nbins=5)
-    return axes
+def costs(
+    names: Sequence[object], intervals: Floats, best: Sequence[bool], money: Money
+) -> "Figure":
+    """A bar for each line of `intervals`, which holds a mean cost and its bounds.
 
-
-def _legend(axes: Any, lines: Sequence[Any], names: Sequence[object]) -> None:
-    axes.legend(lines, labels(names), frameon=False, fontsize=9.5)
-
-
-def costs(names: Sequence[str], intervals: Floats, best: Sequence[bool]) -> Figure:
-    """A bar for each line of `intervals`, which holds a mean cost and its bounds."""
-    sheet, axes = canvas(0.85 + 0.42 * len(names))
-    mean, low, high = intervals.T
+    An interval that allows for a very expensive mistake is cut off, and ends in an arrow.
+    """
+    texts = labels(names, 18)
+    sheet, axes = canvas(0.85 + len(names) * max(0.36, 0.1 + _LINE_INCHES * _lines(texts)))
+    (mean, low, high), places = intervals.T, np.arange(len(names))
+    reach = _MAX_WHISKER_IN_BARS * float(np.abs(mean).max()) or np.inf
     axes.barh(
-        range(len(names)),
+        places,
         mean,
         height=0.62,
-        xerr=[mean - low, high - mean],
+        xerr=np.abs([mean - low.clip(-reach), high.clip(max=reach) - mean]),
         error_kw={"ecolor": INK, "elinewidth": 1, "capsize": 3},
         color=[BLUE if one else GREY for one in best],
     )
-    axes.set_yticks(range(len(names)), labels(names, 14))
+    for place in places[high > reach]:
+        axes.plot(reach, place, marker=">", color=INK)
+    axes.set_yticks(places, texts, fontfamily=_fonts())
     axes.invert_yaxis()
-    axes.set_xlabel("Cost of a decision, and its 95% interval")
+    axes.set_xlabel(_cost_axis(money))
     return sheet
 
 
-def confusion(rows: "DecidedRows") -> Figure:
-    spent, counts = rows.money, rows.counts
-    height, width = spent.shape
-    size = (min(max(_WIDTH, 2.5 + 0.6 * width), 13), min(1.3 + 0.6 * height, 11))
-    sheet = Figure(figsize=size, layout="constrained")
+def confusion(rows: DecidedRows, money: Money) -> "Figure":
+    """The confusion matrix, shaded by total cost, without other actions that were never taken."""
+    classes, actions = rows.classes.tolist(), rows.actions.tolist()
+    used = rows.counts.sum(axis=0)
+    columns = [a for a in rows.action_order if used[a] or actions[a] in classes]
+    cells = np.ix_(rows.class_order, columns)
+    spent, counts = rows.money[cells], rows.counts[cells]
+    (height, width), named = spent.shape, max(spent.shape) <= _MAX_NAMED_CLASSES
+    across = labels([actions[a] for a in columns], 16) if named else [""]
+    down = labels([classes[k] for k in rows.class_order], 16) if named else [""]
+    inches = min(max(_WIDTH_INCHES, 2.2 + 0.65 * width), 13)
+    upright = _inches(across) * width > inches - 0.6 - _inches(down)
+    below = _inches(across) if upright else _LINE_INCHES * _lines(across)
+    tall = min(0.7 + below + max(0.6, _LINE_INCHES * _lines(down) + 0.1) * height, 11)
+    sheet = _figure(inches, tall)
     axes = sheet.subplots()
     reach, profits = float(np.abs(spent).max()) or 1.0, spent.min() < 0
-    colors = "RdBu_r" if profits else "Oranges"
-    image = axes.imshow(spent, cmap=colors, vmin=-reach * profits, vmax=reach, aspect="auto")
+    colors, least = ("RdBu_r", -reach) if profits else ("Oranges", 0.0)
+    image = axes.imshow(spent, colors, vmin=least, vmax=reach, aspect="auto")
     axes.spines[:].set_visible(False)
     axes.set(xlabel="Decision", ylabel="Actual class")
-    if max(spent.shape) <= _MOST_NAMED:
-        actions = labels(rows.actions.tolist())
-        upright = sum(map(len, actions)) > 7 * size[0]
-        axes.set_xticks(range(width), actions, rotation=90 * upright)
-        axes.set_yticks(range(height), labels(rows.classes.tolist()))
-        axes.tick_params(length=0, labelsize=9.5 if height <= _MOST_ANNOTATED else 8)
-    if max(spent.shape) > _MOST_ANNOTATED:
-        sheet.colorbar(image, label="Total cost", format=_NUMBERS)
+    if named:
+        axes.set_xticks(range(width), across, rotation=90 if upright else 0, fontfamily=_fonts())
+        axes.set_yticks(range(height), down, fontfamily=_fonts())
+        axes.tick_params(length=0, labelsize=9.5 if height <= _MAX_ANNOTATED_CLASSES else 8)
+    if max(spent.shape) > _MAX_ANNOTATED_CLASSES:
+        sheet.colorbar(image, label=_literal(money.heading("Total cost")))
         return sheet
     for actual, decided in np.argwhere(counts):
-        cost, count = float(spent[actual, decided]), counts[actual, decided]
-        text = f"{figure(cost)}\n{count:,.0f} {'row' if round(count) == 1 else 'rows'}"
+        cost = float(spent[actual, decided])
+        text = f"{figure(cost)}\n{counted(counts[actual, decided], 'row')}"
         color = "white" if abs(cost) > 0.6 * reach else INK
         axes.text(decided, actual, text, ha="center", va="center", size=9, color=color)
     return sheet
 
 
-def thresholds(found: "Thresholds") -> Figure:
-    sheet, axes = canvas()
-    counts = np.array(list(found.histogram.values()))
-    edges, tops = np.linspace(0, 1, counts.shape[1] + 1), counts.cumsum(axis=0)
+def thresholds(found: Thresholds, rows: DecidedRows, probabilities: Floats) -> "Figure":
+    """A histogram of the probabilities, stacked by decision, with a line at each threshold."""
+    from scipy.special import expit, logit
+
+    sheet, axes = canvas(3.4)
+    cuts = np.array([band.low for band in found.bands["typical"][1:]])
+    nearest = float(np.minimum(cuts, 1 - cuts).min(initial=0.5))
+    edges = np.linspace(0, 1, _HISTOGRAM_BINS + 1)
+    if nearest < _EXTREME_THRESHOLD:
+        reach = -logit(nearest / 10)
+        edges = expit(np.linspace(-reach, reach, _HISTOGRAM_BINS + 1))
+        axes.set_xscale("logit")
+        tails = np.array([10.0 ** np.ceil(np.log10(edges[0])), 0.1])
+        axes.set_xticks(np.unique([*tails, 0.5, *(1 - tails)]))
+        axes.minorticks_off()
+    values = probabilities[:, rows.classes.tolist().index(found.label)].clip(edges[0], edges[-1])
+    taken = [a for a in rows.action_order if (rows.decisions == a).any()]
+    counts = np.array([np.histogram(values[rows.decisions == a], edges)[0] for a in taken])
     steps = [
         axes.stairs(top, edges, baseline=top - own, fill=True)
-        for own, top in zip(counts, tops, strict=True)
+        for own, top in zip(counts, counts.cumsum(axis=0), strict=True)
     ]
-    for band in found.bands["typical"][1:]:
-        axes.axvline(band.low, color=INK, linewidth=1, linestyle="--")
-    _legend(axes, steps, list(found.histogram))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(xlabel=f"Probability of {labels([found.label])[0]}", ylabel="Rows", xlim=(0, 1))
+    for cut in cuts:
+        axes.axvline(cut, color=INK, linewidth=1, linestyle="--")
+    _legend(sheet, steps, rows.actions[taken].tolist())
+    axes.xaxis.set_major_formatter(_percent_tick)
+    axes.set_xlabel(labels([f"Probability of {found.label}"], 44)[0], fontfamily=_fonts())
+    axes.set(ylabel="Rows", xlim=(edges[0], edges[-1]))
     return sheet
 
 
-def capacity(curves: Sequence["CapacityCurve"]) -> Figure:
-    sheet, axes = canvas()
+def capacity(curves: Sequence[CapacityCurve], money: Money) -> "Figure":
+    """The cost against each action's limit, with a dashed line at today's."""
+    sheet, axes = canvas(3.4)
     lines = []
     for curve in curves:
         shares, paid = np.array([(point.share, point.mean_cost) for point in curve.points]).T
         lines += axes.plot(shares, paid, marker=".")
         if curve.today < curve.wanted:
             axes.axvline(curve.today, color=lines[-1].get_color(), linewidth=1, linestyle="--")
-    _legend(axes, lines, [curve.action for curve in curves])
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(xlabel="Share of rows that may get the action", ylabel="Cost of a decision")
+    _legend(sheet, lines, [curve.action for curve in curves])
+    axes.xaxis.set_major_formatter(_percent_tick)
+    axes.set(xlabel="Share of rows that may get the action", ylabel=_cost_axis(money))
     return sheet
 
 
-def calibration(found: "Calibration") -> Figure:
+def calibration(found: Calibration) -> "Figure":
+    """A reliability diagram. Each whisker is the 95% range for a calibrated model."""
     sheet, axes = canvas(3.4)
     said, seen, count = np.array([(b.predicted, b.observed, b.rows) for b in found.bins]).T
     reach = min(1.0, 1.15 * max(said.max(), seen.max(), 0.01))
@@ -151,55 +194,125 @@ def calibration(found: "Calibration") -> Figure:
     error = 1.96 * np.sqrt(said * (1 - said).clip(0) / count)
     axes.errorbar(said, seen, error, color=BLUE, marker="o", markersize=4, elinewidth=0.8)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    about = "the likeliest class" if found.label is None else labels([found.label])[0]
-    axes.set(xlabel=f"Probability of {about}", ylabel="How often it was so")
-    axes.set(xlim=(0, 1.02 * reach), ylim=(-0.02 * reach, 1.02 * reach))
+        axis.set_major_formatter(_percent_tick)
+    about = "the likeliest class" if found.label is None else found.label
+    axes.set_xlabel(labels([f"Probability of {about}"], 44)[0], fontfamily=_fonts())
+    axes.set(ylabel="How often it was so", xlim=(0, 1.02 * reach))
+    axes.set_ylim(-0.02 * reach, 1.02 * reach)
     return sheet
 
 
-def drift(found: "Drift") -> Figure:
-    sheet, axes = canvas()
+def drift(found: Drift, money: Money) -> "Figure":
+    """The real and the expected cost along the rows."""
+    sheet, axes = canvas(3.4)
     ends, expected, real = np.array([(s.end, s.expected, s.real) for s in found.stretches]).T
     steps = [
         axes.stairs(costs, [0, *ends], baseline=None, color=color, linewidth=2)
         for costs, color in ((real, BLUE), (expected, GREY))
     ]
     axes.axhline(0, linewidth=0)  # so that the scale does not magnify a small gap
-    _legend(axes, steps, ["real", "expected"])
-    axes.set(xlabel="Rows, in the order given", ylabel="Cost of a decision")
+    _legend(sheet, steps, ["real", "expected"])
+    axes.set(xlabel="Rows, in the order given", ylabel=_cost_axis(money))
     return sheet
 
 
-def spending(levels: Floats, curves: dict[str, dict[str, Floats]], horizon: float) -> Figure:
-    """The three curves of a simulation, side by side."""
-    sheet = Figure(figsize=(11, 3.6), layout="constrained")
-    names = ("decision_loss", "labeling_cost", "total")
-    for axes, name in zip(sheet.subplots(1, 3), names, strict=True):
-        _spending(_styled(axes), levels, curves, horizon, name)
+def periods(
+    names: Sequence[str],
+    lines: Mapping[Any, Sequence[float | None]],
+    alarms: Sequence[bool],
+    money: Money | None,
+) -> "Figure":
+    """Costs by period, or shares if `money` is None. Periods with an alarm are shaded."""
+    sheet, axes = canvas(3.4)
+    drawn = [axes.plot(np.array(values, float), marker=".")[0] for values in lines.values()]
+    for place in np.flatnonzero(alarms):
+        axes.axvspan(place - 0.5, place + 0.5, color="#c0392b", alpha=0.12, linewidth=0)
+    axes.axhline(0, linewidth=0)
+    ticks = range(0, len(names), -(-len(names) // _MAX_PERIOD_TICKS))
+    axes.set_xticks(ticks, labels([names[at] for at in ticks], 10), size=8, fontfamily=_fonts())
+    axes.set_ylabel("Share of decisions" if money is None else _cost_axis(money))
+    if money is None:
+        axes.yaxis.set_major_formatter(_percent_tick)
+    _legend(sheet, drawn, list(lines))
     return sheet
 
 
-def spending_curve(
-    levels: Floats, curves: dict[str, dict[str, Floats]], horizon: float, name: str
-) -> Figure:
-    sheet, axes = canvas()
-    _spending(axes, levels, curves, horizon, name)
-    return sheet
-
-
-def _spending(
-    axes: Any, levels: Floats, curves: dict[str, dict[str, Floats]], horizon: float, name: str
-) -> None:
+def spending(
+    levels: Floats, curves: Curves, quantities: Sequence[str], horizon: float, money: Money
+) -> "Figure":
+    """A simulation's `quantities` against spending, side by side, each with a standard error."""
     titles = {
         "decision_loss": "Cost of a decision",
         "labeling_cost": "Cost of the labels",
         "total": f"Labels plus {horizon:,.0f} decisions",
     }
-    for own in curves.values():
-        mean, error = own[name].mean(axis=0), own[name].std(axis=0) / len(own[name]) ** 0.5
-        [line] = axes.plot(levels, mean)
-        color = line.get_color()
-        axes.fill_between(levels, mean - error, mean + error, color=color, alpha=0.15, linewidth=0)
-    _legend(axes, list(axes.lines), list(curves))
-    axes.set(xlabel="Spending on labels", ylabel=titles[name])
+    sheet = _figure(max(_WIDTH_INCHES, 3.7 * len(quantities)), 3.5)
+    panels = sheet.subplots(1, len(quantities), squeeze=False)[0]
+    for axes, name in zip(map(_styled, panels), quantities, strict=True):
+        for own in curves.values():
+            mean, error = own[name].mean(axis=0), own[name].std(axis=0) / len(own[name]) ** 0.5
+            color = axes.plot(levels, mean)[0].get_color()
+            axes.fill_between(levels, mean - error, mean + error, color=color, alpha=0.15, lw=0)
+        axes.set_xlabel(_literal(money.heading("Spending on labels")))
+        axes.set_ylabel(_literal(money.heading(titles[name])))
+    _legend(sheet, list(panels[0].lines), list(curves))
+    return sheet
+
+
+def _figure(width: float, height: float) -> "Figure":
+    from csframe.studies.reports.notebook import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def _styled(axes: "Axes") -> "Axes":
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(GREY)
+    axes.tick_params(color=GREY, labelcolor=INK, labelsize=9.5)
+    axes.set_prop_cycle(color=_COLORS)
+    axes.locator_params(nbins=5)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(lambda value, _: figure(round(float(value), 12)))
+    return axes
+
+
+def _legend(sheet: "Figure", lines: Sequence["Artist"], names: Sequence[object]) -> None:
+    """Below the axes, where it hides no data. The figure grows to hold it."""
+    texts = labels(names)
+    columns = int(np.clip(sheet.get_figwidth() // (_inches(texts) + 0.6), 1, len(texts)))
+    n_lines = -(-len(texts) // columns) * _lines(texts)
+    sheet.set_figheight(sheet.get_figheight() + _LINE_INCHES * (n_lines - 1))
+    font = {"family": _fonts(), "size": 9.5}
+    sheet.legend(lines, texts, loc="outside lower center", ncols=columns, frameon=False, prop=font)
+
+
+def _fonts() -> list[str]:
+    """The font families for users' names. Naming one that is not installed would log a warning."""
+    from matplotlib import font_manager
+
+    installed = font_manager.get_font_names()
+    return ["sans-serif", *(name for name in _CJK_FONTS if name in installed)]
+
+
+def _lines(texts: Sequence[str]) -> int:
+    return max(text.count("\n") for text in texts) + 1
+
+
+def _inches(texts: Sequence[str]) -> float:
+    """About how wide the widest label is."""
+    lines = (line for text in texts for line in text.split("\n"))
+    widths = (sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line) for line in lines)
+    return _CHARACTER_INCHES * max(widths)
+
+
+def _percent_tick(value: float, _position: object) -> str:
+    return f"{round(100 * value, 10):.10g}%"
+
+
+def _cost_axis(money: Money) -> str:
+    return _literal(money.heading("Cost of a decision"))
+
+
+def _literal(text: str) -> str:
+    """Text that matplotlib will not read as a formula."""
+    return text.replace("$", r"\$")

@@ -1,47 +1,67 @@
-"""Each of `evaluate`'s diagnostics in words. One that the model cannot answer says why."""
+"""A section for each of `evaluate`'s diagnostics. One that the model cannot answer says why."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from csframe.studies.reports.costs import MOST_LINES
-from csframe.studies.reports.page import Grid, Plot, Section
-from csframe.studies.reports.words import money, percent, quoted, series, span
-
-if TYPE_CHECKING:
-    from csframe.studies.diagnostics.calibration import Calibration
-    from csframe.studies.diagnostics.capacity import CapacityCurve
-    from csframe.studies.diagnostics.drift import Drift
-    from csframe.studies.diagnostics.importance import Importance
-    from csframe.studies.diagnostics.sensitivity import Misjudged
-    from csframe.studies.diagnostics.thresholds import Band, Thresholds
+from csframe.studies.diagnostics.calibration import Calibration
+from csframe.studies.diagnostics.capacity import CapacityCurve
+from csframe.studies.diagnostics.drift import Drift
+from csframe.studies.diagnostics.importance import MAX_COLUMNS, Importance
+from csframe.studies.diagnostics.sensitivity import SensitivityCase
+from csframe.studies.diagnostics.thresholds import Band, Thresholds
+from csframe.studies.reports.page import MAX_LINES, Grid, Plot, Section
+from csframe.studies.reports.words import (
+    Money,
+    first_of,
+    percent,
+    quoted,
+    sentences,
+    series,
+    span,
+    three_digits,
+)
 
 _USE_BAYES = "The method bayes has them, and so has auto when it chooses the Bayes rule."
-_SLIGHT = 0.02  # a calibration error that is not worth acting on
+_NEGLIGIBLE_CALIBRATION_ERROR = 0.02
+_NEGLIGIBLE_SHARE_OF_SAVING = 0.02
+_MAX_NAMED_COLUMNS = 3
+_MAX_CLASS_SHARES = 5
 
 
-def columns(found: Sequence["Importance"] | None) -> Section:
+def columns(found: Sequence[Importance] | None, money: Money) -> Section | None:
+    """The sentence names the table's first columns, and says which of them may be chance."""
     title = "Which columns matter?"
     if found is None:
-        return Section(title, "That is measured for csframe's models of up to 1,000 columns.")
-    clear = [one for one in found if one.low > 0]
+        return Section(
+            title, f"That is measured for csframe's models of up to {MAX_COLUMNS:,} columns."
+        )
+    if len(found) == 1:
+        return None
+    shown = found[:MAX_LINES]
+    clear = [at for at, one in enumerate(shown) if one.low > 0]
     answer = "No one column clearly lowers the cost."
     if clear:
-        named = [f"{quoted(one.column)} ({money(one.worth)})" for one in clear[:3]]
+        count = min(clear[-1] + 1, max(_MAX_NAMED_COLUMNS, clear[0] + 1))
+        named = [
+            f"{quoted(one.column)} ({money(one.worth)}{'' if one.low > 0 else ', within chance'})"
+            for one in shown[:count]
+        ]
         answer = f"A decision gains the most from {series(named)}."
-    lines = [(one.column, one.worth, span(one.low, one.high)) for one in found[:MOST_LINES]]
+    lines = [(one.column, three_digits(one.worth), span(one.low, one.high)) for one in shown]
     return Section(
         title,
         answer,
-        grids=[Grid(("column", "worth", "95% interval"), lines, bar=1)],
-        note="A column's worth is how much more a decision costs when its values are shuffled"
-        " among the rows. Columns that say the same thing stand in for each other."
-        + f" These are the first {MOST_LINES} of {len(found):,}."
-        * (len(found) > MOST_LINES),
+        grids=[Grid(("column", money.heading("worth"), "95% interval"), lines, bar=1)],
+        note=sentences(
+            "A column's worth is how much more a decision costs when its values are shuffled among"
+            " the rows. Columns that say the same thing stand in for each other.",
+            first_of(len(shown), len(found), "first"),
+        ),
     )
 
 
 def thresholds(
-    found: "Thresholds | None", surcharges: dict[Any, float], plots: list[Plot]
+    found: Thresholds | None, surcharges: Mapping[Any, float], plot: Plot, money: Money
 ) -> Section | None:
     if found is None:
         return None
@@ -58,11 +78,14 @@ def thresholds(
             )
     if not found.histogram:
         answer += " That is at the mean costs; this model finds the boundary without probabilities."
-    title, plots = "Where is the threshold?", plots * bool(found.histogram)
+    title, plots = "Where is the threshold?", [plot] if found.histogram else []
     if not varying:
         return Section(title, answer, plots)
     lines = [
-        (stakes * (band is own[0]), band.action, f"{percent(band.low)} to {percent(band.high)}")
+        (
+            *(stakes if band is own[0] else "", band.action),
+            f"{percent(band.low)} to {percent(band.high)}",
+        )
         for stakes, own in found.bands.items()
         for band in own
     ]
@@ -76,56 +99,58 @@ def thresholds(
     )
 
 
-def _band(band: "Band") -> str:
+def _band(band: Band) -> str:
     action = quoted(band.action)
     if band.high == 1:
         return f"{action} above {percent(band.low)}" if band.low else f"always {action}"
     return f"{action} up to {percent(band.high)}"
 
 
-def sensitivity(found: Sequence["Misjudged"]) -> Section | None:
+def sensitivity(found: Sequence[SensitivityCase], saving: float, money: Money) -> Section | None:
+    """The worst of the cases in words, and all of them in a table unless none matters."""
     if not found:
         return None
-    worst = min(found, key=lambda case: case.savings)
+    title, worst = "What if a cost was misjudged?", min(found, key=lambda case: case.savings)
     case = (
         f"if deciding {quoted(worst.action)} for {quoted(worst.actual)} costs {_times(worst)}"
         " as much as the table says"
     )
-    answer = f"The same decisions would save nothing {case}."
-    if worst.savings > 0:
-        answer = (
-            "The same decisions would save money in each of these cases. The least is"
-            f" {money(worst.savings)} a decision, {case}."
-        )
-    told = worst.changed is not None
-    header = ("actual \u2192 decision", "if it is", "cost", "saving")
+    if worst.savings < 0:
+        answer = f"The same decisions would lose {money(-worst.savings)} a decision {case}."
+    elif worst.savings == 0:
+        answer = f"The same decisions would save nothing {case}."
+    else:
+        least = f"The least is {money(worst.savings)} a decision, {case}."
+        if all(abs(one.savings - saving) < _NEGLIGIBLE_SHARE_OF_SAVING * saving for one in found):
+            return Section(title, f"No single cost moves the saving much. {least}")
+        answer = f"The same decisions would save money in each of these cases. {least}"
+    header = ["actual \u2192 decision", "if it is", *map(money.heading, ("cost", "saving"))]
+    note = "This model would have to be fitted again to use the right cost."
+    if worst.changed is not None:
+        header += ["decisions it would change", money.heading("saving then")]
+        note = "The last two columns are for the model given the right cost, with no new training."
     lines = [
         (
-            *(f"{one.actual} \u2192 {one.action}", _times(one), one.mean_cost, one.savings),
-            *(percent(one.changed or 0), one.savings_if_told) * told,
-        )
+            *(f"{one.actual} \u2192 {one.action}", _times(one)),
+            *(three_digits(one.mean_cost), three_digits(one.savings)),
+            *(percent(one.changed or 0), three_digits(one.savings_if_told or 0)),
+        )[: len(header)]
         for one in found
     ]
     return Section(
-        "What if a cost was misjudged?",
+        title,
         answer,
-        grids=[Grid((*header, *("decisions it would change", "saving then") * told), lines, bar=3)],
+        grids=[Grid(header, lines, bar=3)],
         note="The cost and saving are those of today's decisions, with one cell of the table"
-        " changed. "
-        + (
-            "The last two columns are for a model that is told the right cost, with no new"
-            " training."
-            if told
-            else "This model would have to be fitted again to use the right cost."
-        ),
+        f" changed. The saving is over the best choice without a model at that cost. {note}",
     )
 
 
-def _times(case: "Misjudged") -> str:
+def _times(case: SensitivityCase) -> str:
     return "a third" if case.factor < 1 else "three times"
 
 
-def capacity(curves: Sequence["CapacityCurve"] | None, plots: list[Plot]) -> Section:
+def capacity(curves: Sequence[CapacityCurve] | None, plot: Plot, money: Money) -> Section:
     title = "What is more capacity worth?"
     if curves is None:
         return Section(title, f"That needs expected costs, which this model lacks. {_USE_BAYES}")
@@ -134,26 +159,28 @@ def capacity(curves: Sequence["CapacityCurve"] | None, plots: list[Plot]) -> Sec
     first = curves[0]
     lines = [
         (
-            percent(one.share) + " (today)" * (one.share == first.today),
-            one.mean_cost,
-            one.slot_worth,
+            f"{percent(one.share)} (today)" if one.share == first.today else percent(one.share),
+            three_digits(one.mean_cost),
+            three_digits(one.slot_worth),
         )
         for one in first.points
     ]
     return Section(
         title,
-        " ".join(map(_room, curves)),
-        plots,
-        [Grid(("capacity", "cost", "one more slot saves"), lines)],
-        f"The table is for {quoted(first.action)}. "
-        * (len(curves) > 1)
-        + "The cost is the real one, with these rows given the cheapest decisions that fit. What"
-        " the next slot saves is the model's expectation.",
+        " ".join(_capacity_answer(curve, money) for curve in curves),
+        [plot],
+        [Grid(("capacity", *map(money.heading, ("cost", "one more slot saves"))), lines)],
+        sentences(
+            f"The table is for {quoted(first.action)}." if len(curves) > 1 else "",
+            "The cost is the real one, with these rows given the cheapest decisions that fit. What"
+            " the next slot saves is the model's expectation.",
+        ),
     )
 
 
-def _room(curve: "CapacityCurve") -> str:
-    action, free = quoted(curve.action), curve.points[-1]
+def _capacity_answer(curve: CapacityCurve, money: Money) -> str:
+    """What lifting the limit would do, or, for an action without one, halving its share."""
+    action, unlimited = quoted(curve.action), curve.points[-1]
     share = curve.today if curve.limited else curve.today / 2
     point = min(curve.points, key=lambda point: abs(point.share - share))
     if not curve.limited:
@@ -166,11 +193,11 @@ def _room(curve: "CapacityCurve") -> str:
     return (
         f"One more slot for {action} is worth {money(point.slot_worth)} today. With no limit it"
         f" would go to {percent(curve.wanted)} of the rows, and a decision would cost"
-        f" {money(free.mean_cost)} in place of {money(point.mean_cost)}."
+        f" {money(unlimited.mean_cost)} in place of {money(point.mean_cost)}."
     )
 
 
-def calibration(found: "Calibration | None", plots: list[Plot]) -> Section:
+def calibration(found: Calibration | None, plot: Plot) -> Section:
     title = "Are the probabilities calibrated?"
     if found is None:
         return Section(title, f"This model decides without probabilities. {_USE_BAYES}")
@@ -178,13 +205,13 @@ def calibration(found: "Calibration | None", plots: list[Plot]) -> Section:
     chance = f"{100 * found.chance:.1f}"
     answer = f"Yes, as far as these rows show: {gap}, and chance alone allows {chance}."
     if found.error > found.chance:
-        word = "Nearly" if found.error < _SLIGHT else "No"
+        word = "Nearly" if found.error < _NEGLIGIBLE_CALIBRATION_ERROR else "No"
         answer = f"{word}: {gap}, and chance alone allows only {chance}."
     lines = [(percent(one.predicted), percent(one.observed), one.rows) for one in found.bins]
-    return Section(title, answer, plots, [Grid(("probability", "came true", "rows"), lines)])
+    return Section(title, answer, [plot], [Grid(("probability", "came true", "rows"), lines)])
 
 
-def drift(found: "Drift | None", plots: list[Plot]) -> Section:
+def drift(found: Drift | None, plot: Plot, money: Money) -> Section:
     title = "Did it cost what the model expected?"
     if found is None:
         return Section(title, f"That needs expected costs, which this model lacks. {_USE_BAYES}")
@@ -196,7 +223,7 @@ def drift(found: "Drift | None", plots: list[Plot]) -> Section:
     answer = f"Yes: {both}, which is within chance."
     if gap.low > 0:
         answer = (
-            f"No: {both}. Either it is too sure of itself, or these rows differ from those that it"
+            f"No: {both}. Either it is overconfident, or these rows differ from those that it"
             " learned from. If the classes' shares have moved, give it the new ones as priors; if"
             " not, fit it on newer rows."
         )
@@ -208,10 +235,11 @@ def drift(found: "Drift | None", plots: list[Plot]) -> Section:
     elif found.measured.high < 0:
         answer = f"It cost less: {both}."
     lines = [(one.label, percent(one.expected), percent(one.real)) for one in found.classes]
-    grids = [Grid(("class", "expected share", "real share"), lines[:5])] * bool(lines)
-    measured = span(found.measured.low, found.measured.high)
-    note = (
-        f"The 95% interval of the real cost less the expected is {measured}. Allowing for chance in"
-        f" the training rows too, it is {span(gap.low, gap.high)}."
+    shares = Grid(("class", "expected share", "real share"), lines[:_MAX_CLASS_SHARES])
+    note = sentences(
+        "The 95% interval of the real cost less the expected is"
+        f" {money.span(found.measured.low, found.measured.high)}. Allowing for chance in the"
+        f" training rows too, it is {money.span(gap.low, gap.high)}.",
+        first_of(len(shares.lines), len(lines), "most surprising"),
     )
-    return Section(title, answer, plots, grids, note)
+    return Section(title, answer, [plot], [shares] if lines else [], note)

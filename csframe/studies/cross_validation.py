@@ -1,13 +1,13 @@
-"""The models that `compare` sets against each other, and how the costs reach each of them."""
+"""The models that `compare` cross-validates, and how the costs reach each of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -22,28 +22,36 @@ from csframe.data.table import Table
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.models.inputs import is_texts
 from csframe.protocols import Data
+from csframe.studies.policy import Policy
+from csframe.utils.aliases import LabelsLike, TableLike
 from csframe.utils.errors import InputError
 from csframe.utils.folds import Fold
 
-_MOST_PAIRED = 30  # classes; beyond that, the pairwise methods take most of the time
+_MAX_CLASSES_FOR_PAIRWISE = 30  # beyond that, the pairwise methods take most of the time
 
 
 @dataclass(frozen=True)
-class Contest:
-    """What every fit is cut from. `matrix` is None where the costs came row by row."""
+class ComparisonData:
+    """The rows and costs that every fold is cut from.
 
-    X: Any
+    `matrix` is None if the costs were given row by row. `test_weights` are the rows' weights under
+    the priors, by which they count when held out.
+    """
+
+    X: TableLike
     rows: RowCosts
     matrix: CostMatrix | None
     sample_weight: Floats | None
-    groups: Any
+    groups: LabelsLike | None
+    test_weights: Floats
 
     @property
     def named_actions(self) -> list[Any] | None:
         """Names for the columns of per-row costs, where those are not the classes."""
         return None if self.rows.actions is self.rows.classes else self.rows.actions.tolist()
 
-    def take(self, rows: Ints) -> Any:
+    def take(self, rows: Ints) -> TableLike:
+        """Some rows of X, in the user's own type."""
         return (
             Rows(self.X, len(self.X))[rows].native if is_texts(self.X) else Table(self.X).take(rows)
         )
@@ -55,8 +63,8 @@ class Contest:
             return table.matrices(table.amounts(Table(self.take(rows))))
         return self.rows.costs[rows] if matrices is None else matrices[rows]
 
-    def without_outcomes(self, rows: Ints) -> Any:
-        """Some rows for a model that would take an outcome for a feature: it gets zeros there."""
+    def without_outcomes(self, rows: Ints) -> TableLike:
+        """Some rows with zeros for the outcomes, which another model would take for features."""
         X = self.take(rows)
         zeros = dict.fromkeys(self.matrix.outcomes if self.matrix else (), 0.0)
         if not zeros:
@@ -67,16 +75,19 @@ class Contest:
 
 
 def usual_methods(
-    rows: RowCosts, data: Data | None, capacity: Any, settings: dict[str, Any]
-) -> dict[str, Any]:
-    """Cost-blind `ovo`, the main methods and `auto`, less those that do not suit the problem."""
+    rows: RowCosts,
+    data: Data | None,
+    capacity: Mapping[Any, float] | None,
+    settings: dict[str, Any],
+) -> dict[str, BaseEstimator | str]:
+    """`ovo`, the main methods and `auto`, less any that do not suit the problem."""
     learner = GuardedBackend.of(settings.get("backend"))
     voting = learner.serves("binary") and not capacity
-    paired = voting and max(len(rows.classes), len(rows.actions)) <= _MOST_PAIRED
+    paired = voting and max(len(rows.classes), len(rows.actions)) <= _MAX_CLASSES_FOR_PAIRWISE
     wanted = {
         "ovo": paired,
         "csovo": paired,
-        "csova": voting and len(rows.actions) > 2,  # with two, both are csovo
+        "csova": voting and len(rows.actions) > 2,  # with two actions, both equal csovo
         "filter-tree": voting and len(rows.actions) > 2,
         "regression": learner.serves("regression"),
         "bayes": learner.serves("multiclass", len(rows.classes))
@@ -89,8 +100,10 @@ def usual_methods(
     return usual | {"auto": "auto"}
 
 
-def contenders(methods: Any, given: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    """Each model by name, with those of `given` that it takes and has left unset."""
+def models_to_compare(
+    methods: Sequence[str] | Mapping[str, Any], given: dict[str, Any], settings: dict[str, Any]
+) -> dict[str, Any]:
+    """Each unfitted model by name, with those of the `given` arguments that it has left unset."""
     if not isinstance(methods, Mapping):
         methods = {name: name for name in ([methods] if isinstance(methods, str) else methods)}
     if not methods:
@@ -101,50 +114,70 @@ def contenders(methods: Any, given: dict[str, Any], settings: dict[str, Any]) ->
     for name, method in methods.items():
         model = build(method, **settings) if isinstance(method, str) else clone(method)
         models[name] = model
-        _fill(model, given)
+        _set_unset(model, given)
         for inner in model.get_params().values():
             if isinstance(inner, CostClassifier):  # as in a Pipeline, whose steps change X
-                _fill(inner, given | {"columns": None})
+                _set_unset(inner, given | {"columns": None})
     return models
 
 
-def _fill(model: Any, given: dict[str, Any]) -> None:
+def _set_unset(model: BaseEstimator, given: dict[str, Any]) -> None:
+    """Set each of the `given` arguments that the model takes and has left as None."""
     unset = {key for key, value in model.get_params(deep=False).items() if value is None}
     if isinstance(model, CostClassifier):
         unset.add("encoder")
     model.set_params(**{key: given[key] for key in unset if given.get(key) is not None})
 
 
-def held_out_decisions(template: Any, contest: Contest, fold: Fold, cores: int) -> NDArray[Any]:
-    """Fit a copy of the model on one side of a fold, and decide the other."""
+def held_out_decisions(
+    template: BaseEstimator, data: ComparisonData, fold: Fold, cores: int
+) -> NDArray[Any]:
+    """Fit a copy of the model on a fold's training rows, and decide its test rows."""
     model, (train, test) = clone(template), fold
-    y, per_row = contest.rows.classes[contest.rows.y[train]], contest.matrix is None
+    y, per_row = data.rows.classes[data.rows.y[train]], data.matrix is None
     if "cost_matrix" in model.get_params(deep=False):
-        X, X_test = map(contest.take, fold)
+        X, X_test = map(data.take, fold)
     else:
-        X, X_test = map(contest.without_outcomes, fold)
+        X, X_test = map(data.without_outcomes, fold)
         while isinstance(model, Pipeline):
             if len(model) > 1:
                 head = model[:-1]
                 X, X_test = head.fit_transform(X, y), head.transform(X_test)
             model = model[-1]
         # Steps may scale a cost column or drop it, so such costs go row by row.
-        per_row = contest.matrix is None or bool(contest.matrix.columns)
+        per_row = data.matrix is None or bool(data.matrix.columns)
 
-    extras = {"sample_weight": contest.sample_weight, "groups": contest.groups}
+    extras = {"sample_weight": data.sample_weight, "groups": data.groups}
     extras = {key: own[train] for key, own in extras.items() if own is not None}
     if per_row:
-        extras["costs"] = contest.row_costs(train)
-        _expect_row_costs(model, contest)
+        extras["costs"] = data.row_costs(train)
+        _switch_to_row_costs(model, data)
     if isinstance(model, CostClassifier):
-        model.set_params(n_jobs=cores).fit(X, y, **_taken(model, extras))
-        return model._decide_given(X_test, contest.row_costs(test) if per_row else None)
-    return np.ravel(model.fit(X, y, **_taken(model, extras)).predict(X_test))
+        model.set_params(n_jobs=cores).fit(X, y, **_accepted_by(model, extras))
+        costs = data.row_costs(test) if per_row else None
+        if model.capacity:
+            return _within_capacity(model, X_test, costs, data.test_weights[test])
+        return model._decide_given(X_test, costs)
+    return np.ravel(model.fit(X, y, **_accepted_by(model, extras)).predict(X_test))
 
 
-def _expect_row_costs(model: Any, contest: Contest) -> None:
+def _within_capacity(
+    model: CostClassifier, X: TableLike, costs: Floats | None, weights: Floats
+) -> NDArray[Any]:
+    """The decisions on a fold's test rows, fitted into the capacity if they would exceed it."""
+    fitted = model._fitted_model
+    by_matrices = costs is not None and fitted.has_probabilities and fitted.typical is None
+    policy = Policy(fitted, costs if by_matrices else None, None, fitted.limits(), by_matrices)
+    weights = weights if weights.any() else np.ones(len(weights))
+    made = policy.run_within_capacity(X, weights, model.n_jobs).made
+    decisions: NDArray[Any] = fitted.actions[made.actions]
+    return decisions
+
+
+def _switch_to_row_costs(model: BaseEstimator, data: ComparisonData) -> None:
+    """Take the cost matrix from a classifier that will be given per-row costs."""
     if isinstance(model, CostClassifier):
-        model.set_params(cost_matrix=None, actions=contest.named_actions)
+        model.set_params(cost_matrix=None, actions=data.named_actions)
     elif any(isinstance(inner, CostClassifier) for inner in model.get_params().values()):
         raise InputError(
             f"costs that differ from row to row cannot reach a classifier inside a"
@@ -152,5 +185,6 @@ def _expect_row_costs(model: Any, contest: Contest) -> None:
         )
 
 
-def _taken(model: Any, extras: dict[str, Any]) -> dict[str, Any]:
+def _accepted_by(model: BaseEstimator, extras: dict[str, Any]) -> dict[str, Any]:
+    """Those of `extras` that the model's `fit` takes."""
     return {name: value for name, value in extras.items() if has_fit_parameter(model, name)}

@@ -1,0 +1,33 @@
+"""All that `evaluate` has measured, as its result and its page read it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from csframe.core.jit import Ints
+from csframe.studies.decided import DecidedRows
+from csframe.studies.policy import ModelRun
+from csframe.studies.population import Choices, Population
+from csframe.studies.rivals import Rival
+from csframe.studies.segments import Segment
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """`decided` and `run` are of the labeled rows, and `own` and `everyone` of all the rows.
+
+    `unlimited` holds the actions that the model gave all the rows before they were fitted into its
+    capacity, if they had to be. `seen` is the share of the rows that were in training, and
+    `altered` lists the cost columns that a Pipeline's steps changed.
+    """
+
+    decided: DecidedRows
+    run: ModelRun
+    own: Choices
+    everyone: Population
+    unlimited: Ints | None
+    rivals: Sequence[Rival]
+    segments: Sequence[Segment]
+    volume: float | None
+    model_name: str
+    seen: float
+    altered: Sequence[str]

@@ -1,0 +1,45 @@
+"""All the rows that `evaluate` was given, of which only some may have a known outcome."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from csframe.core.jit import Floats, Ints
+
+Number = TypeVar("Number", bound=np.generic)
+
+
+@dataclass(frozen=True)
+class Population:
+    """Every row's weight and group. `labeled` and `unlabeled` are positions among the rows.
+
+    `unlabeled_costs` is what each action would cost on the unlabeled rows under each class:
+    (rows, classes, actions), or (1, classes, actions) if they share a matrix. It is None where
+    that is not known, as when a cost is itself an outcome.
+    """
+
+    weights: Floats
+    groups: Ints | None
+    labeled: Ints
+    unlabeled: Ints
+    unlabeled_costs: Floats | None = None
+
+    @property
+    def complete(self) -> bool:
+        """Whether every row has a known outcome."""
+        return len(self.unlabeled) == 0
+
+    def of_labeled(self, values: NDArray[Number]) -> NDArray[Number]:
+        """The labeled rows' part of an array that has a value for every row."""
+        return values if self.complete else values[self.labeled]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The action that a model or a rule gave every row, and what it spent on information."""
+
+    name: str
+    actions: Ints
+    purchases: Floats | None = None

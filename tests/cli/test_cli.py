@@ -316,7 +316,7 @@ def test_a_model_that_the_release_exported_from_a_project(cli):
 
 
 class Relabel:
-    """A stranger's method: learn each row's cheapest action."""
+    """A third-party method: learn each row's cheapest action."""
 
     def train(self, job):
         regrets = job.problem.regrets[job.rows]

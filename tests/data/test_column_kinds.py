@@ -1,4 +1,4 @@
-"""A column's kind is not guessed too boldly: codes stay codes, and doubt is told."""
+"""Inference of column kinds: codes stay codes, and an ambiguous value gets a warning."""
 
 import re
 import string
@@ -161,9 +161,9 @@ def test_a_model_of_a_frames_strings_decides_any_string(source, train, new):
 
 
 def test_stored_or_declared_numbers_refuse_other_text():
-    for train, told in (([1, 2], None), (["1", "2"], {"x": "number"})):
+    for train, declared in (([1, 2], None), (["1", "2"], {"x": "number"})):
         with pytest.raises(InputError, match="must hold numbers"):
-            values(frame(train), frame(["4+"]), columns=told)
+            values(frame(train), frame(["4+"]), columns=declared)
 
 
 def test_odd_cells_do_not_change_the_decimal_mark():

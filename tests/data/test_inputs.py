@@ -84,15 +84,15 @@ def test_one_dict_or_a_list_of_them():
 
 def test_columns_override_the_inference():
     X, y = everything()
-    told = {"amount": "category", "body": "category", "opened": "ignore"}
-    assert quick("csovo", "logistic", columns=told).fit(X, y).columns_ == {
+    declared = {"amount": "category", "body": "category", "opened": "ignore"}
+    assert quick("csovo", "logistic", columns=declared).fit(X, y).columns_ == {
         **dict.fromkeys(("written", "member"), "number"),
         "plan": "category",
         "size": "ordered",
         "due": "date",
         "waited": "duration",
         "place": "vector",
-        **told,
+        **declared,
     }
 
 

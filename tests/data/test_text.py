@@ -87,10 +87,10 @@ def test_any_script_with_spaces_or_without(alphabet):
 def test_the_pieces_of_words_are_those_of_scikit_learn():
     texts = tickets(40)[0]
     model = NGrams(10_000).fit(texts, 0)
-    theirs = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True).fit(texts)
-    assert model.pieces.terms.split("\n") == theirs.get_feature_names_out().tolist()
-    ours = model.transform(texts)[:, len(model.grams.idf) :].toarray()
-    assert_allclose(ours * 2**0.5, theirs.transform(texts).toarray(), atol=1e-6)
+    expected = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True).fit(texts)
+    assert model.pieces.terms.split("\n") == expected.get_feature_names_out().tolist()
+    actual = model.transform(texts)[:, len(model.grams.idf) :].toarray()
+    assert_allclose(actual * 2**0.5, expected.transform(texts).toarray(), atol=1e-6)
 
 
 def test_the_limits_on_a_text_and_a_vocabulary():
@@ -113,11 +113,11 @@ def test_dual_ascent_finds_scikit_learns_logistic_regression(n_classes, C, monke
     schema, weights = Schema.fit(Table(X)), rng.uniform(0.1, 3, 120)
     data, weights = schema.data(schema.transform(Table(X))), weights / weights.mean()
     task = Task("multiclass", data, np.arange(120), y, weights, n_classes)
-    ours = GuardedBackend.of("logistic", {"C": C}).fit(task).predict(data.X)
+    actual = GuardedBackend.of("logistic", {"C": C}).fit(task).predict(data.X)
     design = Design.of(data, "standard")(data.X).astype(float)
-    theirs = LogisticRegression(tol=1e-8, max_iter=5000).fit(design, y, C * weights)
-    ours = np.exp(ours) / np.exp(ours).sum(axis=1, keepdims=True)
-    assert_allclose(ours, theirs.predict_proba(design), atol=2e-3)
+    expected = LogisticRegression(tol=1e-8, max_iter=5000).fit(design, y, C * weights)
+    actual = np.exp(actual) / np.exp(actual).sum(axis=1, keepdims=True)
+    assert_allclose(actual, expected.predict_proba(design), atol=2e-3)
 
 
 @pytest.mark.parametrize(
@@ -185,7 +185,7 @@ class Centred(Letters):
         return super().transform(texts) - super().transform(texts).mean(axis=0)
 
 
-class Blind(Letters):
+class Constant(Letters):
     def transform(self, texts):
         return np.ones((len(texts), 2))
 
@@ -198,7 +198,7 @@ class Forgetful(Letters):
 def test_encoders_are_checked():
     testing.check_encoder("ngrams")
     testing.check_encoder(Letters)
-    for faulty, complaint in ((Centred, "other texts"), (Blind, "apart"), (Forgetful, "saved")):
+    for faulty, complaint in ((Centred, "other texts"), (Constant, "apart"), (Forgetful, "saved")):
         with pytest.raises(AssertionError, match=complaint):
             testing.check_encoder(faulty)
 

@@ -23,7 +23,7 @@ def header_position(rows: Sequence[Sequence[str]]) -> int:
     """The index of the header among the first `rows`, which are trimmed and not empty.
 
     A title fills few columns, and a header fills all but perhaps the first. A header with other
-    blank cells is told from a title by the next row, which then looks like data.
+    blank cells differs from a title in the next row, which then looks like data.
     """
     filled = [{at for at, cell in enumerate(cells) if cell} for cells in rows]
     used = set().union(*filled)

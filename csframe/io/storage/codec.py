@@ -276,7 +276,7 @@ class Unavailable(InputError):
 
 
 def _trusted_name(item: str | type) -> str:
-    """The type's dotted path. A path that an older `save` told the user to trust still counts."""
+    """The type's dotted path. The path that an older release printed for it still counts."""
     if isinstance(item, str):
         return moved.current_name(item)
     return f"{item.__module__}.{item.__qualname__}"

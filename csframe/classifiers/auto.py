@@ -1,6 +1,7 @@
 """The classifier that chooses its method and backends by cross-validated cost."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
@@ -21,6 +22,7 @@ class Auto(ByExpectedCost):
     - `cv`: by default 5 folds, or 3 past 3,000 rows.
     - `time_limit`: seconds for the whole fit. A warning names the candidates that it leaves
       untried. A result under a limit can depend on the machine.
+    - `monotone`: as for `Bayes`. Methods and backends that cannot keep it are left out.
 
     After `fit`, `leaderboard_` has a dict for each candidate, the chosen one first. `predict_proba`
     is available if the Bayes rule was chosen, and `expected_cost` if that or a regression was.
@@ -47,6 +49,7 @@ class Auto(ByExpectedCost):
         n_jobs: int | None = None,
         random_state: SeedLike = None,
         verbose: bool = False,
+        monotone: Mapping[Any, Any] | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -63,6 +66,9 @@ class Auto(ByExpectedCost):
 
     def _folds(self, n_rows: int) -> int:
         return 5 if n_rows <= _MAX_ROWS_FOR_FIVE_FOLDS else 3
+
+    def _monotone(self) -> object:
+        return self.monotone
 
     def _time_limit(self) -> float:
         limit = self.time_limit

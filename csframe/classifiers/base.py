@@ -140,10 +140,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         training = TrainingSet.of(
             X, row_costs, raw=raw, seed=seed, spread=spread, **schema_settings
         )
-        problem, row_costs = (
-            training.problem,
-            training.row_costs,
-        )  # frees the first copy of the costs
+        training = training.constrained(self._monotone())
+        problem, row_costs = training.problem, training.row_costs  # frees the first copy
         suitable = default_backends(problem.data, len(row_costs.classes), sharded=bool(partitions))
         plan = fitting.Plan(
             strategy=strategy,
@@ -294,6 +292,10 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _folds(self, n_rows: int) -> int:
         """The number of folds if `cv` is not given."""
         return 4
+
+    def _monotone(self) -> object:
+        """The argument `monotone`, for the classifiers that take it."""
+        return None
 
     def _time_limit(self) -> float:
         return math.inf

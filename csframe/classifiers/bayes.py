@@ -1,5 +1,6 @@
 """The classifier that decides by expected cost."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
@@ -21,6 +22,9 @@ class Bayes(ByExpectedCost):
     `estimator` names any registered probability estimator, and `estimator_params` holds its
     settings. The default, `calibrated`, calibrates the backend out of fold. A `backend` in
     scikit-learn's `FrozenEstimator` is only calibrated, never refitted, and reads your own X.
+
+    `monotone` sets monotonic constraints, for two classes. With `{"debt": "default"}`, the
+    probability of `default` never falls as the column `debt` rises and the others stay as they are.
     """
 
     _name = "bayes"
@@ -45,6 +49,7 @@ class Bayes(ByExpectedCost):
         n_jobs: int | None = None,
         random_state: SeedLike = None,
         verbose: bool = False,
+        monotone: Mapping[Any, Any] | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -68,6 +73,9 @@ class Bayes(ByExpectedCost):
         settings = registry.as_settings("estimator", self.estimator_params)
         check_settings("calibrated", settings, ["cv"])
         return whole_number("cv", settings.get("cv", 5), least=2)
+
+    def _monotone(self) -> object:
+        return self.monotone
 
     def _output_kind(self) -> OutputKind:
         return OutputKind.PROBABILITIES

@@ -1,5 +1,6 @@
 """`build`, which makes a classifier or an active learner from the names of its parts."""
 
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
@@ -44,11 +45,17 @@ class Settings(_Shared, total=False):
     sample: str | bool
 
 
-class BayesSettings(Settings, _Estimated, total=False):
+class _Constraints(TypedDict, total=False):
+    """The arguments that only the methods which decide by probabilities take."""
+
+    monotone: Mapping[Any, Any] | None
+
+
+class BayesSettings(Settings, _Estimated, _Constraints, total=False):
     """The arguments of `Bayes`."""
 
 
-class AutoSettings(Settings, total=False):
+class AutoSettings(Settings, _Constraints, total=False):
     """The arguments of `Auto`."""
 
     time_limit: float | None
@@ -99,6 +106,7 @@ def build(method: str = "auto", **settings: Any) -> Any:
         if isinstance(settings.get(kind), str):
             installed.factory(kind, settings[kind])
     factory = installed.factory("method", method)
+    _refuse_constraints(method, _CLASSES.get(method, factory), settings)
     if method in _CLASSES or not registry.is_trainer(factory):
         return registry.make("method", method, _CLASSES.get(method, factory), settings)
 
@@ -111,3 +119,13 @@ def build(method: str = "auto", **settings: Any) -> Any:
         settings["method_params"] = own | (settings.get("method_params") or {})
     settings["method"] = method
     return PluginClassifier(**settings)
+
+
+def _refuse_constraints(method: str, factory: Callable[..., object], given: Iterable[str]) -> None:
+    """Name the methods that take a constraint, if this one does not."""
+    for name in _Constraints.__annotations__.keys() & given:
+        takes = registry.parameters(factory)
+        if name not in takes and not any(p.kind is p.VAR_KEYWORD for p in takes.values()):
+            raise InputError(
+                f"the method {method!r} does not take {name}; use 'auto', 'bayes' or 'cascade'"
+            )

@@ -7,7 +7,7 @@ Every shard gets all the rows of a rare class or category, at a part of their we
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -150,7 +150,9 @@ class Partitions:
         def refit(
             prior_ratio: Floats | None, candidates: list[Candidate]
         ) -> list[Model | Exception]:
-            work = dask.delayed((candidates, prior_ratio), traverse=False)
+            work = dask.delayed(
+                (candidates, prior_ratio, training.problem.monotone), traverse=False
+            )
             jobs = (dask.delayed(_train)(terms, work, at, *own) for at, own in enumerate(shards))
             trained = [models for models in dask.compute(*jobs) if models]
             return [mean(list(models)) for models in zip(*trained, strict=True)]
@@ -295,14 +297,14 @@ def _encode(terms: tuple[Partitions, Schema], part: "DataFrame") -> Encoded:
 
 def _train(
     terms: tuple[Partitions, Schema],
-    work: tuple[list[Candidate], Floats | None],
+    work: tuple[list[Candidate], Floats | None, Mapping[int, int]],
     number: int,
     *parts: Encoded,
 ) -> list[Model]:
     """Each candidate's model of one shard, which is made of `parts`."""
     from scipy import sparse
 
-    (source, schema), (candidates, prior_ratio) = terms, work
+    (source, schema), (candidates, prior_ratio, monotone) = terms, work
     if not any(parts):
         return []
     features, rows = zip(*filter(None, parts), strict=True)
@@ -312,6 +314,7 @@ def _train(
     )
     row_costs = replace(rows[0], y=y, costs=costs, weights=standardised(weights))
     problem = problem_of(schema.data(X), row_costs, child_seed(source.seed, number))
+    problem = replace(problem, monotone=monotone)
 
     def train(workers: Workers[Problem], candidate: Candidate) -> Model:
         return candidate.train(workers, np.arange(len(y)), prior_ratio)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from csframe.classifiers.arguments import FoldsLike
+from csframe.classifiers.monotone import monotone_signs
 from csframe.core.jit import Floats, Ints
 from csframe.core.transform import regrets
 from csframe.costs import forms
@@ -91,8 +92,8 @@ class TrainingSet:
             raise
         if len(row_costs.classes) < 2:
             raise InputError(
-                f"y has only 1 class, {listing(row_costs.classes.tolist())}; add rows of another, or"
-                " name the others in a labelled cost matrix"
+                f"y has only 1 class, {listing(row_costs.classes.tolist())}; add rows of another,"
+                " or name the others in a labelled cost matrix"
             )
         source = Source.of(X, withheld) if raw else None
         amounts = costs.amounts(table, gaps=True) if costs else np.empty((len(table), 0))
@@ -134,6 +135,11 @@ class TrainingSet:
             splits = folds.from_cv(cv, X, self.given_y, groups, self.problem.seed)
             splits = folds.among(splits, self.origins, n_given)
         return splits, copies if own is None else np.unique(own, return_inverse=True)[1]
+
+    def constrained(self, monotone: object) -> "TrainingSet":
+        """The same rows under the user's `monotone` constraints."""
+        signs = monotone_signs(monotone, self.schema, self.row_costs.classes)
+        return replace(self, problem=replace(self.problem, monotone=signs))
 
     def summary(self) -> Training:
         """What the fitted model keeps of these rows."""

@@ -23,6 +23,10 @@ class Bagged:
         self.learner = backend
         self.n_estimators = whole_number("n_estimators", n_estimators)
 
+    @property
+    def monotone(self) -> bool:
+        return self.learner.optional.monotone
+
     def fit(self, task: Task) -> "Bag":
         self.learner.require("multiclass", task.n_classes, "the estimator 'bagged'")
         models = Workers(task, task.threads).map(self._fit_member, range(self.n_estimators))

@@ -15,6 +15,7 @@ class Bayes:
     """Fits the backend, whose logits the search then calibrates; or else a named `estimator`."""
 
     kind = "multiclass"
+    monotone = True
 
     def __init__(self, estimator: ConfiguredEstimator | None = None, tune: bool = True) -> None:
         self.estimator, self.tune = estimator, tune
@@ -26,6 +27,8 @@ class Bayes:
                 "bayes weighs the costs under every class, and (n, K) costs give only those under"
                 " the true one. Give (n, K, K) costs, or use 'csovo', 'regression' or 'auto'"
             )
+        if problem.monotone and self.estimator is not None:
+            self.estimator.require_monotone()
         kind = "binary" if problem.n_classes == 2 else "multiclass"
         if not self.tune:
             return [Recipe()]

@@ -38,6 +38,7 @@ class LearnerAdapter(Adapter):
 
     candidates: Callable[[str], list[Settings]] | None = None
     wide: bool = False
+    monotone: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class TrainerAdapter(Adapter):
 
     kind: str = "multiclass"
     gives: str = "scores"
+    monotone: bool = False
     recipes: Callable[[Problem, Any], list[Recipe]] | None = None
     in_auto: Callable[[Problem, bool], int] | None = None
     trial: Callable[[Problem], Problem] | None = None

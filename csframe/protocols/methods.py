@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Protocol, Self, TypeVar
@@ -30,6 +30,7 @@ class Problem:
     - `weights`: the user's sample weights over their median. Rows of weight 0 are left out.
     - `matrices`: the cost matrices, or None if a row's costs are known only under its true class.
     - `by_class`: whether the actions are the classes.
+    - `monotone`: the user's monotonic constraints, as in `Task`.
     """
 
     data: Data
@@ -42,6 +43,7 @@ class Problem:
     matrices: Floats | None
     by_class: bool
     seed: int
+    monotone: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def n_actions(self) -> int:
@@ -108,7 +110,18 @@ class Job:
         if self._prior_ratio is not None:
             weights *= self._prior_ratio[problem.y[rows]]
         seed, threads = child_seed(problem.seed, *key), self._workers.cores
-        return Task(kind, problem.data, rows, y, weights, n_classes, seed, threads, self._deadline)
+        return Task(
+            kind,
+            problem.data,
+            rows,
+            y,
+            weights,
+            n_classes,
+            seed,
+            threads,
+            self._deadline,
+            monotone=problem.monotone,
+        )
 
     def fit(self, task: Task) -> Model:
         """Fit the backend. The task may have zero weights, one label, or no rows at all."""
@@ -145,6 +158,8 @@ class Trainer(Protocol):
       problem with an `InputError`.
     - `in_auto(problem, main) -> int`: how many of those `auto` tries on a backend. By default
       one, on its `main` backend only.
+    - `monotone`: True if its logits or probabilities keep `problem.monotone` whenever its backend
+      does. Otherwise `auto` leaves it out when there are such constraints.
     - `trial(problem) -> Problem`: a smaller problem on which tuning compares the recipes.
     - `restore(state) -> Model`: the inverse of `state`, for a model of the method's own class. A
       state may hold models that `job.fit` gave.

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -109,7 +109,9 @@ class Task:
     early should, once `time.time()` passes `deadline`.
 
     Only an estimator that says `soft_labels = True` is given `targets`: (n, K) class probabilities
-    to fit, of which `y` is the likeliest.
+    to fit, of which `y` is the likeliest. Only a plugin that says `monotone = True` is given
+    `monotone`, on two classes. It maps features to 1 if the score must never fall as they rise, and
+    to -1 if it must never rise.
     """
 
     kind: TaskKind
@@ -122,6 +124,7 @@ class Task:
     threads: int = 1
     deadline: float = math.inf
     targets: Floats | None = None
+    monotone: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def X(self) -> Matrix:
@@ -161,6 +164,7 @@ class Backend(Protocol):
       pairwise methods may blend in place of a search.
     - `sketch`: settings for a quick, rough fit, which checks such a blend against a constant.
     - `wide`: True if it reads the sparse text terms and the codes of `Data.spans` itself.
+    - `monotone`: True if its models keep the constraints of `task.monotone` exactly.
     - `reads_source(X) -> bool`: True to be given the user's own X, as `data.X.native`, in place of
       features.
     - `restore(state) -> Model`: the inverse of the model's `state`.
@@ -198,7 +202,7 @@ class Estimator(Protocol):
 
     A factory with an argument `backend` is handed the user's, wrapped so that it takes any task.
     An estimator's own task is multiclass, and may lack some classes. Optional: `candidates`,
-    `wide` and `restore`, as for a backend, and:
+    `wide`, `monotone` and `restore`, as for a backend, and:
 
     - `soft_labels = True`: it fits `task.targets` where they are given.
     - `update(previous, task)`: what an active learner calls in place of `fit`, with its last model

@@ -42,6 +42,8 @@ def check_backend(backend: Offer, /, **settings: object) -> None:
             task = clusters(kind)
             _check_fits(learner, task, "predict")
             _check_weights(learner, task, "predict")
+            if kind == "binary" and learner.optional.monotone:
+                _check_monotone(learner, task)
             for candidate in learner.candidates(kind):
                 learner.using(candidate)
 
@@ -128,6 +130,17 @@ def _check_weights(part: GuardedBackend | ConfiguredEstimator, task: Task, metho
         model = part.plugin.fit(replace(task, data=Data(X), weights=weights / weights.mean()))
         decided = _decisions(np.asarray(getattr(model, method)(X)), task.kind)
         require(np.mean(decided == heavy) > 0.9, f"on a {task.kind} task, the weights are ignored")
+
+
+def _check_monotone(backend: GuardedBackend, task: Task) -> None:
+    """Constrain the two telling features against the data, and move each from low to high."""
+    signs = {0: 1, 1: -1}
+    model = backend.plugin.fit(replace(task, monotone=signs))
+    for feature, sign in signs.items():
+        low, high = task.data.X.copy(), task.data.X.copy()
+        low[:, feature], high[:, feature] = 0.0, 6.0
+        change = sign * (model.predict(high) - model.predict(low))
+        require((change >= 0).all(), "it says monotone, but its scores break task.monotone")
 
 
 def _saved(part: GuardedBackend | ConfiguredEstimator, model: object) -> object:

@@ -69,6 +69,8 @@ class LightGBM:
         self.rescales = not any(map(self.settings.get, ("linear_tree", "zero_as_missing")))
         # Random cuts can miss a threshold of unscaled features, so a search must check them.
         self.extremes = (_SHARP, _SMOOTH) if self.rescales else ()
+        # A linear leaf may slope either way, and a zero that counts as missing may go either way.
+        self.monotone = self.rescales
 
     def candidates(self, kind: str) -> list[dict[str, Any]]:
         middling = _RANDOM_CUTS | {"min_child_samples": 5, "reg_lambda": 1.0}
@@ -79,6 +81,9 @@ class LightGBM:
         task = replace(task, threads=1) if linear else task
         units = self._units(task.data) if self.rescales else None
         params = self._params(task)
+        if task.monotone and units is not None:
+            directions = enumerate(np.sign(units.scale).astype(int).tolist())
+            params["monotone_constraints"] = [task.monotone.get(at, 0) * d for at, d in directions]
         try:
             with taking_turns(task.threads, linear=linear):
                 dataset = self._dataset(task, params, units)
@@ -180,7 +185,7 @@ class Native:
     """A booster that flat trees cannot represent, such as one with linear leaves."""
 
     booster: lgb.Booster
-    averaged: int  # the trees of a random forest, whose raw score is their sum
+    averaged: int = 1  # the trees of a random forest, whose raw score is their sum
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
         with taking_turns(1, linear=True):

@@ -22,6 +22,8 @@ _BINS = 255
 class HistogramBoosting:
     """scikit-learn's histogram gradient boosting, converted to flat `Trees` where that is exact."""
 
+    monotone = True
+
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("sklearn", settings, _SETTINGS)
         self.settings = {"max_iter" if k == "n_estimators" else k: v for k, v in settings.items()}
@@ -47,6 +49,9 @@ class HistogramBoosting:
             "min_samples_leaf": task.leaf_rows,
             "random_state": task.seed,
         }
+        if task.monotone:
+            features = range(task.data.X.shape[1])
+            defaults["monotonic_cst"] = [task.monotone.get(at, 0) for at in features]
         kind = HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier
         booster = kind(**defaults | self.settings)
         X = densified(task.X, "histogram boosting")

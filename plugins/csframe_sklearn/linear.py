@@ -19,6 +19,7 @@ class Logistic:
     """An L2-regularised linear model. It is `wide`: it reads sparse text terms itself."""
 
     wide = True
+    monotone = True
 
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("logistic", settings, {"C", "fit_intercept", "max_iter", "solver", "tol"})
@@ -31,12 +32,19 @@ class Logistic:
     def fit(self, task: Task) -> "Linear":
         design = Design.of(task.data, "standard")
         X, used = design(task.X), None
+        n_columns = X.shape[1]
         if design.n_terms:  # the rows of a pair of classes have few of the terms
             used = np.flatnonzero(X.getnnz(axis=0) + (np.arange(X.shape[1]) == 0)).astype(np.int32)
             X = X[:, used]
         plain = self.settings.keys() == {"C", "max_iter"} and self.settings["C"] <= _MAX_DUAL_C
         dual = design.n_terms and plain and task.kind != "regression"
-        slopes, intercept = self._dual(task, X) if dual else self._primal(task, X)
+        if task.monotone:
+            signs = np.zeros(n_columns)
+            for feature, sign in task.monotone.items():
+                signs[feature - np.searchsorted(design.categorical, feature)] = sign
+            slopes, intercept = self._bounded(task, X, signs if used is None else signs[used])
+        else:
+            slopes, intercept = self._dual(task, X) if dual else self._primal(task, X)
         return Linear(design, np.ascontiguousarray(slopes), np.ravel(intercept), used)
 
     def _primal(self, task: Task, X: Matrix) -> tuple[Floats, Floats]:
@@ -68,6 +76,28 @@ class Logistic:
         costs = np.asarray(task.weights, float) * self.settings["C"] / (1 + binary)
         slopes, intercept = fit_softmax(X, task.y, costs, task.n_classes, task.seed, passes)
         return (np.diff(slopes)[:, 0], np.diff(intercept)) if binary else (slopes, intercept)
+
+    def _bounded(self, task: Task, X: Matrix, signs: Floats) -> tuple[Floats, Floats]:
+        """A binary fit whose slopes have the given `signs`, where those are not 0, by L-BFGS-B."""
+        from scipy.optimize import Bounds, minimize
+        from scipy.special import expit
+
+        penalty, weights = 1 / (self.settings["C"] * len(task.y)), task.weights / len(task.y)
+
+        def loss(theta: Floats) -> tuple[float, Floats]:
+            slopes, scores = theta[:-1], X @ theta[:-1] + theta[-1]
+            errors = weights * (expit(scores) - task.y)
+            log_loss = weights @ (np.logaddexp(0, scores) - task.y * scores)
+            gradient = np.append(X.T @ errors + penalty * slopes, errors.sum())
+            return log_loss + penalty * (slopes @ slopes) / 2, gradient
+
+        free = np.inf if self.settings.get("fit_intercept", True) else 0.0
+        lower = np.append(np.where(signs > 0, 0.0, -np.inf), -free)
+        upper = np.append(np.where(signs < 0, 0.0, np.inf), free)
+        options = {"maxiter": self.settings["max_iter"], "gtol": self.settings.get("tol", 1e-4)}
+        start, bounds = np.zeros(len(lower)), Bounds(lower, upper)
+        theta = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        return theta[:-1], theta[-1:]
 
     def restore(self, state: State) -> "Linear":
         fields: State = state | {"design": Design(**state["design"])}

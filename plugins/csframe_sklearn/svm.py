@@ -156,8 +156,8 @@ def _gram(task: Task, design: Design, X: Matrix, at: Ints) -> Floats:
         return np.asarray(whole[np.ix_(task.rows[at], task.rows[at])])
     if len(at) > _MAX_KERNEL_ROWS:
         raise InputError(
-            f"the backend 'svm' takes at most {_MAX_KERNEL_ROWS:,} rows in one problem, and this has"
-            f" {len(at):,}; use a sample, or the backend 'lightgbm'"
+            f"the backend 'svm' takes at most {_MAX_KERNEL_ROWS:,} rows in one problem, and this"
+            f" has {len(at):,}; use a sample, or the backend 'lightgbm'"
         )
     return _kernel(X[at], X[at])
 

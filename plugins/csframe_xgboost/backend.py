@@ -56,6 +56,7 @@ class XGBoost:
             )
             del self.settings["device"]
         self.exact = self.settings.get("tree_method") == "exact"
+        self.monotone = self.settings.get("booster") != "gblinear"
 
     def candidates(self, kind: str) -> list[dict[str, Any]]:
         some = {"colsample_bylevel" if self.exact else "colsample_bynode": 0.3}
@@ -76,6 +77,14 @@ class XGBoost:
         }
         # XGBoost takes a sparse matrix's zeros for missing values, which flat trees do not.
         from_sparse = sparse.issparse(task.data.X)
+        if task.monotone:
+            if from_sparse:
+                raise InputError(
+                    "XGBoost cannot keep monotone constraints on a sparse matrix, whose zeros it"
+                    " takes for missing values; make X dense, or use the backend 'lightgbm'"
+                )
+            features = range(task.data.X.shape[1])
+            params["monotone_constraints"] = tuple(task.monotone.get(at, 0) for at in features)
         plain = params.get("booster", "gbtree") == "gbtree" and not params.get("rate_drop")
         units = Units.of(task.data) if plain and not from_sparse else None
         prepare = _within_range if units is None else units.apply

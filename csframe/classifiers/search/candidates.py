@@ -47,6 +47,8 @@ class ConfiguredMethod:
                 f"{self.name} trains its backend, and a frozen model cannot be trained; use the"
                 " method 'bayes' or 'auto'"
             )
+        if problem.monotone:
+            backend.require_monotone()
         if self.optional.recipes is not None:
             recipes = self.optional.recipes(problem, backend)
         elif self.tune:

@@ -78,6 +78,18 @@ class ModelSearch:
             return select(self.ranking, _TUNING.ensemble_margin)
         return select(self.ranking, _TUNING.selection_margin)
 
+    def held_out_probabilities(self) -> tuple[Ints, Floats]:
+        """The rows that were held out, and the winner's calibrated probabilities for them.
+
+        They come before any label shift correction. Folds stop once enough rows have been seen, so
+        some rows may be absent; all are, if there was nothing to choose or calibrate.
+        """
+        held, output = self.scorer.held, self.winner.output
+        if output is None or not self.winner.output_kind.has_probabilities:
+            return np.empty(0, np.int64), np.empty((0, self.scorer.problem.n_classes))
+        real = held.rows == held.shown  # the rest are stand-ins for a class that no fold holds out
+        return held.rows[real], output[real]
+
     def run(self, workers: Workers[Problem], splits: list[Fold]) -> None:
         """Run folds until they, the time or the open questions run out."""
         calibrates = self._calibrates or self._blend

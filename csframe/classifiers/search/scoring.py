@@ -32,12 +32,14 @@ class ScoredEnsemble:
 
     For members that give logits, `calibration` has their weights and the bias of each class.
     `surcharges` are the shadow prices that kept the held-out decisions within the capacity.
+    `output` is the combined prediction for each held-out row, before any label shift correction.
     """
 
     members: list[Candidate]
     losses: Floats = field(default_factory=lambda: np.empty(0))
     calibration: tuple[Floats, Floats] | None = None
     surcharges: Floats | None = None
+    output: Floats | None = None
 
     @property
     def output_kind(self) -> OutputKind:
@@ -133,6 +135,7 @@ class HeldOutScorer:
             calibration = weights, bias
         else:
             output = np.mean(outputs, axis=0)
+        combined = output
         if kind.has_probabilities:
             output = with_priors(output, self.prior_ratio)
             expected = expected_cost(output, problem.matrices_of(rows))
@@ -143,7 +146,7 @@ class HeldOutScorer:
             expected = expected + surcharges
         actions = cheapest(expected, output) if kind.has_probabilities else expected.argmin(axis=1)
         losses = self._losses(problem.regrets[rows, actions])
-        return ScoredEnsemble(members, losses, calibration, surcharges)
+        return ScoredEnsemble(members, losses, calibration, surcharges, combined)
 
 
 def select(ranking: Sequence[ScoredEnsemble], margin: float) -> ScoredEnsemble:

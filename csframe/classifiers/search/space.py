@@ -43,11 +43,17 @@ def auto_candidates(
     tune: bool,
     sample: bool,
     needs_expected_cost: bool,
+    needs_probabilities: bool,
 ) -> list[Candidate]:
     """The candidates of `auto`, the most promising first, since a time limit cuts from the end."""
     methods = _installed_methods(tune=tune, sample=sample)
     if needs_expected_cost:
         methods = [method for method in methods if method.output_kind.has_expected_cost]
+
+    if needs_probabilities:
+        methods = [method for method in methods if method.output_kind.has_probabilities]
+    if problem.monotone:
+        methods = [method for method in methods if method.optional.monotone]
 
     refusals = []
     queues: list[list[Candidate]] = [[] for _ in backends]

@@ -49,6 +49,8 @@ class AutoSearch:
 
     tune: bool
     sample: bool
+    needs_probabilities: bool = False
+    """Only the methods that give class probabilities compete."""
 
     blends: ClassVar = True
     """An ensemble of the candidates competes too."""
@@ -64,8 +66,18 @@ class AutoSearch:
     def candidates(
         self, problem: Problem, backends: list[GuardedBackend], *, has_capacity: bool
     ) -> list[Candidate]:
+        if problem.monotone and problem.matrices is None:
+            raise InputError(
+                "monotone constrains class probabilities, and to decide by those needs the costs"
+                " under every class. Give a cost matrix or (n, K, A) costs, not (n, A)"
+            )
         return auto_candidates(
-            problem, backends, tune=self.tune, sample=self.sample, needs_expected_cost=has_capacity
+            problem,
+            backends,
+            tune=self.tune,
+            sample=self.sample,
+            needs_expected_cost=has_capacity,
+            needs_probabilities=self.needs_probabilities or bool(problem.monotone),
         )
 
     def trial(self, problem: Problem) -> Problem:

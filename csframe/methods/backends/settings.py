@@ -6,6 +6,7 @@ from typing import Any, Self
 from csframe.protocols.adapters import LearnerAdapter
 from csframe.protocols.tasks import Settings
 from csframe.registry import registry
+from csframe.utils.errors import InputError
 
 
 class Configured:
@@ -31,6 +32,15 @@ class Configured:
             if free not in distinct:
                 distinct.append(free)
         return distinct or [{}]
+
+    def require_monotone(self) -> None:
+        """Raise unless the plugin keeps monotonic constraints."""
+        if not self.optional.monotone:
+            raise InputError(
+                f"the {self.kind} {self.name!r}, as it is set up, cannot keep monotone constraints;"
+                " use the default estimator and the backend 'lightgbm', 'xgboost', 'sklearn' or"
+                " 'logistic', by name and with ordinary trees"
+            )
 
     def using(self, candidate: Settings) -> Self:
         """The same plugin with a candidate's settings added."""

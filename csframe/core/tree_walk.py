@@ -307,6 +307,3 @@ def lazy_tree_scores(
                     own[rows[lane]] = totals[lane]
             record_pair(needing, i, j, own, defeats, played)
     return scores
-
-
-askers, book = rows_needing_pair, record_pair

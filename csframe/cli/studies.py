@@ -1,9 +1,9 @@
-"""The commands `evaluate`, `compare` and `simulate`."""
+"""The commands `evaluate`, `compare`, `simulate` and `monitor`."""
 
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,8 +12,19 @@ from csframe.cli import options as o
 from csframe.utils.errors import InputError
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from csframe.data.table import Table
+    from csframe.io.files.modelfile import ModelFile
+    from csframe.io.files.reader import DataFile
+    from csframe.io.files.rows import Rows
     from csframe.studies.reports.base import Result
 
+_ALARM_STATUS = 3
+
+SavedTarget = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="[default: the one it was fitted on]")
+]
 Currency = Annotated[
     str | None, typer.Option(metavar="SYMBOL", help="The unit of the costs, such as $ or EUR.")
 ]
@@ -22,9 +33,7 @@ Currency = Annotated[
 def evaluate(
     model: o.Model,
     data: o.Data,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="[default: the one it was fitted on]")
-    ] = None,
+    target: SavedTarget = None,
     costs: o.OtherCosts = None,
     weight: o.Weight = None,
     prior: o.Prior = None,
@@ -35,32 +44,58 @@ def evaluate(
     json: o.Json = False,
     report: o.Report = None,
     currency: Currency = None,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN|MODEL_FILE",
+            help="Today's decisions, or an older model, to compare with. Repeatable.",
+        ),
+    ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Report by segment. Repeatable.")
+    ] = None,
+    volume: Annotated[
+        float | None, typer.Option(metavar="N", help="Give totals for this many decisions.")
+    ] = None,
 ) -> None:
     """Say what a model's decisions cost on labeled rows that it has not seen.
 
     \b
     Example:
       csframe evaluate loans.model last-month.csv --report loans.html
+      csframe evaluate loans.model last-month.csv --against decision --by region --volume 12000
     """
     from csframe.io.files.modelfile import ModelFile
     from csframe.io.files.reader import DataFile
     from csframe.studies import evaluation
 
     _leave_warnings_to_the_page()
-    paths.check_output(report, model, data, *[costs] if costs else ())
+    paths.check_output(report, model, data, costs, *map(Path, against or ()))
     saved = ModelFile.read(model)
     if costs is not None:
         saved = saved.with_costs(costs, encoding=encoding, decimal=decimal)
     file = DataFile(data, encoding=encoding, sheet=sheet, decimal=decimal)
-    X, y, weights = saved.labeled(file, target, weight)
+    rivals = {name: _rival(name, file) for name in against or ()}
+    segments = [file.find(name, "--by") for name in by or ()]
+    target, weight = _target(saved, file, target), weight and file.find(weight, "--weight")
+    names = saved.inputs(file, scoring=True)
+    for rival in rivals.values():
+        names = (rival.inputs(file) if isinstance(rival, ModelFile) else {}) | names
+    rows = file.read()
     result = evaluation.evaluate(
         saved.fitted,
-        X,
-        y,
+        rows.table(names),
+        rows.labels(target, saved.fitted.classes.tolist(), partial=bool(rivals)),
         cost_matrix=saved.matrix,
-        sample_weight=weights,
+        sample_weight=rows.amounts(weight) if weight else None,
         priors=values.priors(prior, saved.fitted.classes.tolist()),
         capacity=values.capacities(capacity, saved.actions, counts=True),
+        against={
+            name: rows.labels(rival, saved.actions) if isinstance(rival, str) else rival.fitted
+            for name, rival in rivals.items()
+        },
+        by=rows.table(segments) if segments else None,
+        volume=volume,
     )
     _publish(result, data, currency, json, report, model_file=model, cost_file=costs)
 
@@ -219,6 +254,84 @@ def simulate(
         **values.given(columns=training.columns, encoder=encoder),
     )
     _publish(result, data, currency, json, report, cost_file=costs)
+
+
+def monitor(
+    model: o.Model,
+    reference: Annotated[
+        Path, typer.Argument(help="Rows on which the model was known to work, in time order.")
+    ],
+    data: o.Data,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Each row's date or period.")
+    ] = None,
+    target: SavedTarget = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
+    decimal: o.Decimal = None,
+    json: o.Json = False,
+    report: o.Report = None,
+    currency: Currency = None,
+) -> None:
+    """Look for drift in new rows. The exit status is 3 if any period raises an alarm.
+
+    Labels are used where the files have them.
+
+    \b
+    Example:
+      csframe monitor loans.model last-year.csv this-month.csv --by date --report drift.html
+    """
+    from csframe.io.files.modelfile import ModelFile
+    from csframe.io.files.reader import DataFile
+    from csframe.studies import monitoring
+
+    _leave_warnings_to_the_page()
+    paths.check_output(report, model, reference, data)
+    saved = ModelFile.read(model)
+    old, new = (
+        DataFile(path, encoding=encoding, sheet=sheet, decimal=decimal)
+        for path in (reference, data)
+    )
+    by = by and new.find(by, "--by")
+    if target is not None:
+        new.find(target, "--target")
+    old_X, old_y, _ = _partly_labeled(saved, old, target)
+    X, y, rows = _partly_labeled(saved, new, target)
+    result = monitoring.monitor(
+        saved.fitted, old_X, X, y, rows.table([by]) if by else None, reference_y=old_y
+    )
+    _publish(result, data, currency, json, report, reference=reference, model_file=model)
+    if result.alarm:
+        raise typer.Exit(_ALARM_STATUS)
+
+
+def _target(saved: "ModelFile", file: "DataFile", target: str | None) -> str:
+    """The file's name for the target column, if the model can be scored on it."""
+    if (target := target or saved.target) is None:
+        raise InputError(f"{saved.path} does not name its target column; give --target")
+    if saved.fitted.costs is None and saved.matrix is None:
+        raise InputError(f"{saved.path} was fitted on per-row costs; give a table with --costs")
+    return file.find(target, "the target")
+
+
+def _rival(name: str, file: "DataFile") -> "str | ModelFile":
+    """What `--against` names: a column of the file, or else a saved model."""
+    from csframe.io.files.modelfile import ModelFile
+
+    if file.lookup(name) is None and Path(name).is_file():
+        return ModelFile.read(Path(name))
+    return file.find(name, "--against names neither a model file nor a column")
+
+
+def _partly_labeled(
+    saved: "ModelFile", file: "DataFile", target: str | None
+) -> tuple["Table", "NDArray[Any] | None", "Rows"]:
+    """A file's X; its y, if it has the target column and the model has costs; and all its rows."""
+    target = target or saved.target
+    column = file.lookup(target) if target and saved.fitted.costs else None
+    names, rows = saved.inputs(file, scoring=column is not None), file.read()
+    classes = saved.fitted.classes.tolist()
+    return rows.table(names), rows.labels(column, classes, partial=True) if column else None, rows
 
 
 def _publish(

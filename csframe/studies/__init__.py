@@ -1,1 +1,1 @@
-"""Studies that a user runs on their own data: `evaluate`, `compare` and `simulate`."""
+"""Studies of a user's own data: `evaluate`, `compare`, `simulate` and `monitor`."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import BaseCrossValidator, TimeSeriesSplit
 
-from csframe.classifiers.training import copies_in, price
+from csframe.classifiers.training import copies_in, row_costs_of
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix, listed_order
 from csframe.costs.order import warn_of_order
@@ -72,7 +72,8 @@ def compare(
     held-out rows are weighted to those shares, and no fold's decisions, nor the constant baseline,
     exceed `capacity`. `time_limit` is for each fit of `auto`.
     """
-    rows, seed = price(X, y, cost_matrix, costs, actions, sample_weight), seed_from(random_state)
+    rows = row_costs_of(X, y, cost_matrix, costs, actions, sample_weight)
+    seed = seed_from(random_state)
     matrix = forms.as_matrix(cost_matrix, costs, actions)
     order = user_order(y, matrix)
     if rows.table is not None:  # labeled, so that a fold that lacks a class keeps it

@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from csframe.classifiers.base import CostClassifier
 from csframe.classifiers.building import build
-from csframe.classifiers.search.field import default_backends
+from csframe.classifiers.search.space import default_backends
 from csframe.core.jit import Floats, Ints
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.rows import RowCosts

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Ints
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.rows import RowCosts
 from csframe.costs.scaling import altered_columns
 from csframe.costs.table import CostTable
 from csframe.data.labels import as_labels, unlabeled
-from csframe.data.rows import Rows, row_weights, same_length
+from csframe.data.rows import row_weights, same_length
 from csframe.data.table import Table
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import weights_under
@@ -27,7 +27,7 @@ from csframe.studies.diagnostics.overlap import seen_share
 from csframe.studies.evidence import Evidence
 from csframe.studies.ordering import user_order
 from csframe.studies.policy import ModelRun, Policy, Predictor, features_of, last_step
-from csframe.studies.population import Choices, Population
+from csframe.studies.population import Choices, Population, costed_rows
 from csframe.studies.reports.base import warn_of
 from csframe.studies.reports.evaluation import Evaluation
 from csframe.studies.rivals import compare_with, named_rivals, rival_choices
@@ -81,16 +81,14 @@ def evaluate(
 
     fitted, X_read = last_step(model, X)
     matrix, actions = _given_costs(fitted, cost_matrix, costs, actions, priors)
-    own_costs = fitted.costs if fitted and matrix is None and costs is None else None
-    rows, everyone = _costed_rows(
-        labels,
-        table if own_costs is None else as_table(X_read),
-        matrix if own_costs is None else own_costs,
-        costs,
-        fitted.classes if fitted else None,
-        actions,
-        _population(labels, sample_weight, groups, priors, partial=bool(rivals)),
-    )
+    everyone = _population(labels, sample_weight, groups, priors, partial=bool(rivals))
+    in_force: CostMatrix | CostTable | None = matrix
+    if fitted is not None and matrix is None and costs is None:
+        in_force, table = fitted.costs, as_table(X_read)
+    classes = fitted.classes if fitted else None
+    rows = costed_rows(labels, table, in_force, costs, classes, actions, everyone)
+    if not everyone.complete:
+        rows, everyone = _with_unlabeled_costs(rows, everyone, table, costs, actions)
     if priors is not None:
         weights = weights_under(priors, rows.y, rows.weights, rows.classes)
         rows, everyone = replace(rows, weights=weights), replace(everyone, weights=weights)
@@ -179,34 +177,21 @@ def _population(
     return Population(weights, group_numbers(groups), labeled, others)
 
 
-def _costed_rows(
-    labels: NDArray[Any],
-    X: Table,
-    matrix: CostMatrix | CostTable | None,
-    costs: CostsLike | None,
-    classes: NDArray[Any] | None,
-    actions: Sequence[Any] | None,
+def _with_unlabeled_costs(
+    rows: RowCosts,
     everyone: Population,
+    X: Table,
+    costs: CostsLike | None,
+    actions: Sequence[Any] | None,
 ) -> tuple[RowCosts, Population]:
-    """The labeled rows with their costs, and `everyone` with what is known of the others' costs.
+    """Add to `everyone` what is known of the unlabeled rows' costs.
 
-    The result's `matrices`, by which a model may decide, are those of all the rows.
+    The returned rows' `matrices`, by which a model may decide, are those of all the rows.
     """
-
-    def costed(labels: NDArray[Any], X: TableLike, costs: CostsLike, weights: Floats) -> RowCosts:
-        terms = {"classes": classes, "actions": actions, "sample_weight": weights}
-        return RowCosts.of(labels, cost_matrix=matrix, costs=costs, X=X, **terms)  # type: ignore[arg-type]
-
-    if everyone.complete:
-        return costed(labels, X, costs, everyone.weights), everyone
-    labeled, others = everyone.labeled, everyone.unlabeled
-    if costs is not None:
-        same_length(y=len(labels), costs=len(costs))
-    part = None if costs is None else Rows(costs, len(labels))[labeled].native
-    rows = costed(labels[labeled], X.take(labeled), part, everyone.weights[labeled])
+    others = everyone.unlabeled
     if rows.matrices is not None:
         order = rows.actions if actions is None else actions
-        matrices = forms.per_row(costs, rows.classes, len(labels), order)
+        matrices = forms.per_row(costs, rows.classes, len(X), order)
         return replace(rows, matrices=matrices), replace(everyone, unlabeled_costs=matrices[others])
     if rows.table is None or rows.table.outcomes:
         return rows, everyone

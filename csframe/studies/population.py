@@ -1,12 +1,19 @@
-"""All the rows that `evaluate` was given, of which only some may have a known outcome."""
+"""All the rows that a study was given, of which only some may have a known outcome."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from csframe.core.jit import Floats, Ints
+from csframe.costs.matrix import CostMatrix
+from csframe.costs.rows import RowCosts
+from csframe.costs.table import CostTable
+from csframe.data.rows import Rows, same_length
+from csframe.data.table import Table
+from csframe.utils.aliases import CostsLike
 
 Number = TypeVar("Number", bound=np.generic)
 
@@ -43,3 +50,29 @@ class Choices:
     name: str
     actions: Ints
     purchases: Floats | None = None
+
+
+def costed_rows(
+    labels: NDArray[Any],
+    X: Table,
+    matrix: CostMatrix | CostTable | None,
+    costs: CostsLike | None,
+    classes: NDArray[Any] | None,
+    actions: Sequence[Any] | None,
+    everyone: Population,
+) -> RowCosts:
+    """The labeled rows with the cost of each action. The others' costs are not read."""
+    if not everyone.complete:
+        if costs is not None:
+            same_length(y=len(labels), costs=len(costs))
+            costs = Rows(costs, len(labels))[everyone.labeled].native
+        labels, X = labels[everyone.labeled], Table(X.take(everyone.labeled))
+    return RowCosts.of(
+        labels,
+        cost_matrix=matrix,
+        costs=costs,
+        X=X,
+        classes=classes,
+        actions=actions,
+        sample_weight=everyone.of_labeled(everyone.weights),
+    )

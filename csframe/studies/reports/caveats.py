@@ -1,5 +1,6 @@
 """Warnings that a study's figures should not be taken at face value."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -94,15 +95,20 @@ def few_groups(rows: DecidedRows) -> Iterator[str]:
         )
 
 
+def is_overrun(share: float, limit: float, n_rows: float) -> bool:
+    """Whether an action's share is well above its limit, and by more than sampling error."""
+    error = math.sqrt(limit / n_rows)
+    return share > max(_TOLERATED_OVERRUN_FACTOR * limit, limit + 2 * error)
+
+
 def _exceeded(
     rows: DecidedRows, decisions: Ints, weights: Floats
 ) -> Iterator[tuple[object, float, float]]:
-    """Each action whose share is above its limit by more than sampling error, with the two."""
+    """Each action that overran its limit, with its share and that limit."""
     if rows.capacity is None:
         return
     shares = shares_of(decisions, weights, len(rows.actions))
     limits = rows.capacity.shares(rows.n_weighted)
     for action, used, limit in zip(rows.actions.tolist(), shares, limits, strict=True):
-        error = (limit / rows.n_weighted) ** 0.5
-        if used > max(_TOLERATED_OVERRUN_FACTOR * limit, limit + 2 * error):
+        if is_overrun(used, limit, rows.n_weighted):
             yield action, used, limit

@@ -99,8 +99,9 @@ class Section:
 class Page:
     """A report: warnings, a verdict and figures in large type, and below them the sections.
 
-    A `doubtful` verdict is shown in grey, so that it does not look like good news. `provenance`
-    says what the report was made from, under keys such as "data", "rows", "model" and "costs".
+    A `doubtful` verdict is shown in grey, so that it does not look like good news, and an
+    `alarming` one in red. `provenance` says what the report was made from, under keys
+    such as "data", "rows", "model" and "costs".
     """
 
     title: str
@@ -112,6 +113,7 @@ class Page:
     doubtful: bool = False
     provenance: Mapping[str, str] = field(default_factory=dict)
     money: Money = field(default_factory=Money)
+    alarming: bool = False
 
     @property
     def record(self) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Drift detection for `monitor`: whether a period's rows differ from the reference rows."""

@@ -107,7 +107,7 @@ def test_the_limits_on_a_text_and_a_vocabulary():
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("C", [0.01, 1.0])
 def test_dual_ascent_finds_scikit_learns_logistic_regression(n_classes, C, monkeypatch):
-    monkeypatch.setattr(dual, "_TOLERANCE", 1e-7)
+    monkeypatch.setattr(dual, "_GAP_TOLERANCE", 1e-7)
     (X, topics), rng = text_frame(120, 0), np.random.default_rng(0)
     y = np.where(rng.random(120) < 0.2, 0, np.unique(topics, return_inverse=True)[1] % n_classes)
     schema, weights = Schema.fit(Table(X)), rng.uniform(0.1, 3, 120)

@@ -1,5 +1,7 @@
 """A plugin written against a release still conforms, and still serves what it served."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,7 +55,9 @@ def test_a_method_conforms_and_is_compared(kind, name):
 @offered("method")
 def test_a_method_fits_at_the_command_line(kind, name, cli):
     data = pd.read_csv("data.csv")
-    data[["amount", "label"]].to_csv("data.csv", index=False)
+    data["risky"] = data["city"].isin(["Köln", "Oslo"]).astype(int)
+    data[["risky", "label"]].to_csv("data.csv", index=False)
+    Path("costs.csv").write_text("actual,good,bad\ngood,0,1\nbad,1.5,0\n")  # a ridge is never sure
     line = f"fit data.csv --target label --costs costs.csv --method {name} --backend old-ridge"
     assert "Saved model" in cli(f"{line} -o model").err
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from csframe.registry.registry import register_plugin
     from csframe.studies.comparison import compare
     from csframe.studies.evaluation import evaluate
+    from csframe.studies.monitoring import monitor
     from csframe.studies.simulation import simulate
     from csframe.utils.errors import InputError
 
@@ -54,6 +55,7 @@ __all__ = [
     "hookimpl",
     "load",
     "metrics",
+    "monitor",
     "register_plugin",
     "save",
     "simulate",
@@ -80,6 +82,7 @@ _HOMES = {
     "export": "io.onnx_graph.export",
     "hookimpl": "registry.hooks",
     "load": "io.storage.archive",
+    "monitor": "studies.monitoring",
     "register_plugin": "registry.registry",
     "save": "io.storage.archive",
     "simulate": "studies.simulation",

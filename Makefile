@@ -8,7 +8,7 @@ AGAINST := $(if $(BASE),--base $(BASE)) $(if $(DATA),--data $(DATA))
 # The tests run a process on each core, so threads within each would only fight for them.
 ONE_CORE := LOKY_MAX_CPU_COUNT=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1 OMP_WAIT_POLICY=passive
 
-.PHONY: demo test lint install-test oldest-test bench bench-compare bench-smoke docs-api clean
+.PHONY: demo test lint install-test oldest-test bench bench-compare bench-smoke docs clean
 
 demo: .venv/base
 	$(BIN)/csframe demo
@@ -42,8 +42,8 @@ bench-compare: .venv/dev
 bench-smoke: .venv/peers
 	$(BENCH) --benchmark-disable --small
 
-docs-api: .venv/dev
-	$(BIN)/python docs/make_api.py > docs/api.md
+docs: .venv/dev
+	$(BIN)/zensical build --strict --clean
 
 clean:
 	rm -rf .venv build dist

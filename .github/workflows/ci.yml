@@ -15,7 +15,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { python: "3.11", targets: lint test install-test bench-smoke }
+          - { python: "3.11", targets: lint docs test install-test bench-smoke }
           - { python: "3.11", targets: oldest-test }
           - { python: "3.13", targets: test }
     steps:

@@ -2,13 +2,16 @@
 
 import doctest
 import re
-import runpy
 import shutil
+import sys
+import tomllib
 from pathlib import Path
+from types import ModuleType
 
 import pytest
-from support import blocks, pages_with, run_commands, run_python
+from support import blocks, pages_with, run_commands
 
+import csframe
 from csframe import metrics
 from csframe.core import transform
 from csframe.costs import matrix
@@ -18,6 +21,8 @@ from csframe.utils import limits
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.S | re.M)
+LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
 @pytest.fixture
@@ -28,8 +33,14 @@ def examples(tmp_path, monkeypatch):
 
 @pages_with("python", PAGES)
 @pytest.mark.filterwarnings("ignore:.*holds your own scikit-learn object")
-def test_python_examples_run(page, examples):
-    assert "csframe" in run_python(page)
+def test_python_examples_print_what_the_page_shows(page, examples, capsys):
+    program = sys.modules["example"] = ModuleType("example")  # so that its classes can be pickled
+    for code, shown in EXAMPLE.findall(page.read_text("utf-8")):
+        capsys.readouterr()
+        exec(compile(code, page.name, "exec"), vars(program))
+        printed = capsys.readouterr().out
+        assert not shown or doctest.OutputChecker().check_output(shown, printed, LOOSELY), printed
+    assert "csframe" in vars(program)
 
 
 @pages_with("sh", PAGES)
@@ -43,8 +54,9 @@ def test_docstring_examples_hold(module):
     assert attempted > failed == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
+def test_the_readmes_links_lead_somewhere():
+    """`make docs` checks those of the manual."""
+    page = ROOT / "README.md"
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists()
@@ -53,9 +65,15 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
-def test_the_api_reference_is_current():
-    reference = runpy.run_path(DOCS / "make_api.py")["reference"]
-    assert (DOCS / "api.md").read_text("utf-8") == "\n\n".join(reference()) + "\n"
+def test_the_api_reference_lists_every_public_name():
+    listed = re.findall(r"^::: csframe\.(\w+)$", (DOCS / "api.md").read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted([*csframe.__all__, "protocols", "testing"])
+
+
+def test_the_site_lists_every_page():
+    site = tomllib.loads((ROOT / "zensical.toml").read_text("utf-8"))["project"]
+    listed = re.findall(r"[\w/-]+\.md", str(site["nav"]))
+    assert sorted(listed) == sorted(page.relative_to(DOCS).as_posix() for page in PAGES[1:])
 
 
 def test_the_tutorials_show_the_real_plugins():

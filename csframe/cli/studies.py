@@ -349,6 +349,11 @@ def _publish(
     names = {kind.replace("_", " "): _name(path) for kind, path in files.items() if path}
     page = replace(page, provenance={**page.provenance, **names})
     console.publish(page, result.to_json() if json else None, report)
+    if not json:
+        for section in page.sections:
+            if section.grids and section.grids[0].caption:  # the costs by segment
+                print()
+                console.show(section.grids[0].lines, section.grids[0].header)
 
 
 def _labelers(texts: list[str] | None) -> dict[str, dict[str, float]]:

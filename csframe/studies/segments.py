@@ -211,11 +211,12 @@ def _cost_bounds(cost: Means, rows: DecidedRows) -> tuple[Floats, Floats]:
     its rows might still have been typical mistakes.
     """
     low, high = cost.bounds()
+    most = rows.costs.max() if rows.purchases is None else np.inf
     regrets = rows.paid(rows.decisions) - rows.costs.min(axis=1) if (low == high).any() else None
     if regrets is not None and regrets.any():
         allowance = np.minimum(3 / np.maximum(cost.size, 1), 1) * regrets[regrets > 0].mean()
         high = np.where(low == high, high + allowance, high)
-    return np.maximum(low, rows.costs.min()), high
+    return np.maximum(low, rows.costs.min()), np.minimum(high, most)
 
 
 def _differs_from_the_rest(

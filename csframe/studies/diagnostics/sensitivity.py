@@ -1,5 +1,6 @@
 """Sensitivity analysis: the saving if one cost is a third, or three times, its stated value."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from itertools import product
@@ -41,7 +42,8 @@ def sensitivity(rows: DecidedRows, made: Decisions, capacity: Capacity) -> list[
         costs = rows.costs.copy()
         costs[rows.y == k, a] *= factor
         paid = rows.mean(costs[every, rows.decisions])
-        saved = rows.mean(costs @ rows.baseline(costs, rows.capacity)) - paid
+        constant = costs @ rows.baseline(costs, rows.capacity)
+        saved = _difference(rows.mean(constant), paid)
         case = SensitivityCase(
             rows.classes.tolist()[k], rows.actions.tolist()[a], factor, paid, saved
         )
@@ -50,9 +52,16 @@ def sensitivity(rows: DecidedRows, made: Decisions, capacity: Capacity) -> list[
             corrected[:, a] += (factor - 1) * probabilities[:, k] * matrices[:, k, a]
             after = allocate(corrected, capacity, rows.weights)[0]
             gain = rows.mean(costs[every, before] - costs[every, after])
-            case = replace(case, changed=rows.mean(after != before), savings_if_told=saved + gain)
+            case = replace(
+                case, changed=rows.mean(after != before), savings_if_told=_difference(saved, -gain)
+            )
         cases.append(case)
     return cases
+
+
+def _difference(first: float, second: float) -> float:
+    """Exactly 0 if the two differ only by rounding, so that a tie is not reported as a loss."""
+    return 0.0 if math.isclose(first, second) else first - second
 
 
 def _costliest_cells(rows: DecidedRows) -> list[tuple[int, int]]:

@@ -135,6 +135,8 @@ class OutcomeDrift:
         )
         beyond_chance = np.abs(scores) > critical_value(FALSE_ALARM_RATE_PER_TEST, len(usual))
         moved = np.flatnonzero(beyond_chance & (np.abs(shares - usual) > least))
+        if len(moved) == len(usual) == 2:  # one rose by what the other fell
+            moved = moved[shares > usual]
         for at in sorted(moved, key=lambda at: -abs(shares[at] - usual[at])):
             yield Alarm("share", float(shares[at]), float(usual[at]), self.actions[at])
 

@@ -11,13 +11,13 @@ from csframe.decisions.priors import shares_of
 from csframe.studies.decided import DecidedRows
 from csframe.studies.diagnostics.drift import MATERIAL_EXCESS, Drift
 from csframe.studies.evidence import Evidence
-from csframe.studies.reports.words import counted, money, percent
+from csframe.studies.reports.words import Money, counted, percent
 
 _TOLERATED_OVERRUN_FACTOR = 1.2
 _MIN_GROUPS = 5  # for an interval to be given without a warning
 
 
-def of_evaluation(evidence: Evidence, drift: Drift | None) -> Iterator[str]:
+def of_evaluation(evidence: Evidence, drift: Drift | None, money: Money) -> Iterator[str]:
     """Every warning of `evaluate`."""
     rows, everyone = evidence.decided, evidence.everyone
     if evidence.seen:
@@ -47,7 +47,7 @@ def of_evaluation(evidence: Evidence, drift: Drift | None) -> Iterator[str]:
     for rival in evidence.rivals:
         who = f"the rival {rival.name!r}"
         yield from overruns(who, rows, rival.choices.actions, everyone.weights)
-    yield from unseen_mistakes(rows)
+    yield from unseen_mistakes(rows, money)
     yield from few_groups(rows)
     for name in evidence.altered:
         yield (
@@ -65,7 +65,7 @@ def overruns(who: str, rows: DecidedRows, decisions: Ints, weights: Floats) -> I
         )
 
 
-def unseen_mistakes(rows: DecidedRows) -> Iterator[str]:
+def unseen_mistakes(rows: DecidedRows, money: Money) -> Iterator[str]:
     """Say so if one mistake of a kind that did not occur would undo the whole saving.
 
     The saving's interval is made from the mistakes that occurred, and cannot allow for it.
@@ -97,7 +97,7 @@ def few_groups(rows: DecidedRows) -> Iterator[str]:
 
 def is_overrun(share: float, limit: float, n_rows: float) -> bool:
     """Whether an action's share is well above its limit, and by more than sampling error."""
-    error = math.sqrt(limit / n_rows)
+    error = math.sqrt(limit * max(1 - limit, 0) / n_rows)
     return share > max(_TOLERATED_OVERRUN_FACTOR * limit, limit + 2 * error)
 
 
@@ -110,5 +110,5 @@ def _exceeded(
     shares = shares_of(decisions, weights, len(rows.actions))
     limits = rows.capacity.shares(rows.n_weighted)
     for action, used, limit in zip(rows.actions.tolist(), shares, limits, strict=True):
-        if is_overrun(used, limit, rows.n_weighted):
+        if limit < 1 and is_overrun(used, limit, rows.n_weighted):
             yield action, used, limit

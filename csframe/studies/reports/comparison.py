@@ -11,11 +11,21 @@ from csframe.studies.reports import caveats, costs, plots
 from csframe.studies.reports.base import Result
 from csframe.studies.reports.page import Grid, Page, Plot, Section
 from csframe.studies.reports.provenance import cost_content, cost_section, spelled
-from csframe.studies.reports.words import Money, counted, sentences, series, span, three_digits
+from csframe.studies.reports.words import (
+    Money,
+    counted,
+    sentences,
+    series,
+    three_digits,
+    with_interval,
+)
 from csframe.utils.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+_MAX_TERM_CHARACTERS = 60  # for the verdict to spell out the priors or the capacity
 
 
 class Comparison(Result):
@@ -99,7 +109,11 @@ class Comparison(Result):
             costs.by_class(best, money),
             cost_section(best.table, money, best.order),
         ]
-        terms = [f"{name} ({facts[name]})" for name in ("priors", "capacity") if name in facts]
+        terms = [
+            f"{name} ({facts[name] if len(facts[name]) < _MAX_TERM_CHARACTERS else 'see below'})"
+            for name in ("priors", "capacity")
+            if name in facts
+        ]
         return Page(
             f"The cheapest way to decide on {data or 'these rows'}",
             sentences(
@@ -132,8 +146,9 @@ class Comparison(Result):
         lines = [
             (
                 *(row["method"], three_digits(row["mean_cost"]), three_digits(row["savings"])),
-                three_digits(row["difference"]) if at else None,
-                span(row["difference_low"], row["difference_high"]) if at else None,
+                with_interval(*(row[f"difference{end}"] for end in ("", "_low", "_high")))
+                if at
+                else None,
                 "tied" if tied and not at else row["verdict"],
                 round(row["seconds"], 1),
             )
@@ -143,12 +158,12 @@ class Comparison(Result):
         return Section(
             "What does each method cost?",
             plots=[Plot("Each method's cost, with its 95% interval", lambda: self._plot(money))],
-            grids=[Grid(("method", *amounts, "95% interval", "verdict", "seconds"), lines)],
+            grids=[Grid(("method", *amounts, "verdict", "seconds"), lines)],
             note=sentences(
                 f"Tested on {self._facts['split']}.",
                 "The methods decide the same rows, so their paired differences are more precise"
-                " than the chart's intervals suggest. A method is worse, and grey, if the interval"
-                " of its difference is above zero.",
+                " than the chart's intervals suggest. A method is worse, and grey, if the 95%"
+                " interval of its difference, in brackets, is above zero.",
                 "ovo ignores the costs." if "ovo" in self.decided else "",
             ),
         )

@@ -31,24 +31,24 @@ def without_a_model(rows: DecidedRows) -> str:
     return f"deciding {series([*parts, f'{quoted(rows.actions[main])} for the rest'])}"
 
 
-def compared(saving: Interval, other: str, n_rows: int, money: Money) -> str:
+def compared(saving: Interval, other: str, n_rows: int, money: Money, subject: str) -> str:
     """The sentence that sets a cost beside an `other` one, given what it saves over that."""
     if saving.low == saving.high == 0:
-        return f"That is the same as {other}."
+        return f"{subject} is the same as {other}."
     if saving.low > 0:
-        return f"That is {money(saving.estimate)} less than {other}."
+        return f"{subject} is {money(saving.estimate)} less than {other}."
     if saving.high < 0:
-        return f"That is {money(-saving.estimate)} more than {other}."
+        return f"{subject} is {money(-saving.estimate)} more than {other}."
     return (
-        f"That is within chance of {other}: on these {counted(n_rows, 'row')}, the saving on a"
+        f"{subject} is within chance of {other}: on these {counted(n_rows, 'row')}, the saving on a"
         f" decision could be anything from {money.span(saving.low, saving.high)}."
     )
 
 
-def saving_verdict(rows: DecidedRows, money: Money) -> str:
+def saving_verdict(rows: DecidedRows, money: Money, subject: str = "That") -> str:
     """The sentence that sets the cost beside the constant baseline's."""
     baseline = f"{without_a_model(rows)}, the best choice without a model"
-    return compared(rows.saving, baseline, rows.n_rows, money)
+    return compared(rows.saving, baseline, rows.n_rows, money, subject)
 
 
 def saving_highlight(saving: Interval, scope: str, money: Money, scale: float = 1) -> Highlight:

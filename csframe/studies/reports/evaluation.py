@@ -57,7 +57,7 @@ class Evaluation(Result):
             totals = {"total_cost": row["mean_cost"], "total_savings": row["savings"]}
             row |= {"volume": volume} | {name: volume * mean for name, mean in totals.items()}
         self.rows = [row]
-        self.warnings = list(caveats.of_evaluation(evidence, self.drift))
+        self.warnings = list(caveats.of_evaluation(evidence, self.drift, Money()))
 
     @property
     def against(self) -> pl.DataFrame | None:
@@ -247,7 +247,7 @@ class Evaluation(Result):
             [section for section in self._sections(money) if section is not None],
             "Intervals are at 95%. They hold for new rows that are like these, if a decision does"
             " not change a row's outcome.",
-            self.warnings,
+            list(caveats.of_evaluation(evidence, self.drift, money)),
             doubtful=bool(self.warnings) or set(verdicts) != {"saves"},
             provenance={"data": data or "passed from Python", "rows": n_rows} | spelled(self.model),
             money=money,

@@ -14,10 +14,12 @@ def verdict(evidence: Evidence, money: Money) -> str:
     rows, complete = evidence.decided, evidence.everyone.complete
     cost = f"decision costs {money(rows.cost.estimate)} on average."
     with_baseline = not evidence.rivals or (complete and not rows.saving.low > 0)
+    subject = "The model's cost" if evidence.rivals else "That"
     return sentences(
         f"A {cost}" if complete else f"Where the outcome is known, a {cost}",
         *(rivals.verdict(rival, evidence, money) for rival in evidence.rivals),
-        costs.saving_verdict(rows, money) if with_baseline else "",
+        costs.saving_verdict(rows, money, subject) if with_baseline else "",
+        _kept_to_the_limit(evidence),
     )
 
 
@@ -47,7 +49,7 @@ def saving(evidence: Evidence, plot: Plot, money: Money) -> Section:
         f"{counted(volume, 'decision')} like them would cost"
         f" {money(volume * rows.cost.estimate)}, and"
         f" {costs.total_saving(rows.saving, volume, money)}."
-        if volume
+        if volume and complete
         else "",
         _without_the_limit(evidence, money),
     )
@@ -66,18 +68,31 @@ def saving(evidence: Evidence, plot: Plot, money: Money) -> Section:
     )
 
 
+def _kept_to_the_limit(evidence: Evidence) -> str:
+    if not (over := _overruns(evidence)):
+        return ""
+    limits = series(f"{quoted(action)} held to {percent(limit)}" for action, _, limit in over)
+    return f"This is with {limits} of the rows, as predict holds it when given that capacity."
+
+
 def _without_the_limit(evidence: Evidence, money: Money) -> str:
     """What the decisions that broke the capacity would have seemed to cost."""
-    rows, unlimited, everyone = evidence.decided, evidence.unlimited, evidence.everyone
-    if unlimited is None or rows.capacity is None:
+    rows, over = evidence.decided, _overruns(evidence)
+    if evidence.unlimited is None or not over:
         return ""
-    shares = shares_of(unlimited, everyone.weights, len(rows.actions))
-    over = [
-        f"{quoted(rows.actions[at])} to {percent(shares[at])} of the rows"
-        for at in np.flatnonzero(shares > rows.capacity.share)
-    ]
-    cost = rows.mean(rows.paid(everyone.of_labeled(unlimited)))
+    shares = series(f"{quoted(action)} to {percent(share)}" for action, share, _ in over)
+    cost = rows.mean(rows.paid(evidence.everyone.of_labeled(evidence.unlimited)))
     return (
-        f"These figures keep to the capacity. Deciding each row alone, the model would give"
-        f" {series(over)}, which is over the limit, and a decision would cost {money(cost)}."
+        f"Deciding each row alone, the model would give {shares} of the rows, which is over the"
+        f" limit, and a decision would cost {money(cost)}."
     )
+
+
+def _overruns(evidence: Evidence) -> list[tuple[object, float, float]]:
+    """Each action that the surcharges alone let exceed its limit, with its share and that limit."""
+    rows = evidence.decided
+    if evidence.unlimited is None or rows.capacity is None:
+        return []
+    shares = shares_of(evidence.unlimited, evidence.everyone.weights, len(rows.actions))
+    lines = zip(rows.actions.tolist(), shares, rows.capacity.share, strict=True)
+    return [(action, share, limit) for action, share, limit in lines if share > limit]

@@ -55,19 +55,19 @@ def labels(names: Sequence[object], width: int = 22) -> list[str]:
     middle.
     """
     texts = [visible(" ".join(str(name).split())) for name in names]
-    if any(unicodedata.east_asian_width(letter) == "W" for letter in "".join(texts)):
-        width = width * 3 // 5
-    room = _MAX_LABEL_LINES * width
+    widths = [max(1, width * len(text) // max(_columns(text), 1)) for text in texts]
+    rooms = [_MAX_LABEL_LINES * own for own in widths]
     shared = len(re.sub(r"[^\W_]*$", "", commonprefix(texts)))  # noqa: RUF071  (not paths)
-    if len(texts) > 1 and shared > 1 and max(map(len, texts)) > room:
+    too_long = any(len(text) > room for text, room in zip(texts, rooms, strict=True))
+    if too_long and len(texts) > 1 and shared > 1:
         texts = [f"\u2026{text[shared:]}" for text in texts]
     short = [
         text if len(text) <= room else f"{text[: room // 2 - 1]}\u2026{text[-room // 2 :]}"
-        for text in texts
+        for text, room in zip(texts, rooms, strict=True)
     ]
     if len(set(short)) < len(short):
         short = [f"{number}. {text}" for number, text in enumerate(short, 1)]
-    return [_literal(textwrap.fill(text, width)) for text in short]
+    return [_literal(textwrap.fill(*own)) for own in zip(short, widths, strict=True)]
 
 
 def canvas(height: float = 3.1) -> tuple["Figure", "Axes"]:
@@ -111,8 +111,8 @@ def confusion(rows: DecidedRows, money: Money) -> "Figure":
     cells = np.ix_(rows.class_order, columns)
     spent, counts = rows.money[cells], rows.counts[cells]
     (height, width), named = spent.shape, max(spent.shape) <= _MAX_NAMED_CLASSES
-    across = labels([actions[a] for a in columns], 16) if named else [""]
-    down = labels([classes[k] for k in rows.class_order], 16) if named else [""]
+    across = labels([actions[a] for a in columns], 20) if named else [""]
+    down = labels([classes[k] for k in rows.class_order], 20) if named else [""]
     inches = min(max(_WIDTH_INCHES, 2.2 + 0.65 * width), 13)
     upright = _inches(across) * width > inches - 0.6 - _inches(down)
     below = _inches(across) if upright else _LINE_INCHES * _lines(across)
@@ -300,9 +300,12 @@ def _lines(texts: Sequence[str]) -> int:
 
 def _inches(texts: Sequence[str]) -> float:
     """About how wide the widest label is."""
-    lines = (line for text in texts for line in text.split("\n"))
-    widths = (sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line) for line in lines)
-    return _CHARACTER_INCHES * max(widths)
+    return _CHARACTER_INCHES * max(_columns(line) for text in texts for line in text.split("\n"))
+
+
+def _columns(text: str) -> int:
+    """A text's width in Latin letters. A Chinese, Japanese or Korean character takes two."""
+    return sum(2 if unicodedata.east_asian_width(letter) in ("W", "F") else 1 for letter in text)
 
 
 def _percent_tick(value: float, _position: object) -> str:

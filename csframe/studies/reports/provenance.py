@@ -9,7 +9,7 @@ from csframe.costs import expressions
 from csframe.costs.table import CostTable
 from csframe.studies.ordering import reading_order
 from csframe.studies.reports.page import MAX_LINES, Grid, Section
-from csframe.studies.reports.words import Money, figure, first_of, percent
+from csframe.studies.reports.words import Money, figure, first_of, percent, sentences
 
 _MAX_ACTIONS_SIDE_BY_SIDE = 6
 
@@ -51,7 +51,10 @@ def cost_section(table: CostTable | None, money: Money, order: Sequence[Any] = (
     return Section(
         title,
         grids=[Grid(("actual", "decision", money.heading("cost")), listed, names=2)],
-        note=first_of(len(listed), table.constant.size, "largest"),
+        note=sentences(
+            f"The table has {len(classes):,} classes and {len(actions):,} decisions.",
+            first_of(len(listed), table.constant.size, "largest"),
+        ),
     )
 
 

@@ -23,7 +23,7 @@ from csframe.studies.reports.words import (
 
 _USE_BAYES = "The method bayes has them, and so has auto when it chooses the Bayes rule."
 _NEGLIGIBLE_CALIBRATION_ERROR = 0.02
-_NEGLIGIBLE_SHARE_OF_SAVING = 0.02
+_NEGLIGIBLE_SHARE_OF_SAVING = 0.05
 _MAX_NAMED_COLUMNS = 3
 _MAX_CLASS_SHARES = 5
 

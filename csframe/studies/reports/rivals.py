@@ -48,7 +48,8 @@ def verdict(rival: Rival, evidence: Evidence, money: Money) -> str:
     """The sentence that sets the model's cost beside the rival's."""
     name, bounds, n_rows = quoted(rival.name), rival.bounds, len(evidence.everyone.weights)
     if bounds is None:
-        return costs.compared(rival.saving, name, n_rows, money)
+        subject = "That" if rival is evidence.rivals[0] else "The model's cost"
+        return costs.compared(rival.saving, name, n_rows, money, subject)
     if bounds.best == bounds.worst:
         return (
             f"No unknown outcome matters against {name}: on each of the {n_rows:,} decisions,"
@@ -58,15 +59,14 @@ def verdict(rival: Rival, evidence: Evidence, money: Money) -> str:
     unknown = (
         f"the {counted(bounds.unknown, 'row')} without an outcome that they decide differently"
     )
+    overall, lost = f"Over all {n_rows:,} rows, the model", money.span(-most, -least)
     if rival.verdict == "saves":
         saved = money.span(least, most)
-        return f"It saves {saved} a decision over {name}, whatever holds for {unknown}."
+        return f"{overall} saves {saved} a decision over {name}, whatever holds for {unknown}."
     if rival.verdict == "loses":
-        return (
-            f"It costs {money.span(-most, -least)} more than {name}, whatever holds for {unknown}."
-        )
+        return f"{overall} costs {lost} a decision more than {name}, whatever holds for {unknown}."
     return (
-        f"Whether it beats {name} cannot be known from these rows: it saves anything from"
+        f"Whether the model beats {name} cannot be known from these rows: it saves anything from"
         f" {money.span(least, most)} a decision, give or take chance, depending on {unknown}."
     )
 
@@ -114,18 +114,20 @@ def changes(rival: Rival, evidence: Evidence, money: Money) -> Section:
     unknown = [one for one in rival.changes if one.difference is None]
     gains, losses = ([one for one in known if sign * (one.difference or 0) > 0] for sign in (-1, 1))
     parts = [
-        f"{counted(sum(one.rows for one in own), 'row')} of kinds that {verb}"
-        f" {money.total(abs(sum(one.difference or 0 for one in own)))} in all"
-        for own, verb in ((gains, "save"), (losses, "lose"))
+        f"The changes for the {kind} ({counted(sum(one.rows for one in own), 'row')}) {verb}"
+        f" {money.total(abs(sum(one.difference or 0 for one in own)))}."
+        for own, kind, verb in ((gains, "better", "save"), (losses, "worse", "lose"))
         if own
     ]
     answer = sentences(
         f"The decision changes for {rival.changed:,} of the {counted(n_rows, 'row')}"
         f" ({percent(rival.changed / n_rows)}).",
-        f"Among them are {', and '.join(parts)}." if parts else "",
+        *parts,
         _unknown(rival.bounds) if rival.bounds and rival.bounds.unknown else "",
     )
-    shown = [*known[:MAX_LINES], *unknown[:MAX_LINES]]
+    shown = rival.changes
+    if len(shown) > 2 * MAX_LINES:
+        shown = [one for own in (gains, losses, unknown) for one in own[: MAX_LINES // 2]]
     lines = [
         (
             f"{one.rival_decision} \u2192 {one.decision}",
@@ -149,7 +151,7 @@ def _unknown(bounds: Bounds) -> str:
             f" {quoted(label)}."
         )
     return sentences(
-        f"For {bounds.unknown:,} of them the outcome is not known, and no model can tell it from"
+        f"For {bounds.unknown:,} of the changed rows the outcome is not known, and no model can tell it from"
         " these rows.",
         even,
         ""

@@ -9,16 +9,15 @@ import numpy as np
 
 from csframe.studies.evidence import Evidence
 from csframe.studies.reports import plots
-from csframe.studies.reports.page import Grid, Plot, Section
+from csframe.studies.reports.page import MAX_LINES, Grid, Plot, Section
 from csframe.studies.reports.words import (
     Money,
-    money,
     percent,
     quoted,
     sentences,
     series,
-    span,
     three_digits,
+    with_interval,
 )
 from csframe.studies.segments import MIN_ROWS, Measure, Segment
 
@@ -48,7 +47,8 @@ def sections(evidence: Evidence, money: Money) -> Iterator[Section]:
     for column, own in groupby(evidence.segments, lambda segment: segment.column):
         segments = list(own)
         grids = [_costs(segments, evidence, money), _rates(segments, "share", rivals)]
-        grids.append(_rates(segments, "mistake", rivals))
+        if len(evidence.decided.classes) <= MAX_LINES:  # else a segment has few rows of a class
+            grids.append(_rates(segments, "mistake", rivals))
         yield Section(
             f"How does it differ by {quoted(column)}?",
             _answer(segments, rivals, money),
@@ -113,16 +113,16 @@ def _chart(segments: Sequence[Segment], money: Money) -> list[Plot]:
 
 
 def _costs(segments: Sequence[Segment], evidence: Evidence, money: Money) -> Grid:
-    header = [segments[0].column, "rows", money.heading("cost"), "against the rest"]
+    header = [segments[0].column, "rows", money.heading("cost"), "beside the rest"]
     header += [money.heading(f"saved on {rival.name}") for rival in evidence.rivals]
     lines = []
     for segment in segments:
         cost = segment.cost
-        cells = [segment.value, segment.rows, _with_interval(cost.estimate, cost.low, cost.high)]
+        cells = [segment.value, segment.rows, with_interval(cost.estimate, cost.low, cost.high)]
         cells.append(segment.verdict)
         for rival in evidence.rivals:
             [gap] = segment.of("difference", rival.name)
-            cells.append(_with_interval(-gap.estimate, -gap.high, -gap.low))
+            cells.append(with_interval(-gap.estimate, -gap.high, -gap.low))
         if (total := row(segment, evidence).get("total_cost")) is not None:
             cells.append(three_digits(total))
         lines.append(cells)
@@ -154,8 +154,4 @@ def _rate(one: Measure) -> str:
         return ""
     if one.rival is not None:
         return f"{one.rival}: {percent(one.estimate)}"
-    return f"{percent(one.estimate)} ({percent(one.low)[:-1]} to {percent(one.high)})"
-
-
-def _with_interval(estimate: float, low: float, high: float) -> str:
-    return "" if np.isnan(estimate) else f"{money(estimate)}\n({span(low, high)})"
+    return f"{percent(one.estimate)}\n({percent(one.low)[:-1]} to {percent(one.high)})"

@@ -82,6 +82,11 @@ def three_digits(value: float) -> float:
     return float(f"{value:.3g}")
 
 
+def with_interval(estimate: float, low: float, high: float) -> str:
+    """A table's cell with an estimate, and its interval on a second line."""
+    return f"{money(estimate)}\n({span(low, high)})" if low < high else money(estimate)
+
+
 def percent(share: float) -> str:
     """A share as a percentage: two digits below 10%, and otherwise one decimal at most."""
     if math.isnan(share):

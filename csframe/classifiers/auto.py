@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
-from csframe.classifiers.expected import ByExpectedCost
+from csframe.classifiers.expected import WithGuarantees
 from csframe.classifiers.search.strategies import AutoSearch, Strategy
 from csframe.costs.rows import RowCosts
 from csframe.methods.backends.guard import GuardedBackend
@@ -15,14 +15,15 @@ from csframe.utils.errors import InputError, amount
 _MAX_ROWS_FOR_FIVE_FOLDS = 3_000
 
 
-class Auto(ByExpectedCost):
+class Auto(WithGuarantees):
     """Cross-validate several methods and backends on the same folds, and fit the best or a blend.
 
     - `backend`: None tries several; a name or an estimator object tries only that one.
     - `cv`: by default 5 folds, or 3 past 3,000 rows.
     - `time_limit`: seconds for the whole fit. A warning names the candidates that it leaves
       untried. A result under a limit can depend on the machine.
-    - `monotone`: as for `Bayes`. Methods and backends that cannot keep it are left out.
+    - `monotone`, `max_rate`, `max_error`, `confidence`: as for `Bayes`. Methods and backends that
+      cannot keep them are left out.
 
     After `fit`, `leaderboard_` has a dict for each candidate, the chosen one first. `predict_proba`
     is available if the Bayes rule was chosen, and `expected_cost` if that or a regression was.
@@ -50,6 +51,9 @@ class Auto(ByExpectedCost):
         random_state: SeedLike = None,
         verbose: bool = False,
         monotone: Mapping[Any, Any] | None = None,
+        max_rate: Mapping[Any, Mapping[Any, float]] | None = None,
+        max_error: float | None = None,
+        confidence: float = 0.95,
     ) -> None:
         self._keep(locals())
 
@@ -62,7 +66,7 @@ class Auto(ByExpectedCost):
         return {key: self.leaderboard_[0][key] for key in ("method", "backend", "settings")}
 
     def _strategy(self) -> Strategy:
-        return AutoSearch(self.tune, bool(self.sample))
+        return AutoSearch(self.tune, bool(self.sample), needs_probabilities=self._needs_replay())
 
     def _folds(self, n_rows: int) -> int:
         return 5 if n_rows <= _MAX_ROWS_FOR_FIVE_FOLDS else 3

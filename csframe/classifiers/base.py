@@ -2,7 +2,7 @@
 
 import math
 import time
-from numbers import Integral
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,16 +12,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from csframe.classifiers import fitting
 from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
+from csframe.classifiers.fitting import Plan
 from csframe.classifiers.partitions import Partitions, is_dask, predict_lazily
+from csframe.classifiers.request import FitRequest
 from csframe.classifiers.search.candidates import ConfiguredMethod
-from csframe.classifiers.search.space import default_backends
 from csframe.classifiers.search.strategies import SingleMethod, Strategy
-from csframe.classifiers.training import TrainingSet, row_costs_of
+from csframe.classifiers.training import row_costs_of
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
-from csframe.costs.matrix import listed_order
+from csframe.costs.matrix import listed_order, written_order
 from csframe.costs.order import warn_of_order
 from csframe.costs.rows import RowCosts
 from csframe.costs.scaling import warn_if_scaled
@@ -104,62 +104,24 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sorted. Rows that share one of `groups` stay on one side of every split. X may be a Dask
         frame, and y then a Dask series.
         """
-        started, limit = time.time(), self._time_limit()
-        if self.tune not in (True, False):
-            raise InputError(f"tune must be True or False, not {self.tune!r}")
-        if self.sample not in ("auto", False):
-            raise InputError(f"sample must be 'auto' or False, not {self.sample!r}")
-        strategy, seed, partitions = self._strategy(), seed_from(self.random_state), None
-        if not is_dask(X):
-            row_costs = row_costs_of(X, y, self.cost_matrix, costs, self.actions, sample_weight)
-        elif costs is not None or groups is not None:
-            raise InputError(
-                "a Dask frame takes neither per-row costs nor groups; name cost columns in a"
-                " CostMatrix, or collect the frame"
-            )
-        else:
-            matrix = forms.as_matrix(self.cost_matrix, None, self.actions)
-            partitions = Partitions.of(X, y, sample_weight, matrix, seed)
-            X, row_costs, origins = partitions.sample()
-            partitions = None if partitions.fits_in_memory else partitions
-
-        warn_if_scaled(row_costs.table, as_table(X))
         listed = listed_order(self.cost_matrix)
         if self.actions is not None:
             listed.pop("actions", None)
+        request = self._request(X, y, costs, sample_weight, groups)
+        warn_if_scaled(request.row_costs.table, request.table)
         warn_of_order(listed, None, self.priors)
-
-        named = self._named_backend(row_costs)
-        raw = named is not None and named.reads_source(X)
-        if raw and partitions:
-            raise InputError("a backend that reads X itself needs it in memory; collect the frame")
-        spread = not partitions and groups is None and isinstance(self.cv, Integral | None)
-        schema_settings = {
-            name: getattr(self, name) for name in ("columns", "encoder", "encoder_params")
-        }
-        training = TrainingSet.of(
-            X, row_costs, raw=raw, seed=seed, spread=spread, **schema_settings
-        )
-        training = training.constrained(self._monotone())
-        problem, row_costs = training.problem, training.row_costs  # frees the first copy
-        suitable = default_backends(problem.data, len(row_costs.classes), sharded=bool(partitions))
-        plan = fitting.Plan(
-            strategy=strategy,
-            backends=[named] if named else strategy.backends(suitable),
-            priors=self.priors,
-            capacity=self.capacity,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-            started=started,
-            time_limit=limit,
-            refit_on_all=partitions.refitter(training, origins) if partitions else None,
-        )
-        cv = self._folds(len(problem.y)) if self.cv is None else self.cv
-        model = fitting.fit(training, plan, *training.splits(cv, X, groups))
+        if self._needs_replay():
+            model = self._fit_by_replay(request)
+        else:
+            training = request.training_set()
+            request = replace(request, row_costs=training.row_costs)  # frees the first copy
+            model = request.fit(training).model
         if self.actions is not None:
             model.notes["action_order"] = np.asarray(self.actions, object).tolist()
         if listed:
             model.notes["listed_order"] = listed
+        if written := written_order(request.matrix):
+            model.notes["written_order"] = written
         self._state = model
         return self
 
@@ -174,7 +136,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         model = self._fitted_model
         scores = model.scores(model.inputs(X, type(self).__name__), n_jobs=self.n_jobs)
-        binary = scores.shape[1] == 2 and model.actions.tolist() == model.classes.tolist()
+        binary = scores.shape[1] == 2 and model.choices.tolist() == model.classes.tolist()
         return scores[:, 1] - scores[:, 0] if binary else scores
 
     def score(
@@ -188,8 +150,9 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         Those are a cost matrix or per-row costs. A model fitted on per-row costs needs them.
         """
-        rows, [made] = self._scored(X, y, self._decide_given(X, costs), costs, sample_weight)
-        return -float(rows.mean(rows.paid(made)))
+        decided, spent = self._decide_and_spend(X, costs)
+        rows, [made] = self._scored(X, y, decided, costs, sample_weight)
+        return -float(rows.mean(rows.paid(made) + spent))
 
     def explain(
         self,
@@ -216,17 +179,17 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def actions_(self) -> NDArray[Any]:
-        return self._fitted_model.actions
+        return self._fitted_model.choices
 
     @property
     def columns_(self) -> dict[Any, str]:
-        return self._fitted_model.schema.kinds
+        return self._fitted_model.column_kinds
 
     @property
     def surcharges_(self) -> dict[Any, float]:
         model = self._fitted_model
         every = [] if model.surcharges is None else model.surcharges.tolist()
-        charged = dict(zip(model.actions.tolist(), every, strict=False))
+        charged = dict(zip(model.choices.tolist(), every, strict=False))
         return {action: charged[action] for action in model.capacity or ()}
 
     @property
@@ -251,6 +214,64 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+    def _request(
+        self,
+        X: TableLike,
+        y: LabelsLike,
+        costs: CostsLike,
+        sample_weight: NumbersLike,
+        groups: LabelsLike,
+    ) -> FitRequest:
+        """Validate the settings and the arguments of `fit`."""
+        started, limit = time.time(), self._time_limit()
+        if self.tune not in (True, False):
+            raise InputError(f"tune must be True or False, not {self.tune!r}")
+        if self.sample not in ("auto", False):
+            raise InputError(f"sample must be 'auto' or False, not {self.sample!r}")
+        strategy, seed, sampled_from = self._strategy(), seed_from(self.random_state), None
+        if is_dask(X) and (costs is not None or groups is not None):
+            raise InputError(
+                "a Dask frame takes neither per-row costs nor groups; name cost columns in a"
+                " CostMatrix, or collect the frame"
+            )
+        matrix = forms.as_matrix(self.cost_matrix, costs, self.actions)
+        if is_dask(X):
+            partitions = Partitions.of(X, y, sample_weight, matrix, seed)
+            X, row_costs, origins = partitions.sample()
+            sampled_from = None if partitions.fits_in_memory else (partitions, origins)
+        else:
+            row_costs = row_costs_of(X, y, matrix, costs, self.actions, sample_weight)
+        plan = Plan(strategy, self.priors, self.capacity, self.n_jobs, self.verbose, started, limit)
+        return FitRequest(
+            X=X,
+            row_costs=row_costs,
+            matrix=matrix,
+            groups=groups,
+            seed=seed,
+            plan=plan,
+            backend=self._named_backend(row_costs),
+            cv=self.cv,
+            default_folds=self._folds,
+            schema_settings={
+                name: getattr(self, name) for name in ("columns", "encoder", "encoder_params")
+            },
+            monotone=self._monotone(),
+            sampled_from=sampled_from,
+        )
+
+    def _needs_replay(self) -> bool:
+        """Whether the fit must replay decisions on labeled rows, as guarantees and cascades do."""
+        return False
+
+    def _fit_by_replay(self, request: FitRequest) -> FittedModel:
+        raise NotImplementedError
+
+    def _decide_and_spend(
+        self, X: TableLike, costs: CostsLike
+    ) -> tuple[NDArray[Any], Floats | float]:
+        """`_decide_given`, and what each row spends on information first, as a cascade's may."""
+        return self._decide_given(X, costs), 0.0
 
     def _decide_given(self, X: TableLike, costs: CostsLike) -> NDArray[Any]:
         """The decisions that `score` charges at `costs`. A model that can take costs uses them."""
@@ -314,17 +335,26 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         priors: PriorsLike = None,
         capacity: CapacityLike = None,
     ) -> NDArray[Any]:
-        model, costs = self._fitted_model.under(costs, priors)
+        model, costs = self._under(X, costs, priors, capacity)
         if is_dask(X):
-            if costs is not None or capacity:
-                raise InputError(
-                    "per-row costs and a batch's capacity need all the rows at once; collect the"
-                    " Dask frame, or give build the capacity as a share"
-                )
             return predict_lazily(model, X, priors)  # type: ignore[no-any-return]
         inputs = model.inputs(X, type(self).__name__)
-        made = model.run(inputs, costs=costs, priors=priors, capacity=capacity, n_jobs=self.n_jobs)
-        return model.actions[made.actions]
+        return model.choices[model.choose(inputs, costs, priors, capacity, self.n_jobs)]
+
+    def _under(
+        self, X: TableLike, costs: CostsLike, priors: PriorsLike, capacity: CapacityLike
+    ) -> tuple[FittedModel, CostsLike]:
+        """Check the arguments of `predict`. Return the model for them, and any per-row costs."""
+        fitted = self._fitted_model
+        model, costs = fitted.under(costs, priors)
+        if (costs is not None or capacity) and is_dask(X):
+            raise InputError(
+                "per-row costs and a batch's capacity need all the rows at once; collect the"
+                " Dask frame, or give build the capacity as a share"
+            )
+        if fitted.guarantees:
+            fitted.check_guarantees(model, costs, priors, capacity)
+        return model, costs
 
     def _scored(
         self,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
-from csframe.classifiers.expected import ByExpectedCost
+from csframe.classifiers.expected import WithGuarantees
 from csframe.costs.rows import RowCosts
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.methods.backends.guard import GuardedBackend
@@ -16,7 +16,7 @@ from csframe.utils.aliases import CostsLike
 from csframe.utils.errors import whole_number
 
 
-class Bayes(ByExpectedCost):
+class Bayes(WithGuarantees):
     """The Bayes decision rule: take the action of least expected cost under class probabilities.
 
     `estimator` names any registered probability estimator, and `estimator_params` holds its
@@ -25,6 +25,11 @@ class Bayes(ByExpectedCost):
 
     `monotone` sets monotonic constraints, for two classes. With `{"debt": "default"}`, the
     probability of `default` never falls as the column `debt` rises and the others stay as they are.
+
+    `max_rate={"fraud": {"approve": 0.05}}` guarantees that at most 5% of the rows that are truly
+    `fraud` get `approve`. `max_error=0.02` guarantees that at most 2% of the rows whose action is a
+    class get the wrong one. On rows like the training rows, all such rates hold together with
+    probability `confidence`. They are certified on held-out rows that the model never sees.
     """
 
     _name = "bayes"
@@ -50,6 +55,9 @@ class Bayes(ByExpectedCost):
         random_state: SeedLike = None,
         verbose: bool = False,
         monotone: Mapping[Any, Any] | None = None,
+        max_rate: Mapping[Any, Mapping[Any, float]] | None = None,
+        max_error: float | None = None,
+        confidence: float = 0.95,
     ) -> None:
         self._keep(locals())
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
 from csframe.classifiers.auto import Auto
 from csframe.classifiers.bayes import Bayes
+from csframe.classifiers.cascade import Cascade
 from csframe.classifiers.plugin import PluginClassifier
 from csframe.classifiers.reductions import CSOVA, CSOVO, OVO, WAP, FilterTree, Mixture, Regression
 from csframe.registry import registry
@@ -49,6 +50,9 @@ class _Constraints(TypedDict, total=False):
     """The arguments that only the methods which decide by probabilities take."""
 
     monotone: Mapping[Any, Any] | None
+    max_rate: Mapping[Any, Mapping[Any, float]] | None
+    max_error: float | None
+    confidence: float
 
 
 class BayesSettings(Settings, _Estimated, _Constraints, total=False):
@@ -59,6 +63,12 @@ class AutoSettings(Settings, _Constraints, total=False):
     """The arguments of `Auto`."""
 
     time_limit: float | None
+
+
+class CascadeSettings(AutoSettings, total=False):
+    """The arguments of `Cascade`."""
+
+    sources: Mapping[str, Mapping[str, Any]]
 
 
 class LearnerSettings(_Shared, _Estimated, total=False):
@@ -91,6 +101,8 @@ def build(method: Literal["bayes"], **settings: Unpack[BayesSettings]) -> Bayes:
 @overload
 def build(method: Literal["auto"] = ..., **settings: Unpack[AutoSettings]) -> Auto: ...
 @overload
+def build(method: Literal["cascade"], **settings: Unpack[CascadeSettings]) -> Cascade: ...
+@overload
 def build(method: Literal["active-csl"], **settings: Unpack[LearnerSettings]) -> Any: ...
 @overload
 def build(method: str, **settings: Any) -> Any: ...
@@ -98,8 +110,8 @@ def build(method: str = "auto", **settings: Any) -> Any:
     """Make a classifier or an active learner from the names of its parts.
 
     `method` is `csovo`, `csova`, `wap`, `filter-tree`, `mixture`, `regression`, `bayes`, `ovo`,
-    `auto`, `active-csl` or a plugin's. `settings` are that method's arguments, such as `backend`
-    and `cost_matrix`.
+    `auto`, `cascade`, `active-csl` or a plugin's. `settings` are that method's arguments, such as
+    `backend` and `cost_matrix`.
     """
     installed = registry.installed()
     for kind in ("backend", "estimator", "rule"):
@@ -123,7 +135,7 @@ def build(method: str = "auto", **settings: Any) -> Any:
 
 def _refuse_constraints(method: str, factory: Callable[..., object], given: Iterable[str]) -> None:
     """Name the methods that take a constraint, if this one does not."""
-    for name in _Constraints.__annotations__.keys() & given:
+    for name in sorted(_Constraints.__annotations__.keys() & given, reverse=True):
         takes = registry.parameters(factory)
         if name not in takes and not any(p.kind is p.VAR_KEYWORD for p in takes.values()):
             raise InputError(

@@ -1,5 +1,6 @@
 """The methods of a classifier that has expected costs, and perhaps probabilities too."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from numpy.typing import NDArray
@@ -7,9 +8,13 @@ from sklearn.utils.metaestimators import available_if
 
 from csframe.classifiers.arguments import CapacityLike, PriorsLike
 from csframe.classifiers.base import CostClassifier
+from csframe.classifiers.constrained import fit_constrained, rehearse
+from csframe.classifiers.request import FitRequest
 from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.decisions import priors as shares
+from csframe.decisions.guarantees import Guarantee, read_guarantees
+from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
 from csframe.protocols.output_kind import OutputKind
 from csframe.utils.aliases import CostsLike, TableLike
@@ -59,7 +64,11 @@ class ByExpectedCost(CostClassifier):
         """(n, A): what each action is expected to cost, without any surcharge."""
         model, costs = self._fitted_model.under(costs, priors)
         inputs = model.inputs(X, type(self).__name__)
-        return -model.uncapped().scores(inputs, costs=costs, priors=priors, n_jobs=self.n_jobs)
+        return (
+            -model.uncapped()
+            .unguaranteed()
+            .scores(inputs, costs=costs, priors=priors, n_jobs=self.n_jobs)
+        )
 
     def estimate_priors(self, X: TableLike) -> dict[Any, float]:
         """The classes' shares among unlabeled rows, by EM on the model's probabilities.
@@ -75,14 +84,48 @@ class ByExpectedCost(CostClassifier):
         return dict(zip(model.classes.tolist(), found.tolist(), strict=True))
 
     def _decide_given(self, X: TableLike, costs: CostsLike) -> NDArray[Any]:
+        costs, capacity = self._scoring_terms(X, costs)
+        return self.predict(X) if costs is None else self.predict(X, costs, capacity=capacity)
+
+    def _scoring_terms(self, X: TableLike, costs: CostsLike) -> tuple[CostsLike, CapacityLike]:
+        """The costs and capacity to decide under when scoring: those given, if the model can."""
         model = self._fitted_model
         matrix = forms.is_matrix(costs, len(model.classes), len(as_table(X)))
         usable = matrix or (costs is not None and forms.is_per_row(costs) and model.typical is None)
         fixed = not model.has_probabilities or (model.capacity and model.costs is not None)
         if not usable or fixed:
-            return self.predict(X)
-        return self.predict(X, costs, capacity=model.capacity)
+            return None, None
+        return costs, model.capacity
 
     def _output_kind(self) -> OutputKind:
         """What the model gives. Before `fit` that is unknown, so only scores are promised."""
         return self._fitted_model.output_kind if self.__sklearn_is_fitted__() else OutputKind.SCORES
+
+
+class WithGuarantees(ByExpectedCost):
+    """A classifier that takes the arguments `max_rate`, `max_error` and `confidence`."""
+
+    max_rate: Mapping[Any, Mapping[Any, float]] | None = None
+    max_error: float | None = None
+    confidence: float = 0.95
+
+    @property
+    def guarantees_(self) -> list[dict[str, Any]]:
+        """A dict for each guaranteed rate, those of `max_rate` first.
+
+        It has the `kind`, the `actual` class and the `action`; the `limit` and the `confidence`;
+        the rate `observed` on that many held-out `rows`, and its certified upper `bound`; and the
+        `extra_cost` that keeping it added to a decision on those rows.
+        """
+        return [guarantee.summary() for guarantee in self._fitted_model.guarantees]
+
+    def _needs_replay(self) -> bool:
+        return self.max_rate not in (None, {}) or self.max_error is not None
+
+    def _fit_by_replay(self, request: FitRequest) -> FittedModel:
+        return fit_constrained(request, self._guarantees(request), rehearse)
+
+    def _guarantees(self, request: FitRequest) -> list[Guarantee]:
+        rows = request.row_costs
+        limits = self.max_rate, self.max_error, self.confidence
+        return read_guarantees(*limits, rows.classes, rows.actions)

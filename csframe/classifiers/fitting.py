@@ -42,7 +42,6 @@ class Plan:
     """
 
     strategy: Strategy
-    backends: list[GuardedBackend]
     priors: PriorsLike
     capacity: CapacityLike
     n_jobs: int | None
@@ -50,12 +49,20 @@ class Plan:
     started: float
     time_limit: float
     refit_on_all: Callable[[Floats | None], Refit] | None = None
+    warns_if_useless: bool = True
 
 
 def fit(
-    training: TrainingSet, plan: Plan, splits: list[folds.Fold], groups: Ints | None
-) -> FittedModel:
-    """Select a model by cross-validation on `splits`, and refit it on all the rows."""
+    training: TrainingSet,
+    plan: Plan,
+    backends: list[GuardedBackend],
+    splits: list[folds.Fold],
+    groups: Ints | None,
+) -> tuple[FittedModel, tuple[Ints, Floats]]:
+    """Select a model by cross-validation on `splits`, and refit it on all the rows.
+
+    It also returns the rows that were held out, with their out-of-fold probabilities if it has any.
+    """
     rows, summary, strategy = training.row_costs, training.summary(), plan.strategy
     priors = prior_ratio = capacity = None
     if plan.priors is not None:
@@ -64,7 +71,7 @@ def fit(
     if plan.capacity:
         capacity = Capacity.read(plan.capacity, rows.actions, counts=False)
     problem, outcomes = _with_matrices(training, plan, splits)
-    candidates = strategy.candidates(problem, plan.backends, has_capacity=bool(capacity))
+    candidates = strategy.candidates(problem, backends, has_capacity=bool(capacity))
 
     trial = problem if capacity else strategy.trial(problem)
     scorer = HeldOutScorer(trial, prior_ratio, capacity, groups)
@@ -103,9 +110,10 @@ def fit(
     model = replace(model, typical=_mean_cost_matrix(model, problem, strategy))
     if capacity is not None:
         model = replace(model, surcharges=_surcharges(model, training, capacity, winner.surcharges))
-    _warn_if_useless(search, model, stand_in=trial is not problem)
+    if plan.warns_if_useless:
+        _warn_if_useless(search, model, stand_in=trial is not problem)
     _warn_of_untried(search)
-    return model
+    return model, search.held_out_probabilities()
 
 
 def _mean_cost_matrix(model: FittedModel, problem: Problem, strategy: Strategy) -> Floats | None:
@@ -186,7 +194,7 @@ def _surcharges(
             f"many rows look alike to the model, so row by row {model.actions.tolist()[action]!r}"
             f" goes to {used(surcharges)[action]:.1%} of them, not {capacity.share[action]:.1%};"
             " predict(X, capacity=...) fills the capacity of a batch exactly",
-            stacklevel=4,
+            stacklevel=5,
         )
     return surcharges
 
@@ -209,7 +217,7 @@ def _warn_if_useless(search: ModelSearch, model: FittedModel, *, stand_in: bool)
     warnings.warn(
         f"on held-out rows the model is {verdict} than a constant decision{detail}. The columns"
         " may say too little, or the rows be too few, for these costs",
-        stacklevel=4,
+        stacklevel=5,
     )
 
 
@@ -223,5 +231,5 @@ def _warn_of_untried(search: ModelSearch) -> None:
         warnings.warn(
             f"the time limit left {len(untried)} of {len(search.results)} candidates untried:"
             f" {named}",
-            stacklevel=4,
+            stacklevel=5,
         )

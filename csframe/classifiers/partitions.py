@@ -199,7 +199,7 @@ def _predict(part: "DataFrame", work: tuple[FittedModel, PriorsLike]) -> "Series
     chosen = (
         model.run(model.inputs(part), priors=priors, n_jobs=1).actions if len(part) else slice(0)
     )
-    return pd.Series(model.actions[chosen], part.index, model.actions.dtype, "prediction")
+    return pd.Series(model.choices[chosen], part.index, model.choices.dtype, "prediction")
 
 
 def _sample_share(n_rows: int) -> float:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -65,16 +66,19 @@ class TrainingSet:
         raw: bool,
         seed: int,
         spread: bool,
+        withhold: Sequence[Hashable] = (),
         **schema_settings: Any,
     ) -> "TrainingSet":
         """Learn the schema of X and encode it. `schema_settings` are for `Schema.fit`.
 
         With `raw`, the backend reads X itself. With `spread`, the rows of a frequency table are
-        repeated, so that every fold gets some of each.
+        repeated, so that every fold gets some of each. The model sees neither the costs' outcome
+        columns nor those in `withhold`.
         """
         table, costs = as_table(X) if raw else Table(X), row_costs.table
         same_length(X=table.n_rows, y=len(row_costs.y))
-        withheld = costs.outcomes if costs else []
+        unknown = costs.outcomes if costs else []
+        withheld = [*unknown, *withhold]
         given_y, origins = row_costs.y, weighted_rows(row_costs.y, row_costs.weights)
         some = len(origins) < len(given_y)
         if some:
@@ -99,7 +103,7 @@ class TrainingSet:
         amounts = costs.amounts(table, gaps=True) if costs else np.empty((len(table), 0))
         native = None if source is None else source.rows(X)
         inputs = Inputs(features, amounts, native[origins] if native and some else native)
-        outcomes = {name: read.numbers(table, name) for name in withheld}
+        outcomes = {name: read.numbers(table, name) for name in unknown}
 
         data, weights = schema.data(features), row_costs.weights
         repeats = (
@@ -141,14 +145,15 @@ class TrainingSet:
         signs = monotone_signs(monotone, self.schema, self.row_costs.classes)
         return replace(self, problem=replace(self.problem, monotone=signs))
 
+    def drawn(self) -> Ints:
+        """The random rows that the fitted model keeps, as the background of `explain`."""
+        weights, rng = self.row_costs.weights, np.random.default_rng(self.problem.seed)
+        return rng.choice(len(weights), _BACKGROUND_ROWS, p=weights / weights.sum())
+
     def summary(self) -> Training:
         """What the fitted model keeps of these rows."""
         row_costs, features = self.row_costs, self.inputs.features
-        rng = np.random.default_rng(self.problem.seed)
-        drawn = rng.choice(
-            len(row_costs.y), _BACKGROUND_ROWS, p=row_costs.weights / row_costs.weights.sum()
-        )
-        sample = self.inputs[drawn]
+        sample = self.inputs[self.drawn()]
         lowest = np.sort(fingerprints(features))[:_MAX_FINGERPRINTS].copy()
         shares = shares_of(row_costs.y, row_costs.weights, len(row_costs.classes))
         n_rows = 1 + int(np.count_nonzero(np.diff(self.origins)))

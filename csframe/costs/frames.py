@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import polars as pl
 
 from csframe.costs import expressions
@@ -112,7 +113,9 @@ def _cells(table: Table, keys: list[Any]) -> list[tuple[Any, ...]]:
     numbers = _padded({"": decimals} | {name: [n for _, n in own] for name, own in found.items()})
     for name, own in found.items():
         if own:
-            origin = table.origin and table.origin.at([table.origin.lines[row] for row, _ in own])
+            origin = table.origin and table.origin.at(
+                np.asarray(table.origin.lines)[[row for row, _ in own]]
+            )
             values = read.numbers(Table(numbers, origin), name).tolist()
             value_of = {number: value for (_, number), value in zip(own, values, strict=False)}
             for row in {row for row, _ in own}:

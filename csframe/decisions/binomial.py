@@ -27,4 +27,4 @@ def trials_needed(limit: float, confidence: float, events: int = 0) -> int:
     """
     from scipy.special import bdtrin
 
-    return math.ceil(bdtrin(events, 1 - confidence, limit) - 1e-7)
+    return math.ceil(float(bdtrin(events, 1 - confidence, limit)) - 1e-7)

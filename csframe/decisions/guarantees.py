@@ -1,7 +1,8 @@
 """Guaranteed rates: the arguments `max_rate` and `max_error`, and what a fit certifies of them.
 
-A limit on a rate is enforced by a surcharge on some cells of the cost matrix. That is its Lagrange
-multiplier, so the Bayes rule under the surcharges gives the cheapest decisions that keep it.
+A limit on a rate is kept by a surcharge on the cells of the cost matrix that count towards it. That
+is a Lagrange multiplier: no decisions with as few of those mistakes have a lower expected cost than
+the Bayes rule's under the surcharge.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -48,7 +49,7 @@ class Guarantee:
         return f"at most {limit} of the rows of the class {self.actual!r} get {self.action!r}"
 
     def masks(self, classes: NDArray[Any], actions: NDArray[Any]) -> tuple[Bools, Bools]:
-        """The (class, action) cells that the rate is a share of, and those that count against it."""
+        """The (class, action) cells that the rate is a share of, and those that count to it."""
         names, offered = classes.tolist(), actions.tolist()
         if self.limits_errors:
             counted = [[action in names for action in offered] for _ in names]
@@ -59,13 +60,8 @@ class Guarantee:
         return np.array(counted), np.array(counted) & np.array(against)
 
     def cells(self, classes: NDArray[Any], actions: NDArray[Any]) -> Floats:
-        """What a surcharge of 1 adds to the (K, A) costs.
-
-        The error rate is a ratio whose denominator the decisions set, so there each row that is
-        given a class also earns `limit`.
-        """
-        counted, against = self.masks(classes, actions)
-        return against - (self.limit if self.limits_errors else 0.0) * counted
+        """What a surcharge of 1 adds to the (K, A) costs."""
+        return self.masks(classes, actions)[1].astype(float)
 
     def summary(self) -> dict[str, Any]:
         """The entry of `guarantees_`."""

@@ -71,6 +71,12 @@ class Batch:
     def __len__(self) -> int:
         return len(self.first)
 
+    def take(self, rows: Ints) -> "Batch":
+        scores = [None if own is None else own[rows] for own in self.scores]
+        relevance = None if self.relevance is None else self.relevance[rows]
+        parts = self.first[rows], scores, self.recorded[rows], self.matrices_of(rows)
+        return Batch(*parts, self.prior_ratio, relevance)
+
     def stacked_scores(self, readers: list[int], rows: Ints | slice) -> Floats:
         """The scores that a `Stage` with these `readers` combines, as (rows, m, K)."""
         own = [scores[rows] for at in readers if (scores := self.scores[at]) is not None]
@@ -90,7 +96,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Limits:
-    """A batch's capacity: that of the `actions`, and for each source that of (not asking, asking)."""
+    """A batch's capacity: that of the `actions`, and each source's of (not asking, asking)."""
 
     actions: Capacity
     sources: dict[int, Capacity]
@@ -198,7 +204,7 @@ class Policy:
     def _groups(
         self, batch: Batch, asked: Bools, rows: Ints | None
     ) -> Iterator[tuple[Ints | slice, int, int]]:
-        """Blocks of rows that are at one stage, with that stage and the first source still ahead."""
+        """Blocks of rows at one stage, with that stage and the first source still ahead."""
         recorded = batch.recorded
         if rows is not None:
             asked, recorded = asked[rows], recorded[rows]

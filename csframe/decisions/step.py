@@ -108,6 +108,7 @@ def by_model(
     if not hasattr(model, "decide"):
         return decisions
     # Multiplying a class's prior is the same as multiplying its row of costs.
+    matrices = matrices if cells is None else matrices + cells
     charged = matrices if surcharges is None else _charged(matrices, surcharges)
     own = np.asarray(
         model.decide(X, charged if prior_ratio is None else charged * prior_ratio[:, None])

@@ -1,9 +1,10 @@
 """The fitted model: all that a fit leaves behind, and the path from new rows to decisions."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +18,20 @@ from csframe.data.columns.schema import Schema
 from csframe.data.table import Table
 from csframe.decisions import priors as shares
 from csframe.decisions.capacity import Capacity, allocate
-from csframe.decisions.step import Decisions, by_model, joined
+from csframe.decisions.guarantees import Guarantee, cell_surcharges
+from csframe.decisions.policy import Batch
+from csframe.decisions.step import Decisions, Surcharges, by_model, by_probabilities, joined
 from csframe.models.inputs import Inputs, Source, as_table
 from csframe.models.outcomes import Outcome, estimates
+from csframe.models.sources import PricedSource
 from csframe.protocols.output_kind import OutputKind
 from csframe.protocols.tasks import State
 from csframe.utils.aliases import CostsLike, TableLike
 from csframe.utils.blocks import in_blocks, over_blocks
 from csframe.utils.errors import InputError
+
+CapacityLike: TypeAlias = Mapping[Any, float] | None
+Asking: TypeAlias = Literal["policy", "never", "always"]
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,8 @@ class FittedModel:
     - `outcomes`: regressions of the cost columns that are not known when deciding.
     - `source`: the form of X, if the backend reads the user's own.
     - `notes`: the leaderboard, and the order in which the user listed classes and actions.
+    - `guarantees`: the certified rates, each with its surcharge.
+    - `sources`: what a cascade can buy, the cheapest first. Other models have none.
     """
 
     classes: NDArray[Any]
@@ -77,6 +86,22 @@ class FittedModel:
     source: Source | None = None
     reserve: tuple[str, Any] | None = None
     notes: dict[str, Any] = field(default_factory=dict)
+    guarantees: Sequence[Guarantee] = ()
+    sources: Sequence[PricedSource] = ()
+
+    @cached_property
+    def choices(self) -> NDArray[Any]:
+        """What `predict` can give: the actions, then a cascade's "ask NAME" for each source."""
+        return self.actions
+
+    @property
+    def column_kinds(self) -> dict[Any, str]:
+        return self.schema.kinds
+
+    @cached_property
+    def cell_surcharges(self) -> Floats | None:
+        """What the guarantees add to the (K, A) costs when a row is decided."""
+        return cell_surcharges(self.guarantees, self.classes, self.actions)
 
     @cached_property
     def output_kind(self) -> OutputKind:
@@ -114,16 +139,16 @@ class FittedModel:
         if not self.capacity:
             return self.surcharges
         limits = self.limits()
-        closed = [limits.get(action) == 0 for action in self.actions.tolist()]
+        closed = [limits.get(action) == 0 for action in self.choices.tolist()]
         if not any(closed):
             return self.surcharges
         return np.where(closed, np.inf, 0.0 if self.surcharges is None else self.surcharges)
 
-    def limits(self, capacity: Mapping[Any, float] | None = None) -> dict[Any, float]:
+    def limits(self, capacity: CapacityLike = None) -> dict[Any, float]:
         """A batch's `capacity`, and the model's own share for each action that it leaves out."""
         if capacity is not None:
-            Capacity.read(capacity, self.actions)
-        actions = self.actions.tolist()
+            Capacity.read(capacity, self.choices)
+        actions = self.choices.tolist()
         own = {name: share for name, share in (self.capacity or {}).items() if name in actions}
         return own | dict(capacity or {})
 
@@ -140,7 +165,7 @@ class FittedModel:
             (self.typical, (1, *shape)),
             (self.priors, shape[:1]),
             (None if self.training is None else self.training.shares, shape[:1]),
-            (self.surcharges, shape[1:]),
+            (self.surcharges, self.choices.shape),
         ]
         for kind, model in self._predictors:
             if kind.needs_calibration:
@@ -194,9 +219,7 @@ class FittedModel:
         if listed := self.notes.get("listed_order"):
             warn_of_order(listed, costs, priors)
 
-    def deciding(
-        self, costs: CostsLike, priors: object, capacity: Mapping[Any, float] | None
-    ) -> "FittedModel":
+    def deciding(self, costs: CostsLike, priors: object, capacity: CapacityLike) -> "FittedModel":
         """The model that `run` decides with under these arguments: this one, or its fallback.
 
         A batch with its own `capacity` is allocated exactly, so the model loses its surcharges.
@@ -224,6 +247,34 @@ class FittedModel:
         """The same without its capacity."""
         return replace(self, capacity=None, surcharges=None)
 
+    def unguaranteed(self) -> "FittedModel":
+        """The same without its guarantees."""
+        return replace(self, guarantees=()) if self.guarantees else self
+
+    def check_guarantees(
+        self, used: "FittedModel", costs: CostsLike, priors: object, capacity: CapacityLike
+    ) -> None:
+        """Warn if a call decides otherwise than was certified. `used` and `costs` are `under`'s."""
+        own_rows = self.costs is None and self.typical is None  # certified on per-row costs
+        if (costs is not None and not own_rows) or not _same_costs(used.costs, self.costs):
+            self.warn_of_void_guarantees("new costs")
+        elif priors is not None and not np.allclose(
+            self.prior_ratio_for(priors), 1 if self._prior_ratio is None else self._prior_ratio
+        ):
+            self.warn_of_void_guarantees("new priors")
+        elif capacity:
+            self.warn_of_void_guarantees("the capacity of a batch")
+
+    def warn_of_void_guarantees(self, cause: str) -> None:
+        if self.guarantees:
+            promises = " and that ".join(one.description for one in self.guarantees)
+            warnings.warn(
+                f"with {cause}, it is no longer guaranteed that {promises}. That was certified for"
+                " the costs, priors, capacity and sources of the fit; to keep it, fit again with"
+                " the new ones",
+                stacklevel=6,
+            )
+
     def inputs(self, X: TableLike, owner: str = "the model") -> Inputs:
         """Encode the rows of X, with any cost columns. `owner` is the model's name in errors."""
         inputs = self.features_of(X, owner)
@@ -235,7 +286,9 @@ class FittedModel:
         """The inputs without the cost columns, which probabilities do not need."""
         table = as_table(X) if self.reads_source else Table(X)
         source = None if self.source is None else self.source.rows(X)
-        features = self.schema.transform(table, owner) if source is None or self.outcomes else None
+        features = (
+            self.schema.transform(table, owner) if source is None or self._reads_features else None
+        )
         return Inputs(features, np.empty((table.n_rows, 0)), source)
 
     def run(
@@ -244,7 +297,7 @@ class FittedModel:
         *,
         costs: CostsLike = None,
         priors: object = None,
-        capacity: Mapping[Any, float] | None = None,
+        capacity: CapacityLike = None,
         weights: Floats | None = None,
         n_jobs: int | None = None,
     ) -> Decisions:
@@ -267,11 +320,66 @@ class FittedModel:
         decisions = joined(over_blocks(block, len(inputs), model._width, n_jobs))
         if not limits or model.capacity:
             return decisions
-        assert decisions.expected_cost is not None
         preferred = None if hasattr(model.decider, "decide") else decisions.actions
         room = Capacity.read(limits, self.actions)
-        actions, prices = allocate(decisions.expected_cost, room, weights, preferred)
+        actions, prices = allocate(
+            decisions.charged(self.cell_surcharges), room, weights, preferred
+        )
         return replace(decisions, actions=actions, shadow_prices=prices)
+
+    def choose(
+        self,
+        inputs: Inputs,
+        costs: CostsLike,
+        priors: object,
+        capacity: CapacityLike,
+        n_jobs: int | None,
+    ) -> Ints:
+        """Just the `actions` of `run`."""
+        return self.run(
+            inputs, costs=costs, priors=priors, capacity=capacity, n_jobs=n_jobs
+        ).actions
+
+    def follow(
+        self,
+        inputs: Inputs,
+        *,
+        ask: Asking = "policy",
+        costs: CostsLike = None,
+        priors: object = None,
+        capacity: CapacityLike = None,
+        weights: Floats | None = None,
+        n_jobs: int | None = None,
+    ) -> Decisions:
+        """The rows' final actions, which is what to score. For all but a cascade it is `run`.
+
+        A cascade starts with the recorded answers hidden, and pays for each that it reveals: those
+        that its policy wants, or none, or all.
+        """
+        return self.run(
+            inputs, costs=costs, priors=priors, capacity=capacity, weights=weights, n_jobs=n_jobs
+        )
+
+    def batch(
+        self,
+        inputs: Inputs,
+        costs: CostsLike = None,
+        priors: object = None,
+        n_jobs: int | None = None,
+    ) -> Batch:
+        """The rows' probabilities and cost matrices, from which `replay` decides them quickly."""
+        if costs is None:
+            matrices = self._matrices(inputs)
+        else:
+            matrices = forms.per_row(costs, self.classes, len(inputs), self.action_order)
+        ratio = self._prior_ratio if priors is None else self.prior_ratio_for(priors)
+        recorded = np.empty((len(inputs), 0), bool)
+        return Batch(self._uncorrected(inputs, n_jobs), [], recorded, matrices, ratio)
+
+    def replay(self, batch: Batch, surcharges: Surcharges) -> Decisions:
+        """What `follow` would give for the rows of a `batch`, under these surcharges."""
+        terms = batch.prior_ratio, surcharges.actions, surcharges.cells
+        return by_probabilities(batch.first, batch.matrices, *terms)
 
     def scores(
         self,
@@ -287,21 +395,17 @@ class FittedModel:
             return in_blocks(
                 lambda at: self.decider.predict(X[at]), len(inputs), self._width, n_jobs
             )
-        expected = self.run(inputs, costs=costs, priors=priors, n_jobs=n_jobs).expected_cost
-        assert expected is not None
+        decisions = self.run(inputs, costs=costs, priors=priors, n_jobs=n_jobs)
+        expected = decisions.charged(self.cell_surcharges)
         return -expected if self.charges is None else -expected - self.charges
 
     def probabilities(
         self, inputs: Inputs, *, priors: object = None, n_jobs: int | None = None
     ) -> Floats:
         """The class probabilities, (n, K), under `priors` or else those that it was built with."""
-        model, X = self._with_probabilities("give them"), inputs.X
-        raw = in_blocks(
-            lambda at: model.decider.predict_proba(X[at]), len(inputs), model._width, n_jobs
-        )
-        return shares.with_priors(
-            raw, model._prior_ratio if priors is None else model.prior_ratio_for(priors)
-        )
+        model = self._with_probabilities("give them")
+        ratio = model._prior_ratio if priors is None else model.prior_ratio_for(priors)
+        return shares.with_priors(model._uncorrected(inputs, n_jobs), ratio)
 
     def prior_ratio_for(self, priors: object) -> Floats:
         """The label shift correction: the factors that move the probabilities to `priors`."""
@@ -329,6 +433,21 @@ class FittedModel:
         return count * len(self.classes) if self.has_expected_cost else count**2 // 2
 
     @property
+    def _reads_features(self) -> bool:
+        """Whether a part other than the predictor reads the schema's features."""
+        return bool(self.outcomes)
+
+    def _uncorrected(self, inputs: Inputs, n_jobs: int | None) -> Floats:
+        """The predictor's own probabilities, before any label shift correction."""
+        X = inputs.X
+
+        def block(rows: slice) -> Floats:
+            own = X if rows.stop - rows.start == len(inputs) else X[rows]
+            return np.asarray(self.decider.predict_proba(own))
+
+        return in_blocks(block, len(inputs), self._width, n_jobs)
+
+    @property
     def _predictors(self) -> list[tuple[OutputKind, Any]]:
         """The predictor, then any fallback, each after its kind."""
         fallback = [(OutputKind(self.reserve[0]), self.reserve[1])] if self.reserve else []
@@ -354,7 +473,8 @@ class FittedModel:
     ) -> Decisions:
         if self.has_probabilities:
             matrices = self._matrices(inputs) if matrices is None else matrices
-            return by_model(self.decider, inputs.X, matrices, prior_ratio, self.charges)
+            terms = prior_ratio, self.charges, self.cell_surcharges
+            return by_model(self.decider, inputs.X, matrices, *terms)
         if self.has_expected_cost:
             expected = self.decider.predict(inputs.X)
             charged = expected if self.charges is None else expected + self.charges
@@ -373,6 +493,16 @@ class FittedModel:
                 " rows: call predict(X, costs=...)"
             )
         return self.typical
+
+
+def _same_costs(one: CostTable | None, other: CostTable | None) -> bool:
+    if one is None or other is None or one is other:
+        return one is other
+    named = one.actions.tolist() == other.actions.tolist() and one.known == other.known
+    if not named or one.terms.keys() != other.terms.keys():
+        return False
+    pairs = [(one.constant, other.constant), *((one.terms[k], other.terms[k]) for k in one.terms)]
+    return all(np.array_equal(*pair) for pair in pairs)
 
 
 def _lacking(output: str, purpose: str, methods: str) -> InputError:

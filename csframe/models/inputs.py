@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from csframe.core.jit import Floats, Ints
+from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.data.rows import Rows
 from csframe.data.table import Table
@@ -19,16 +19,32 @@ _TIME_TYPES: dict[str, type[date]] = {"datetime": datetime, "date": date}
 
 
 @dataclass(frozen=True)
+class Answers:
+    """The part of a cascade's rows that is bought.
+
+    `recorded`, (n, S), says which sources have answered. `features` has a matrix for each model
+    that reads answers, or None if no row has the answers for it.
+    """
+
+    recorded: Bools
+    features: list[Matrix | None]
+
+    def __getitem__(self, rows: Ints | slice) -> "Answers":
+        return Answers(self.recorded[rows], [None if X is None else X[rows] for X in self.features])
+
+
+@dataclass(frozen=True)
 class Inputs:
     """Encoded rows: the schema's `features`, and the `amounts` in the known cost columns.
 
     If the backend reads the user's own X, that is the `source`, and `features` is None unless an
-    outcome model needs it.
+    outcome model needs it. A cascade's rows also have `answers`.
     """
 
     features: Matrix
     amounts: Floats
     source: Rows | None = field(default=None, metadata={"saved": False})
+    answers: Answers | None = None
 
     def __len__(self) -> int:
         return len(self.amounts)
@@ -36,7 +52,7 @@ class Inputs:
     def __getitem__(self, rows: Ints | slice) -> "Inputs":
         features = None if self.features is None else self.features[rows]
         source = None if self.source is None else self.source[rows]
-        return Inputs(features, self.amounts[rows], source)
+        return Inputs(features, self.amounts[rows], source, self.answers and self.answers[rows])
 
     @property
     def X(self) -> Matrix:

@@ -15,6 +15,7 @@ def register_methods(register: Register) -> None:
     register("regression", Deferred("csframe.methods.regression:Regression"))
     register("bayes", Deferred("csframe.methods.bayes:Bayes"))
     register("auto", Deferred("csframe.classifiers.auto:Auto"))
+    register("cascade", Deferred("csframe.classifiers.cascade:Cascade"))
     register("active-csl", Deferred("csframe.active.learner:ActiveLearner"))
 
 

@@ -157,8 +157,8 @@ def test_equal_rows_at_the_margin_break_no_share():
 
 def test_auto_keeps_to_a_capacity_though_a_vote_won(monkeypatch):
     monkeypatch.setattr(
-        "csframe.classifiers.search.race.winner",
-        lambda standings, _: max(standings, key=lambda standing: standing.gives == "scores"),
+        "csframe.classifiers.search.racing.select",
+        lambda ranking, _: max(ranking, key=lambda one: not one.output_kind.has_expected_cost),
     )
     X, y, _ = applicants(300)
     model = quick("auto", "logistic", cost_matrix=CELLS).fit(X, y)

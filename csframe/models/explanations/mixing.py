@@ -14,8 +14,9 @@ import polars as pl
 from csframe.core.jit import Bools, Ints
 from csframe.data.rows import Rows
 from csframe.data.table import is_sparse
+from csframe.models.cascade import CascadeModel
 from csframe.models.fitted import FittedModel
-from csframe.models.inputs import Inputs, is_texts
+from csframe.models.inputs import Answers, Inputs, is_texts
 from csframe.utils.aliases import TableLike
 
 Choice = Callable[[Ints, Ints], Bools]
@@ -27,7 +28,8 @@ class Mixer:
     """Makes hybrids of the rows of `inputs`.
 
     `names` are the user's columns. `sources` has an array for each part of the inputs (features,
-    amounts and the user's own X), which gives each of that part's columns its position in `names`.
+    amounts, the user's own X and a cascade's answers), which gives each of that part's columns its
+    position in `names`. A hybrid has been to the same sources as its first row.
     """
 
     inputs: Inputs
@@ -42,16 +44,19 @@ class Mixer:
         place = {name: at for at, name in enumerate(names)}
         read = (model.source.columns or names) if model.source else []
         own = (np.array([place[name] for name in part], np.int64) for part in (known, read))
-        return cls(inputs, names, [schema.sources(), *own])
+        readers = model.readers if isinstance(model, CascadeModel) else []
+        return cls(inputs, names, [schema.sources(), *own, *(r.schema.sources() for r in readers)])
 
     def mixed(self, first: Ints, second: Ints, choice: Choice) -> Inputs:
         """A row for each pair of positions in `first` and `second`."""
-        features, amounts, source = (
+        features, amounts, source, *bought = (
             None if part is None else _mixed(part, sources, first, second, choice)
             for part, sources in zip(_parts(self.inputs), self.sources, strict=True)
         )
         assert amounts is not None
-        return Inputs(features, amounts, None if source is None else Rows(source, len(first)))
+        answers = self.inputs.answers and Answers(self.inputs.answers.recorded[first], bought)
+        rows = None if source is None else Rows(source, len(first))
+        return Inputs(features, amounts, rows, answers)
 
     def differences(self, first: Ints, second: Ints) -> Bools:
         """For each such pair, the columns in which its two rows may differ."""
@@ -67,16 +72,22 @@ class Mixer:
 
 def stacked(top: Inputs, bottom: Inputs) -> Inputs:
     """The rows of `top` and then those of `bottom`, in the form of `top`."""
-    features, amounts, source = (
+    features, amounts, source, *bought = (
         None if own is None else _stacked(own, other)
         for own, other in zip(_parts(top), _parts(bottom), strict=True)
     )
     assert amounts is not None
-    return Inputs(features, amounts, None if source is None else Rows(source, len(amounts)))
+    answers = None
+    if top.answers and bottom.answers:
+        answers = Answers(np.vstack([top.answers.recorded, bottom.answers.recorded]), bought)
+    return Inputs(
+        features, amounts, None if source is None else Rows(source, len(amounts)), answers
+    )
 
 
-def _parts(inputs: Inputs) -> tuple[Any, Any, Any]:
-    return inputs.features, inputs.amounts, inputs.source and inputs.source.native
+def _parts(inputs: Inputs) -> list[Any]:
+    bought = inputs.answers.features if inputs.answers else []
+    return [inputs.features, inputs.amounts, inputs.source and inputs.source.native, *bought]
 
 
 def _is_matrix(part: TableLike) -> bool:

@@ -73,7 +73,7 @@ def explain(
         found = Workers(batch, n_jobs).map(_reasons, rows.tolist())
     column = pl.Int64 if all(type(name) is int for name in mixer.names) else pl.String
     reason = pl.Struct({"column": column, "effect": pl.Float64})
-    actions = pl.Series(model.actions.tolist())
+    actions = choice_names(model)
     return pl.DataFrame(
         {
             "decision": actions.gather(made),
@@ -83,6 +83,12 @@ def explain(
             "reasons": pl.Series([one for one, _ in found], dtype=pl.List(reason), strict=False),
         }
     )
+
+
+def choice_names(model: FittedModel) -> pl.Series:
+    """The model's choices. Beside "ask NAME" in one column, a numbered action is text too."""
+    names = model.choices.tolist()
+    return pl.Series(list(map(str, names)) if model.sources else names)
 
 
 def _background(model: FittedModel, inputs: Inputs) -> Inputs:
@@ -106,7 +112,7 @@ def _background(model: FittedModel, inputs: Inputs) -> Inputs:
         if is_sparse(inputs.features) and not is_sparse(blank):
             blank = np.zeros_like(blank)
         sample = Inputs(blank, np.empty((1, 0)))[np.zeros(_BACKGROUND_ROWS, np.int64)]
-    return Inputs(sample.features, _amounts(model, sample, inputs.amounts.shape[1]), sample.source)
+    return replace(sample, amounts=_amounts(model, sample, inputs.amounts.shape[1]))
 
 
 def _amounts(model: FittedModel, sample: Inputs, width: int) -> Floats:

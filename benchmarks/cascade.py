@@ -1,0 +1,1 @@
+"""Cascades: python benchmarks/cascade.py {llm,several,credit,latency} [FOLDER] [--seeds N]"""

@@ -1,5 +1,0 @@
-"""Moved to `csframe.utils.weights`."""
-
-from csframe.utils.weights import are_equal
-
-__all__ = ["are_equal"]

@@ -1,6 +1,8 @@
 """A cascade over a cheap and an expensive LLM, whose made-up answers have a known accuracy."""
 
+import json
 import pickle
+from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
@@ -312,6 +314,15 @@ def test_it_is_saved_pickled_and_cloned(model, tmp_path):
     ):
         assert copy.score(NEW, TRUTH) == model.score(NEW, TRUTH)
         assert copy.columns_["small"] == "category"
+
+
+def test_a_cascade_of_format_3_opens():
+    folder = Path(__file__).parents[1] / "fixtures" / "v3-cascade"
+    model = csframe.load(folder / "cascade.model")
+    expected = json.loads((folder / "expected.json").read_text())
+    assert model.predict(expected["rows"]).tolist() == expected["moves"]
+    assert_allclose(model.predict_proba(expected["rows"])[:, 1], expected["spam"])
+    assert model.guarantees_ == expected["guarantees"]
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ IN_MONEY = ["auto", "bayes", "regression"]
 
 
 def applicants(n_rows, seed=0):
-    """Rows whose true chance of being bad is known."""
+    """Rows whose true probability of being bad is known."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, 3))
     chance = expit(3 * X[:, 0] - 1)
@@ -97,7 +97,7 @@ def test_every_method_takes_actions(method, tmp_path):
 
 
 def test_numbered_classes_may_have_a_review():
-    X, y = blobs(spread=2)
+    X, y = blobs(300, spread=1.5)
     cells = {k: {**dict(enumerate(M[k])), "review": 0.6} for k in range(3)}
     model = quick("bayes", "logistic", cost_matrix=cells).fit(X, y)
     assert model.actions_.tolist() == [0, 1, 2, "review"]
@@ -240,31 +240,33 @@ def test_bad_priors(priors, message):
 
 
 def test_decide_reads_probabilities_by_name_or_order():
-    chances = np.array([[0.01, 0.99], [0.3, 0.7], [0.2, 0.8], [0.95, 0.05]])
+    probabilities = np.array([[0.01, 0.99], [0.3, 0.7], [0.2, 0.8], [0.95, 0.05]])
     right = ["approve", "review", "review", "refuse"]
     for given, options in (
-        (chances, {}),
-        (chances[:, 1], {}),
-        (chances[:, ::-1], {"labels": ["good", "bad"]}),
-        (pd.DataFrame(chances[:, ::-1], columns=["good", "bad"]), {}),
+        (probabilities, {}),
+        (probabilities[:, 1], {}),
+        (probabilities[:, ::-1], {"labels": ["good", "bad"]}),
+        (pd.DataFrame(probabilities[:, ::-1], columns=["good", "bad"]), {}),
     ):
         assert csframe.decide(given, CELLS, **options).tolist() == right
     cubes = np.tile(ARRAY[::-1], (4, 1, 1))
     assert (
-        csframe.decide(chances[:, ::-1], cubes, labels=["good", "bad"], actions=ACTIONS).tolist()
+        csframe.decide(
+            probabilities[:, ::-1], cubes, labels=["good", "bad"], actions=ACTIONS
+        ).tolist()
         == right
     )
-    assert csframe.decide(chances, CELLS, capacity={"review": 1}).tolist()[1:3] == [
+    assert csframe.decide(probabilities, CELLS, capacity={"review": 1}).tolist()[1:3] == [
         "review",
         "approve",
     ]
     by_amount = {"bad": {"good": "amount"}, "good": {"bad": 10}}
     X = pd.DataFrame({"amount": [2000, 1, 1, 1]})
-    assert csframe.decide(chances, by_amount, X=X).tolist() == ["bad", "good", "good", "bad"]
+    assert csframe.decide(probabilities, by_amount, X=X).tolist() == ["bad", "good", "good", "bad"]
 
 
 @pytest.mark.parametrize(
-    ("chances", "options", "message"),
+    ("probabilities", "options", "message"),
     [
         ([[0.5, 0.5], [0.5, 0.9]], {}, "row 1"),
         ([[np.nan, 0.5]], {}, "row 0"),
@@ -272,9 +274,9 @@ def test_decide_reads_probabilities_by_name_or_order():
         ([[0.5, 0.5]], {"priors": {"bad": 0.1}}, "trained_priors"),
     ],
 )
-def test_decide_refuses_doubt(chances, options, message):
+def test_decide_refuses_bad_probabilities(probabilities, options, message):
     with pytest.raises(InputError, match=message):
-        csframe.decide(chances, CELLS, **options)
+        csframe.decide(probabilities, CELLS, **options)
 
 
 @pytest.mark.parametrize("last", [LogisticRegression(C=0.01), LinearSVC()])
@@ -283,10 +285,11 @@ def test_a_frozen_model_is_only_calibrated(method, last, monkeypatch, tmp_path):
     (old, known), (X, y), (new, _) = (loans(400, seed) for seed in range(3))
     own = make_pipeline(make_column_transformer((OneHotEncoder(), ["city"])), last).fit(old, known)
     monkeypatch.setattr(type(last), "fit", None)
-    model = csframe.build(method, backend=FrozenEstimator(own), cost_matrix=CELLS).fit(X, y)
+    costs = {label: row | {"review": 20} for label, row in CELLS.items()}
+    model = csframe.build(method, backend=FrozenEstimator(own), cost_matrix=costs).fit(X, y)
     risky = X["city"].isin(["Köln", "Oslo"])
-    chances = model.predict_proba(X)[:, 0]
-    assert chances[risky].mean() == pytest.approx(np.mean(y[risky] == "bad"), abs=0.02)
+    probabilities = model.predict_proba(X)[:, 0]
+    assert probabilities[risky].mean() == pytest.approx(np.mean(y[risky] == "bad"), abs=0.02)
     monkeypatch.undo()
     with pytest.warns(UserWarning, match="your own scikit-learn object") as caught:
         csframe.save(model, tmp_path / "model")

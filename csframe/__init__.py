@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from csframe.classifiers.auto import Auto
     from csframe.classifiers.bayes import Bayes
     from csframe.classifiers.building import build
+    from csframe.classifiers.cascade import Cascade
     from csframe.classifiers.reductions import (
         CSOVA,
         CSOVO,
@@ -41,6 +42,7 @@ __all__ = [
     "ActiveLearner",
     "Auto",
     "Bayes",
+    "Cascade",
     "CostMatrix",
     "FilterTree",
     "InputError",
@@ -68,6 +70,7 @@ _HOMES = {
     "Bayes": "classifiers.bayes",
     "CSOVA": "classifiers.reductions",
     "CSOVO": "classifiers.reductions",
+    "Cascade": "classifiers.cascade",
     "CostMatrix": "costs.matrix",
     "FilterTree": "classifiers.reductions",
     "InputError": "utils.errors",

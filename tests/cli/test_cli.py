@@ -23,7 +23,18 @@ from csframe.io.files import delimited
 INPUTS = "data.csv --target label --costs costs.csv --drop id"
 FIT = f"fit {INPUTS} --method bayes --backend logistic -o model"
 COMMANDS = [
-    *("demo", "fit", "predict", "evaluate", "compare", "simulate", "plugins", "label", ""),
+    *(
+        "demo",
+        "fit",
+        "predict",
+        "evaluate",
+        "compare",
+        "simulate",
+        "monitor",
+        "plugins",
+        "label",
+        "",
+    ),
     *(
         f"label {name}"
         for name in ("init", "run", "ask", "tell", "status", "release", "set", "add", "export")

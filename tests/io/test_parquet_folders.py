@@ -179,3 +179,10 @@ def test_dask_and_the_reader_give_the_rows_that_were_written(seed, monkeypatch):
             assert [*found[name].astype(object).fillna("")] == [
                 *expected[name].astype(object).fillna("")
             ]
+
+
+def test_an_ordered_category_keeps_its_order_after_a_part_in_which_it_is_empty(tmp_path):
+    sizes = pd.Categorical(["M", "S", "L"], ["S", "M", "L"], ordered=True)
+    pd.DataFrame({"size": [None, None]}).to_parquet(tmp_path / "0.parquet")
+    pd.DataFrame({"size": sizes}).to_parquet(tmp_path / "1.parquet")
+    assert DataFile(tmp_path).read().frame["size"].dtype == pl.Enum(["S", "M", "L"])

@@ -88,6 +88,7 @@ class Dataset:
             column.get("field_name"): column
             for metadata in reversed(file_metadata)
             for column in metadata.get("columns", ())
+            if column.get("pandas_type") != "empty"  # a file in which the column is all null
         }
         index = [
             name

@@ -318,3 +318,8 @@ def test_a_copy_of_the_label_is_a_leak_however_rare_the_class():
     labels = pl.Series(["fraud"] * 3 + ["fine"] * 297)
     assert gives_away((labels == "fraud").cast(float), labels)
     assert not gives_away((labels == "fraud").cast(float).reverse(), labels)
+
+
+def test_a_twelve_hour_time_may_name_utc_as_a_24_hour_one_may():
+    times = frame(["4:49 PM UTC", "16:49 UTC", "12:10 am GMT"])
+    assert Schema.fit(Table(times)).transform(Table(times))[:, 0].tolist() == [60_540, 60_540, 600]

@@ -25,7 +25,7 @@ _CLOCK = (
 )
 _TWELVE_HOURS = (
     rf"^(?<hour>0?\d|1[0-2])(?:[:.](?<minute>[0-5]\d)(?:[:.]{_SECOND})?)?"
-    r"\s?(?i:(?<half>[ap])\.?\s?m\.?)$"
+    r"\s?(?i:(?<half>[ap])\.?\s?m\.?)(?: UTC| GMT)?$"
 )
 _HOURS_AND_MINUTES = r"^(?<hour>\d\d?) ?h ?(?<minute>[0-5]\d)$"
 _MINUTES = rf"^(?<minus>-)?(?<minute>\d+):{_SECOND}$"

@@ -7,9 +7,8 @@ from csframe.core.jit import Floats, Ints
 from csframe.core.selection import coverage_gain
 from csframe.protocols import Data
 
-_MIN_GAIN_SHARE = (
-    0.02  # a shortlist is replaced when its best gain falls to this share of its first
-)
+# A shortlist is replaced when its best gain falls to this share of its first.
+_MIN_GAIN_SHARE = 0.02
 
 
 class Coverage:

@@ -6,6 +6,7 @@ from csframe.active.similarity import Points
 from csframe.core.decisions import expected_cost, margin_ratio
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import Appraisal, ProbabilityModel, Situation, dense
+from csframe.protocols.adapters import ModelAdapter
 from csframe.utils.workers import Workers
 
 
@@ -18,6 +19,8 @@ def per_price(worth: Floats, prices: Floats) -> Floats:
 
 def probabilities(situation: Situation, rows: Ints) -> Floats:
     """The model's class probabilities for those rows."""
+    if predict_rows := ModelAdapter.of(situation.model).predict_rows:
+        return predict_rows(situation.data, rows)
     return dense(np.asarray(situation.model.predict_proba(situation.data.X[rows])))
 
 

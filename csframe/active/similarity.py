@@ -1,6 +1,7 @@
 """Distances between rows, from their features alone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from csframe.core.distances import squared_distances
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import BLOCK_CELLS, Matrix
 from csframe.protocols import Data, Space
+from csframe.protocols.space import distance_cache
 
 
 @dataclass(frozen=True)
@@ -18,22 +20,30 @@ class Points:
     The squared distance between two points is the mean of that in each part.
     """
 
-    parts: list[Matrix]
+    data: Data
+    rows: Ints
 
     @classmethod
     def of(cls, data: Data, rows: Ints) -> "Points":
-        return cls(Space.of(data).parts(data.X[rows]))
+        return cls(data, np.asarray(rows, np.int64))
+
+    @cached_property
+    def parts(self) -> list[Matrix]:
+        return Space.points(self.data, self.rows)
 
     def __len__(self) -> int:
-        return int(self.parts[0].shape[0])
+        return len(self.rows)
 
     def __getitem__(self, at: Ints | slice) -> "Points":
-        return Points([part[at] for part in self.parts])
+        return Points(self.data, self.rows[at])
 
     def distances(self, others: "Points") -> Floats:
         """The squared distance from each point to each of the `others`."""
-        total, *rest = map(squared_distances, self.parts, others.parts)
-        return sum(rest, total) / len(self.parts) if rest else total
+        if cache := distance_cache(self.data):
+            total, *rest = cache.distances(self.rows, others.rows)
+        else:
+            total, *rest = map(squared_distances, self.parts, others.parts)
+        return sum(rest, total) / (1 + len(rest)) if rest else total
 
     def nearest(self, others: "Points") -> Floats:
         """Each point's squared distance from the nearest of the `others`; without any, infinity."""

@@ -1,16 +1,18 @@
 """A distance space for rows, for the estimators and rules that rely on their similarity."""
 
+import threading
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from csframe.core.distances import squared_lengths
+from csframe.core.distances import squared_distances, squared_lengths
 from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix, dense
 from csframe.protocols.tasks import Data
 
 _MAX_SAMPLE_ROWS = 4_000
+_MAX_CACHED_ROWS = 6_000  # the distances among this many texts take 144 MB
 _MAX_SPARSE_TABLE_COLUMNS = 500  # a sparse matrix with more columns is taken for a text's terms
 _MIN_EMBEDDING_COLUMNS = 64  # rows of unit length with this many columns are taken for embeddings
 
@@ -43,6 +45,24 @@ class Space:
     def of(cls, data: Data) -> "Space":
         """The space fitted to all rows of `data`, labeled or not. It is computed once."""
         return data.share("space", lambda: cls._measured(data))
+
+    @classmethod
+    def points(cls, data: Data, rows: Ints) -> list[Matrix]:
+        """The `parts` of those rows of `data`."""
+        if cache := distance_cache(data):
+            return [part[rows] for part in cache.parts]
+        return cls.of(data).parts(data.X[rows])
+
+    @classmethod
+    def distances(cls, data: Data, rows: Ints, others: Ints) -> list[Floats]:
+        """For each part, the squared distances from the `rows` of `data` to the `others`.
+
+        Among a few thousand texts, a row's distances are computed only the first time that it is
+        one of the `others`. So pass the rows that recur, such as the labeled ones, as `others`.
+        """
+        if cache := distance_cache(data):
+            return cache.distances(rows, others)
+        return list(map(squared_distances, cls.points(data, rows), cls.points(data, others)))
 
     @property
     def has_table(self) -> bool:
@@ -108,6 +128,38 @@ class Space:
         )
         variance = float(space.table(X).var(axis=0).sum())
         return replace(space, table_scale=(variance or 1.0) ** -0.5)
+
+
+class DistanceCache:
+    """The parts of all rows, and the distances between their terms as far as they were needed.
+
+    A product of sparse rows does not depend on the rows that it is computed with, so the cache
+    changes no result. Dense parts are quick, and are not cached.
+    """
+
+    def __init__(self, data: Data) -> None:
+        space, n_rows = Space.of(data), data.X.shape[0]
+        self.parts = space.parts(data.X)
+        self._stored = np.empty((len(space.terms), n_rows, n_rows), np.float32)
+        self._is_stored = np.zeros(n_rows, bool)
+        self._lock = threading.Lock()
+
+    def distances(self, rows: Ints, others: Ints) -> list[Floats]:
+        with self._lock:
+            if len(new := np.unique(others[~self._is_stored[others]])):
+                for stored, part in zip(self._stored, self.parts, strict=False):
+                    stored[new] = squared_distances(part, part[new]).T
+                self._is_stored[new] = True
+        of_terms = [stored[others].take(rows, axis=1).T.copy() for stored in self._stored]
+        rest = self.parts[len(of_terms) :]
+        return of_terms + [squared_distances(part[rows], part[others]) for part in rest]
+
+
+def distance_cache(data: Data) -> DistanceCache | None:
+    """The cache of `data`, or None if it has no text or too many rows."""
+    if not Space.of(data).terms or data.X.shape[0] > _MAX_CACHED_ROWS:
+        return None
+    return data.share("distances", lambda: DistanceCache(data))
 
 
 def _center_and_spread(numbers: Floats) -> tuple[Floats, Floats]:

@@ -1,97 +1,55 @@
 """The estimator `blend`: an ensemble of extra trees, kernel ridge and logistic regression.
 
-Its weights are fixed, so that a refit after every label is quick. If the rows also hold text or
-vectors, it is averaged with the estimator `kernel`, which sees all the features.
+`table` has the model of the plain columns, and `mixture` fits its weights. If the rows also hold
+text or vectors, it is averaged with the estimator `kernel`, which sees all the features.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from csframe.protocols import Data, Space, State, Task, Trees, whole_number
-from csframe_kernels import graphs, smooth
-from csframe_kernels.algebra import blocks, classes, log_softmax, rbf
-from csframe_kernels.arrays import Floats, Matrix, Tensor
+from csframe.protocols import Data, Space, State, Task, whole_number
+from csframe_kernels.algebra import extends, softmax, subtask
+from csframe_kernels.arrays import Floats, Ints, Matrix, Tensor
 from csframe_kernels.estimator import Fitted, KernelEstimator
-from csframe_kernels.extra_trees import extra_trees
-
-_TREES_WEIGHT, _RIDGE_WEIGHT, _LOGISTIC_WEIGHT = 0.85, 1.6, 0.14
-_MAX_RIDGE_ROWS = 1_000
-_MAX_PRINCIPAL_AXES = 60
-_POOL_SAMPLE_ROWS = 300  # sampled from the pool, for its variances and principal axes
-
-
-@dataclass(frozen=True)
-class TableModel:
-    """The weighted sum of the three members' scores on the plain columns.
-
-    `coefficients` and `intercepts` are the logistic regression's. The kernel ridge whitens rows
-    with `directions`, `shrinking` and `scale`, and has the `dual` coefficients of its training
-    `points`.
-    """
-
-    space: Space
-    axes: Floats  # principal axes; the trees also get the rows' projections on them
-    trees: Trees
-    floor: float  # added to the trees' shares, so that no class is ruled out
-    coefficients: Floats
-    intercepts: Floats
-    directions: Floats
-    shrinking: Floats
-    scale: float
-    points: Floats
-    dual: Floats
-
-    def scores(self, X: Matrix) -> Floats:
-        width = max(self.points.shape)
-        return np.concatenate(
-            [self._scores(self.space.table(X[at])) for at in blocks(X.shape[0], width)]
-        )
-
-    def _scores(self, X: Matrix) -> Floats:
-        points = self.scale * smooth.whitened(X, self.directions, self.shrinking)
-        shares = self.trees.predict(np.hstack([X, X @ self.axes]))
-        scores: Floats = (
-            _TREES_WEIGHT * np.log(shares.reshape(-1, len(self.intercepts)) + self.floor)
-            + _RIDGE_WEIGHT * rbf(points, self.points, smooth.KERNEL_WIDTH) @ self.dual
-            + _LOGISTIC_WEIGHT * (X @ self.coefficients + self.intercepts)
-        )
-        return scores
-
-    def graph(self, X: Tensor) -> Tensor:
-        X = graphs.table(self.space, X)
-        points = self.scale * (X - (X @ self.directions.T * self.shrinking) @ self.directions)
-        shares = (X.beside([X @ self.axes]) if self.axes.size else X).trees(self.trees)
-        return (
-            _TREES_WEIGHT * (shares + self.floor).op("Log")
-            + _RIDGE_WEIGHT
-            * (points.squared_distances(self.points) / -smooth.KERNEL_WIDTH).op("Exp")
-            @ self.dual
-            + _LOGISTIC_WEIGHT * (X @ self.coefficients + self.intercepts)
-        )
+from csframe_kernels.mixture import Mixture
+from csframe_kernels.table import TableModel
 
 
 @dataclass(frozen=True)
 class Blend:
-    """A fitted blend. `table` is None without plain columns, and `kernel` with nothing else."""
+    """A fitted blend. `table` is None without plain columns, and `kernel` with nothing else.
+
+    `held_out` has the out-of-fold probabilities of the task's rows. Like the `mixture`, from which
+    an update continues, it is neither saved nor pickled.
+    """
 
     table: TableModel | None
     kernel: Fitted | None
+    mixture: Mixture | None = None
+    held_out: Floats | None = None
 
     def predict_proba(self, X: Matrix) -> Floats:
-        if self.table is None:
-            assert self.kernel
-            return self.kernel.predict_proba(X)
-        scores = self.table.scores(X)
-        if self.kernel:
-            share = self.kernel.model.mix[-1]  # the table's share in the tuned kernel
-            scores = share * scores + (1 - share) * np.log(self.kernel.predict_proba(X) + 1e-12)
-        return np.exp(log_softmax(scores))
+        of_kernel = self.kernel.predict_proba(X) if self.kernel else None
+        return self.combined(self.table.predict_proba(X) if self.table else None, of_kernel)
+
+    def predict_rows(self, data: Data, rows: Ints) -> Floats:
+        of_table = self.table.predict_proba(data.X[rows]) if self.table else None
+        return self.combined(
+            of_table, self.kernel.predict_rows(data, rows) if self.kernel else None
+        )
+
+    def combined(self, of_table: Floats | None, of_kernel: Floats | None) -> Floats:
+        """The geometric mean of both models' probabilities, weighted as the kernel's parts are."""
+        if of_table is None or of_kernel is None or self.kernel is None:
+            return np.asarray(of_kernel if of_table is None else of_table)
+        share = self.kernel.model.mix[-1]  # the table is the last part
+        return softmax(share * np.log(of_table + 1e-300) + (1 - share) * np.log(of_kernel + 1e-12))
 
     def graph(self, X: Tensor) -> Tensor:
         if self.kernel or self.table is None:
             raise NotImplementedError("with vectors or a category of very many values")
-        return self.table.graph(X).op("Softmax")
+        return self.table.graph(X)
 
     def state(self) -> State:
         return {
@@ -99,27 +57,44 @@ class Blend:
             "kernel": self.kernel and self.kernel.state(),
         }
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Blend, (self.table, self.kernel)
+
 
 class Blender:
-    """The estimator `blend`, with `n_estimators` extra trees."""
+    """The estimator `blend`, with `n_estimators` fully grown extra trees."""
 
     wide = True
+    soft_labels = True
 
     def __init__(self, n_estimators: int = 100) -> None:
         self.n_estimators = whole_number("n_estimators", n_estimators)
         self.kernel = KernelEstimator()
 
     def fit(self, task: Task) -> Blend:
-        kernel = None if Space.of(task.data).is_table else self.kernel.fit(task)
-        return Blend(self._fit_table(task), kernel)
+        space = Space.of(task.data)
+        kernel = None if space.is_table else self.kernel.fit(task)
+        if not space.has_table:
+            return Blend(None, kernel, held_out=kernel.held_out if kernel else None)
+        mixture = Mixture.fit(task)
+        blend = Blend(TableModel.fit(task, self.n_estimators, mixture.weights), kernel)
+        if mixture.held_out is None or (kernel and kernel.held_out is None):
+            return blend
+        held_out = blend.combined(mixture.held_out, kernel.held_out if kernel else None)
+        return Blend(blend.table, kernel, held_out=held_out)
 
     def update(self, previous: object, task: Task) -> Blend:
-        """Fit `task`. Only the kernel on text or vectors continues from the `previous` model."""
-        earlier = getattr(previous, "kernel", None)
-        kernel = None if Space.of(task.data).is_table else self.kernel.update(earlier, task)
-        at = np.argsort(task.rows, kind="stable")  # so that the order of the labels plays no part
-        task = replace(task, rows=task.rows[at], y=task.y[at], weights=task.weights[at])
-        return Blend(self._fit_table(task), kernel)
+        """Fit `task`. The mixture's weights are refitted only as the labels grow by a fifth."""
+        space, last = Space.of(task.data), previous if isinstance(previous, Blend) else None
+        kernel = None if space.is_table else self.kernel.update(last and last.kernel, task)
+        if not space.has_table:
+            return Blend(None, kernel)
+        count, mixture = _last_checkpoint(len(task.rows)), last.mixture if last else None
+        if not (mixture and len(mixture.task.rows) == count and extends(task, mixture.task)):
+            mixture = Mixture.fit(subtask(task, slice(count)))
+        by_position = subtask(task, np.argsort(task.rows, kind="stable"))
+        table = TableModel.fit(by_position, self.n_estimators, mixture.weights)
+        return Blend(table, kernel, mixture)
 
     def restore(self, state: State) -> Blend:
         table, kernel = state["table"], state["kernel"]
@@ -128,45 +103,7 @@ class Blender:
             kernel and self.kernel.restore(kernel),
         )
 
-    def _fit_table(self, task: Task) -> TableModel | None:
-        space, y, weights, n_classes = (
-            Space.of(task.data),
-            classes(task),
-            task.weights,
-            task.n_classes,
-        )
-        if not space.has_table:
-            return None
-        X = space.table(task.X)
-        pool, axes = task.data.share("blend", lambda: _pool_sample_and_axes(task.data))
-        variances = np.vstack([pool, _sample(X, _POOL_SAMPLE_ROWS)]).var(axis=0)
 
-        at = _sample(np.arange(len(y)), _MAX_RIDGE_ROWS)
-        directions, shrinking = smooth.whitening(X[at], y[at])
-        scale = (smooth.whitened(pool, directions, shrinking).var(axis=0).sum() or 1.0) ** -0.5
-        points = scale * smooth.whitened(X[at], directions, shrinking)
-        rotated = np.hstack([X, X @ axes])
-        return TableModel(
-            space,
-            axes,
-            extra_trees(rotated, y, weights, n_classes, self.n_estimators, task.seed),
-            min(0.01, 1 / len(y)),
-            *smooth.logistic(X, y, weights, n_classes, variances),
-            directions,
-            shrinking,
-            float(scale),
-            points,
-            smooth.ridge(points, y[at], weights[at], n_classes),
-        )
-
-
-def _pool_sample_and_axes(data: Data) -> tuple[Floats, Floats]:
-    """A sample of the pool's table, and its first principal axes, one for every three features."""
-    pool = Space.of(data).table(_sample(data.X, _POOL_SAMPLE_ROWS))
-    axes = np.linalg.svd(pool - pool.mean(axis=0), full_matrices=False)[2]
-    return pool, axes[: min(pool.shape[1] // 3, _MAX_PRINCIPAL_AXES)].T.copy()
-
-
-def _sample(X: Matrix, count: int) -> Matrix:
-    """At most `count` rows, always the same ones."""
-    return X[np.sort(np.random.default_rng(0).permutation(X.shape[0])[:count])]
+def _last_checkpoint(n_labels: int) -> int:
+    """The last of 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, ... up to `n_labels`."""
+    return n_labels - n_labels % (1 << max(0, n_labels.bit_length() - 3))

@@ -1,25 +1,35 @@
 """The estimator `kernel`: kernel ridge regression on one-hot classes, with a calibrated softmax.
 
-In active learning it is tuned and solved from scratch only at certain numbers of labels, and
-updated label by label in between. Those numbers are fixed, so a model depends only on its labels
-and their order, and not on the earlier model that it was updated from.
+In active learning it is tuned and solved from scratch only at certain numbers of labels, called
+checkpoints, and the labels since the last one are added by a quick update. The checkpoints are
+fixed, so a model depends only on its labels and their order, and not on the earlier model that it
+was updated from.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from csframe.protocols import Space, State, Task, amount
-from csframe_kernels.algebra import blocks, classes, log_softmax, mixed_kernel, targets
-from csframe_kernels.arrays import Floats, Matrix
+from csframe.core import squared_distances
+from csframe.protocols import Data, Space, State, Task, amount
+from csframe_kernels.algebra import (
+    blocks,
+    centred,
+    extends,
+    mixed_kernel,
+    softmax,
+    subtask,
+    targets_of,
+)
+from csframe_kernels.arrays import Floats, Ints, Matrix
 from csframe_kernels.hinge import LinearModel
-from csframe_kernels.ridge import Ridge
+from csframe_kernels.ridge import FactoredRidge, Ridge
 from csframe_kernels.tuning import fit_temperature, tune
 
 MAX_KERNEL_ROWS = 4_000
 """With more labels than this, a linear model replaces kernel ridge regression."""
 
-_MAX_LABELS_PER_RIDGE_SOLVE, _LABELS_PER_LINEAR_SOLVE = 32, 250
+_MAX_LABELS_PER_RIDGE_SOLVE, _LABELS_PER_LINEAR_SOLVE = 64, 250
 
 
 @dataclass(frozen=True)
@@ -32,35 +42,53 @@ class KernelModel:
     coefficients: Floats
 
     def predict_proba(self, X: Matrix) -> Floats:
-        scores = [
-            mixed_kernel(self.space.parts(X[at]), self.points, self.mix) @ self.coefficients
-            for at in blocks(X.shape[0], len(self.coefficients))
-        ]
-        return np.exp(log_softmax(np.concatenate(scores)))
+        def block(at: slice) -> Floats:
+            return self.from_distances(
+                list(map(squared_distances, self.space.parts(X[at]), self.points))
+            )
+
+        return np.concatenate([block(at) for at in blocks(X.shape[0], len(self.coefficients))])
+
+    def from_distances(self, distances: list[Floats]) -> Floats:
+        """The probabilities of rows with those squared distances to `points`, in each part."""
+        return softmax(mixed_kernel(distances, self.mix) @ self.coefficients)
 
     def state(self) -> State:
         return vars(self) | {"space": vars(self.space)}
 
 
 @dataclass(frozen=True)
-class Progress:
-    """The solver state that an update continues from. It can be recomputed, so is not saved."""
+class Checkpoint:
+    """The hyperparameters and the solution for the labels of `task`."""
 
     task: Task
     mix: Floats
     penalty: float
-    solution: Ridge | LinearModel
+    solution: FactoredRidge | LinearModel
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A fitted model, with the solver state that makes the next update quick."""
+    """A fitted model. The other fields only save work, so they are neither saved nor pickled.
+
+    `held_out` has the leave-one-out probabilities of the rows of `task`.
+    """
 
     model: KernelModel | LinearModel
-    progress: Progress | None = None
+    task: Task | None = None
+    held_out: Floats | None = None
+    checkpoint: Checkpoint | None = None
 
     def predict_proba(self, X: Matrix) -> Floats:
         return self.model.predict_proba(X)
+
+    def predict_rows(self, data: Data, rows: Ints) -> Floats:
+        """`predict_proba(data.X[rows])`, from the distances that `data` has cached."""
+        model, task = self.model, self.task
+        if task is None or task.data is not data or isinstance(model, LinearModel):
+            return model.predict_proba(data.X[rows])
+        each = (Space.distances(data, rows[at], task.rows) for at in blocks(len(rows), len(task.y)))
+        return np.concatenate(list(map(model.from_distances, each)))
 
     def state(self) -> State:
         return self.model.state()
@@ -73,87 +101,66 @@ class KernelEstimator:
     """The estimator `kernel`. Without a ridge `penalty`, it chooses one by leave-one-out loss."""
 
     wide = True
+    soft_labels = True
 
     def __init__(self, penalty: float | None = None) -> None:
         self.penalty = None if penalty is None else amount("penalty", penalty, zero=False)
 
     def fit(self, task: Task) -> Fitted:
-        return replace(_fitted(self._solve(task)), progress=None)
+        return Fitted(*_complete(self._solve(task), task))
 
     def update(self, previous: object, task: Task) -> Fitted:
-        """Fit `task`, continuing from the `previous` model if the task only adds labels to it."""
-        progress, solved = getattr(previous, "progress", None), _last_solved(len(task.y))
-        if not (progress and len(progress.task.y) >= solved and self._leads_to(progress, task)):
-            progress = self._solve(_first(task, solved))
-        return _fitted(_extend(progress, task))
+        """Fit `task`, from the `previous` model's checkpoint if the task only adds labels to it."""
+        count = _last_checkpoint(len(task.rows))
+        checkpoint = previous.checkpoint if isinstance(previous, Fitted) else None
+        if not (
+            checkpoint
+            and len(checkpoint.task.rows) == count
+            and self.penalty in (None, checkpoint.penalty)
+            and extends(task, checkpoint.task)
+        ):
+            checkpoint = self._solve(subtask(task, slice(count)))
+        return Fitted(*_complete(checkpoint, task), checkpoint)
 
     def restore(self, state: State) -> Fitted:
         fields: State = state | {"space": Space(**state["space"])}
         return Fitted(KernelModel(**fields) if "points" in state else LinearModel(**fields))
 
-    def _solve(self, task: Task) -> Progress:
-        space, X, y, weights = Space.of(task.data), task.X, classes(task), task.weights
-        points = space.parts(X)
-        mix, penalty = tune(points, y, weights, task.n_classes, self.penalty)
-        solution: Ridge | LinearModel
-        if len(y) > MAX_KERNEL_ROWS:
-            solution = LinearModel.fit(space, mix, X, y, weights, task.n_classes, task.seed)
-        else:
-            kernel = mixed_kernel(points, points, mix)
-            solution = Ridge.solve(kernel, penalty / weights, targets(y, task.n_classes))
-        return Progress(task, mix, penalty, solution)
-
-    def _leads_to(self, progress: Progress, task: Task) -> bool:
-        """Whether `task` only adds labels to those of `progress`."""
-        old, new = progress.task, _first(task, len(progress.task.y))
-        return (
-            self.penalty in (None, progress.penalty)
-            and (old.data, old.n_classes, old.seed) == (new.data, new.n_classes, new.seed)
-            and all(
-                map(np.array_equal, (old.rows, old.y, old.weights), (new.rows, new.y, new.weights))
-            )
-        )
+    def _solve(self, task: Task) -> Checkpoint:
+        mix, penalty = tune(task, self.penalty)
+        if len(task.rows) > MAX_KERNEL_ROWS:
+            return Checkpoint(task, mix, penalty, LinearModel.fit(task, mix))
+        kernel = mixed_kernel(Space.distances(task.data, task.rows, task.rows), mix)
+        ridge = FactoredRidge.solve(kernel, penalty / task.weights, centred(targets_of(task)))
+        return Checkpoint(task, mix, penalty, ridge)
 
 
-def _last_solved(n_labels: int) -> int:
-    """The latest number of labels, up to `n_labels`, at which the model is solved from scratch.
-
-    That happens whenever the labels have grown by about a tenth, or sooner.
-    """
+def _last_checkpoint(n_labels: int) -> int:
+    """The last checkpoint up to `n_labels`. They are a tenth of the labels apart, or closer."""
     if n_labels > MAX_KERNEL_ROWS:
         return n_labels - (n_labels - MAX_KERNEL_ROWS - 1) % _LABELS_PER_LINEAR_SOLVE
     step = min(2 ** max(0, n_labels.bit_length() - 4), _MAX_LABELS_PER_RIDGE_SOLVE)
-    return n_labels - n_labels % step
+    return int(n_labels - n_labels % step)
 
 
-def _first(task: Task, count: int) -> Task:
-    """The task with only its first `count` labels."""
-    return replace(task, rows=task.rows[:count], y=task.y[:count], weights=task.weights[:count])
+def _complete(
+    checkpoint: Checkpoint, task: Task
+) -> tuple[KernelModel | LinearModel, Task, Floats | None]:
+    """Add the labels of `task` that the checkpoint lacks, and fit the temperature.
 
-
-def _extend(progress: Progress, task: Task) -> Progress:
-    """Add to the solution, one by one, the labels of `task` that it lacks."""
-    solution, done = progress.solution, len(progress.task.y)
+    Returns the model, the task, and the leave-one-out probabilities if the model has them.
+    """
+    solution, mix = checkpoint.solution, checkpoint.mix
+    new = subtask(task, slice(len(checkpoint.task.rows), None))
     if isinstance(solution, LinearModel):
-        X = task.data.X[task.rows[done:]]
-        solution = solution.extended(X, classes(task)[done:], task.weights[done:])
-    else:
-        points, one_hot = Space.of(task.data).parts(task.X), targets(classes(task), task.n_classes)
-        for n in range(done, len(task.y)):
-            earlier, own = [part[: n + 1] for part in points], [part[n : n + 1] for part in points]
-            kernel = mixed_kernel(earlier, own, progress.mix)[:, 0]
-            solution = solution.extended(kernel, progress.penalty / task.weights[n], one_hot[n])
-    return replace(progress, task=task, solution=solution)
-
-
-def _fitted(progress: Progress) -> Fitted:
-    """Turn a solution into a model, with the temperature fitted on its leave-one-out scores."""
-    task, solution = progress.task, progress.solution
-    if isinstance(solution, LinearModel):
-        return Fitted(solution, progress)
-    space = Space.of(task.data)
-    inverse_temperature, _ = fit_temperature(solution.leave_one_out(), classes(task), task.weights)
-    model = KernelModel(
-        space, progress.mix, space.parts(task.X), inverse_temperature * solution.dual
-    )
-    return Fitted(model, progress)
+        return solution.extended(new) if len(new.rows) else solution, task, None
+    ridge: Ridge = solution
+    if len(new.rows):
+        kernel = mixed_kernel(Space.distances(task.data, task.rows, new.rows), mix)
+        penalties = checkpoint.penalty / new.weights
+        ridge = solution.extended(kernel, penalties, centred(targets_of(new)))
+    scores = ridge.leave_one_out()
+    inverse_temperature, _ = fit_temperature(scores, targets_of(task), task.weights)
+    points = Space.points(task.data, task.rows)
+    model = KernelModel(Space.of(task.data), mix, points, inverse_temperature * ridge.dual)
+    return model, task, softmax(inverse_temperature * scores)

@@ -10,20 +10,28 @@ from csframe.protocols import Trees
 from csframe_kernels.arrays import Floats, Ints
 
 _MAX_FEATURES_PER_NODE = 100
+_MIN_SOFT_LABEL_SHARE = 0.05  # of its likeliest class, for a row to count in another too
 _EQUALITY_TOLERANCE = 1e-9  # the features are standardised, so values this close are equal
 _MAX_ROWS_OVER_SPLIT_SIZE = 500  # a node with less than 1/500 of the rows is a leaf
 
 
 def extra_trees(
-    X: Floats, y: Ints, weights: Floats, n_classes: int, n_trees: int, seed: int
+    X: Floats, targets: Floats, weights: Floats, n_trees: int, seed: int, min_split: int = 2
 ) -> Trees:
-    """Grow trees whose summed outputs are class probabilities. A node tries half the features."""
-    columns, rng = np.array(X.T, order="C"), np.random.default_rng(seed)
-    max_features, min_split = (
-        min(math.ceil(X.shape[1] / 2), _MAX_FEATURES_PER_NODE),
-        max(2, len(y) // _MAX_ROWS_OVER_SPLIT_SIZE),
+    """Grow trees whose summed outputs are class probabilities. A node tries half the features.
+
+    A row with a soft label counts as one weighted row for each of its likely classes. A node with
+    fewer than `min_split` rows is a leaf.
+    """
+    rows, y = np.nonzero(targets >= _MIN_SOFT_LABEL_SHARE * targets.max(axis=1, keepdims=True))
+    columns, rng = np.array(X[rows].T, order="C"), np.random.default_rng(seed)
+    y, weights, n_classes = (
+        np.array(y, np.int64),
+        weights[rows] * targets[rows, y],
+        targets.shape[1],
     )
-    y, weights = np.array(y, np.int64), np.array(weights, np.float64)
+    max_features = min(math.ceil(X.shape[1] / 2), _MAX_FEATURES_PER_NODE)
+    min_split = max(min_split, len(y) // _MAX_ROWS_OVER_SPLIT_SIZE)
     sizes, feature, left, threshold, shares = grow(
         columns, y, weights, n_classes, n_trees, max_features, min_split, rng
     )

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from csframe.core import kernel
-from csframe.protocols import Space, State
-from csframe_kernels.algebra import blocks, log_softmax, targets
+from csframe.protocols import Space, State, Task
+from csframe_kernels.algebra import blocks, centred, softmax, targets_of
 from csframe_kernels.arrays import Floats, Ints, Matrix
 from csframe_kernels.tuning import fit_temperature
 
-_EPOCHS = 6
+_EPOCHS = 3  # before the temperature is fitted, and again after
+_MAX_ROWS_PER_STAGE = 120_000  # in those epochs together: many labels need fewer passes
 _PENALTY = 0.3
 _INTERCEPT_FEATURE = 0.3  # the value of the constant feature
 
@@ -33,39 +34,32 @@ class LinearModel:
     sharpness: float
 
     @classmethod
-    def fit(
-        cls,
-        space: Space,
-        mix: Floats,
-        X: Matrix,
-        y: Ints,
-        weights: Floats,
-        n_classes: int,
-        seed: int,
-    ) -> "LinearModel":
-        points, rng = _joined(space, mix, X), np.random.default_rng(seed)
-        coefficients = np.zeros((points.shape[1], n_classes), np.float32)
-        one_hot = targets(y, n_classes).astype(np.float32)
-        dual, penalties = np.zeros_like(one_hot), _PENALTY / weights
+    def fit(cls, task: Task, mix: Floats) -> "LinearModel":
+        space, targets, n_rows = Space.of(task.data), targets_of(task), len(task.rows)
+        points, rng = _joined(space, mix, task.X), np.random.default_rng(task.seed)
+        coefficients = np.zeros((points.shape[1], task.n_classes), np.float32)
+        margins = centred(targets).astype(np.float32)
+        dual, penalties = np.zeros_like(margins), _PENALTY / task.weights
         arrays = points.indptr, points.indices, points.data
 
+        def train(rows: Ints) -> None:
+            for _ in range(min(max(_MAX_ROWS_PER_STAGE // n_rows, 1), _EPOCHS)):
+                descend(arrays, margins, penalties, rng.permutation(rows), dual, coefficients)
+
         # Some rows are held out to fit the temperature, and join the training for the last epochs.
-        held, rest = np.split(rng.permutation(len(y)), [min(len(y) // 10, 1_000)])
-        for _ in range(_EPOCHS // 2):
-            descend(arrays, one_hot, penalties, rng.permutation(rest), dual, coefficients)
-        inverse_temperature, _ = fit_temperature(
-            points[held] @ coefficients, y[held], weights[held]
-        )
-        for _ in range(_EPOCHS // 2):
-            descend(arrays, one_hot, penalties, rng.permutation(len(y)), dual, coefficients)
+        held, rest = np.split(rng.permutation(n_rows), [min(n_rows // 10, 1_000)])
+        train(rest)
+        scores = points[held] @ coefficients
+        inverse_temperature, _ = fit_temperature(scores, targets[held], task.weights[held])
+        train(np.arange(n_rows))
         return cls(space, mix, coefficients, inverse_temperature)
 
-    def extended(self, X: Matrix, y: Ints, weights: Floats) -> "LinearModel":
-        """The model after one step of coordinate descent on each of these new rows."""
-        points, coefficients = _joined(self.space, self.mix, X), self.coefficients.copy()
-        one_hot = targets(y, coefficients.shape[1]).astype(np.float32)
-        arrays, dual = (points.indptr, points.indices, points.data), np.zeros_like(one_hot)
-        descend(arrays, one_hot, _PENALTY / weights, np.arange(len(y)), dual, coefficients)
+    def extended(self, task: Task) -> "LinearModel":
+        """The model after one step of coordinate descent on each row of `task`."""
+        points, coefficients = _joined(self.space, self.mix, task.X), self.coefficients.copy()
+        margins = centred(targets_of(task)).astype(np.float32)
+        arrays, dual = (points.indptr, points.indices, points.data), np.zeros_like(margins)
+        descend(arrays, margins, _PENALTY / task.weights, np.arange(len(dual)), dual, coefficients)
         return replace(self, coefficients=coefficients)
 
     def predict_proba(self, X: Matrix) -> Floats:
@@ -73,7 +67,7 @@ class LinearModel:
             _joined(self.space, self.mix, X[at]) @ self.coefficients
             for at in blocks(X.shape[0], 1_000)
         ]
-        return np.exp(log_softmax(self.sharpness * np.concatenate(scores, dtype=np.float64)))
+        return softmax(self.sharpness * np.concatenate(scores, dtype=np.float64))
 
     def state(self) -> State:
         return vars(self) | {"space": vars(self.space)}
@@ -82,7 +76,7 @@ class LinearModel:
 @kernel
 def descend(
     points: tuple[Ints, Ints, Floats],
-    one_hot: Floats,
+    margins: Floats,
     penalties: Floats,
     order: Ints,
     dual: Floats,
@@ -90,11 +84,12 @@ def descend(
 ) -> None:
     """One epoch of dual coordinate descent over the rows in `order`, in place.
 
-    `points` is a CSR matrix as (indptr, indices, data). Each step sets a row's `dual` variables to
-    their optimum, and keeps `coefficients` equal to `points.T @ dual`.
+    `points` is a CSR matrix as (indptr, indices, data), and `margins` are the centred targets. Each
+    step sets a row's `dual` variables to their optimum, and keeps `coefficients` equal to `points.T
+    @ dual`.
     """
     starts, features, values = points
-    n_classes = one_hot.shape[1]
+    n_classes = margins.shape[1]
     scores = np.empty(n_classes, np.float32)
     for row in order:
         scores[:], length = 0, 0.0
@@ -104,10 +99,10 @@ def descend(
             for k in range(n_classes):
                 scores[k] += value * own[k]
         for k in range(n_classes):
-            slope = one_hot[row, k] - scores[k] - penalties[row] * dual[row, k]
+            slope = margins[row, k] - scores[k] - penalties[row] * dual[row, k]
             free = dual[row, k] + slope / (length + penalties[row])
             # The hinge: a score beyond its target has no loss, so its dual variable is zero.
-            step = np.float32((free if free * one_hot[row, k] > 0 else 0.0) - dual[row, k])
+            step = np.float32((free if free * margins[row, k] > 0 else 0.0) - dual[row, k])
             if step != 0:
                 dual[row, k] += step
                 for at in range(starts[row], starts[row + 1]):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from csframe_kernels.algebra import log_softmax, rbf, targets
+from csframe_kernels.algebra import centred, log_softmax, rbf
 from csframe_kernels.arrays import Floats, Ints
-from csframe_kernels.ridge import Ridge
+from csframe_kernels.ridge import FactoredRidge
 
 _LOGISTIC_C, _LOGISTIC_MAX_ITERATIONS = 30.0, 20
 _INTERCEPT_FEATURE = 1.0  # the value of the constant feature
@@ -20,7 +20,7 @@ def class_means(X: Floats, y: Ints) -> Floats:
 
 
 def logistic(
-    X: Floats, y: Ints, weights: Floats, n_classes: int, variances: Floats
+    X: Floats, targets: Floats, weights: Floats, variances: Floats
 ) -> tuple[Floats, Floats]:
     """Fit multinomial logistic regression, and return its coefficients and intercepts.
 
@@ -30,18 +30,19 @@ def logistic(
     """
     from scipy.optimize import minimize
 
+    y, n_classes = targets.argmax(axis=1), targets.shape[1]
     means, center = class_means(X, y), X.mean(axis=0)
     relevance = (means.var(axis=0) + 0.02) / ((X - means).var(axis=0) + 0.2 * variances + 1e-9)
     relevance[variances < 1e-9] = 0
     scale = np.sqrt(relevance / (relevance @ variances or 1.0))
     design = np.column_stack([(X - center) * scale, np.full(len(y), _INTERCEPT_FEATURE)])
-    one_hot = (y[:, None] == np.arange(n_classes)) * weights[:, None]
+    weighted = targets * weights[:, None]
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         logs = log_softmax(design @ flat.reshape(-1, n_classes))
-        gradient = design.T @ (np.exp(logs) * weights[:, None] - one_hot)
+        gradient = design.T @ (np.exp(logs) * weights[:, None] - weighted)
         penalty = flat @ flat / (2 * _LOGISTIC_C)
-        return float(penalty - np.vdot(one_hot, logs)), gradient.ravel() + flat / _LOGISTIC_C
+        return float(penalty - np.vdot(weighted, logs)), gradient.ravel() + flat / _LOGISTIC_C
 
     start = np.zeros(design.shape[1] * n_classes)
     options = {"maxiter": _LOGISTIC_MAX_ITERATIONS, "ftol": 1e-4}
@@ -69,7 +70,7 @@ def whitened(X: Floats, directions: Floats, shrinking: Floats) -> Floats:
     return X - (X @ directions.T * shrinking) @ directions
 
 
-def ridge(points: Floats, y: Ints, weights: Floats, n_classes: int) -> Floats:
-    """Fit kernel ridge regression to the one-hot classes, and return its dual coefficients."""
+def ridge(points: Floats, targets: Floats, weights: Floats) -> Floats:
+    """Fit kernel ridge regression to the class probabilities, and return its dual coefficients."""
     kernel = rbf(points, points, KERNEL_WIDTH)
-    return Ridge.solve(kernel, _RIDGE_PENALTY / weights, targets(y, n_classes)).dual
+    return FactoredRidge.solve(kernel, _RIDGE_PENALTY / weights, centred(targets)).dual

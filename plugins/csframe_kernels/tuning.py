@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from csframe_kernels.algebra import log_softmax, rbf, targets
-from csframe_kernels.arrays import Floats, Ints, Matrix
-from csframe_kernels.ridge import Ridge
+from csframe.protocols import Space, Task
+from csframe_kernels.algebra import centred, gaussian, log_softmax, softmax, subtask, targets_of
+from csframe_kernels.arrays import Floats, Ints
+from csframe_kernels.ridge import FactoredRidge
 
 _MAX_TUNING_ROWS = 400
 _DEFAULT_PENALTY, _LARGER_PENALTIES = 0.06, (0.25, 1.0)
@@ -15,46 +16,44 @@ _PRIOR_MEAN, _PRIOR_STD = 10.0, 4.0  # of the normal prior on the inverse temper
 _NEWTON_STEPS = 4
 
 
-def fit_temperature(scores: Floats, y: Ints, weights: Floats) -> tuple[float, float]:
+def fit_temperature(scores: Floats, targets: Floats, weights: Floats) -> tuple[float, float]:
     """Temperature scaling: the inverse temperature for held-out `scores`, and the summed log loss.
 
     The softmax of the scores times the inverse temperature gives calibrated probabilities. This
     runs after every label, so it takes a few Newton steps from a prior and uses no general solver.
     """
     # The only row of a class cannot be predicted once it is held out, so it is ignored.
+    y = targets.argmax(axis=1)
     predictable = np.bincount(y)[y] > 1
-    scores, y, weights = scores[predictable], y[predictable], weights[predictable]
-    rows, inverse = np.arange(len(y)), _PRIOR_MEAN
+    scores, targets, weights = scores[predictable], targets[predictable], weights[predictable]
+    of_truth, inverse = (targets * scores).sum(axis=1), _PRIOR_MEAN
     for _ in range(_NEWTON_STEPS):
-        probabilities = np.exp(log_softmax(inverse * scores))
+        probabilities = softmax(inverse * scores)
         mean = (probabilities * scores).sum(axis=1)
-        slope = weights @ (mean - scores[rows, y]) + (inverse - _PRIOR_MEAN) / _PRIOR_STD**2
+        slope = weights @ (mean - of_truth) + (inverse - _PRIOR_MEAN) / _PRIOR_STD**2
         curvature = (
             weights @ ((probabilities * scores**2).sum(axis=1) - mean**2) + 1 / _PRIOR_STD**2
         )
         inverse = float(np.clip(inverse - slope / curvature, inverse / 2, inverse * 2))
-    return inverse, float(-weights @ log_softmax(inverse * scores)[rows, y])
+    return inverse, float(-weights @ (targets * log_softmax(inverse * scores)).sum(axis=1))
 
 
-def tune(
-    points: list[Matrix], y: Ints, weights: Floats, n_classes: int, penalty: float | None
-) -> tuple[Floats, float]:
+def tune(task: Task, penalty: float | None) -> tuple[Floats, float]:
     """Choose each part's share of the kernel, and the ridge penalty unless one is given.
 
-    `points` holds the labeled rows in each part of their `Space`. The search is greedy, and changes
-    one hyperparameter at a time.
+    The search is greedy, and changes one hyperparameter at a time.
     """
-    at = _tuning_rows(y)
-    kernels = [rbf(part[at], part[at]) for part in points]
-    y, weights, one_hot = y[at], weights[at], targets(y[at], n_classes)
+    task = subtask(task, _tuning_rows(len(task.rows)))
+    kernels = list(map(gaussian, Space.distances(task.data, task.rows, task.rows)))
+    targets, weights = targets_of(task), task.weights
 
     def loss(mix: Floats, penalty: float) -> float:
         kernel = np.sum([float(share) * own for share, own in zip(mix, kernels, strict=True)], 0)
-        return fit_temperature(
-            Ridge.solve(kernel, penalty / weights, one_hot).leave_one_out(), y, weights
-        )[1]
+        ridge = FactoredRidge.solve(kernel, penalty / weights, centred(targets))
+        return fit_temperature(ridge.leave_one_out(), targets, weights)[1]
 
     # Sparse points are all about as far apart, so their kernel starts with twice the weight.
+    points = Space.points(task.data, task.rows[:1])
     shares = np.array([1.0 if isinstance(part, np.ndarray) else 2.0 for part in points])
     best = shares / shares.sum(), penalty or _DEFAULT_PENALTY
     least = loss(*best)
@@ -85,6 +84,6 @@ def _scaled(mix: Floats, part: int, factor: float) -> Floats:
     return shares
 
 
-def _tuning_rows(y: Ints) -> Ints:
+def _tuning_rows(n_labels: int) -> Ints:
     """Evenly spaced positions among the labels, few enough to solve many times."""
-    return np.linspace(0, len(y) - 1, min(len(y), _MAX_TUNING_ROWS)).astype(int)
+    return np.linspace(0, n_labels - 1, min(n_labels, _MAX_TUNING_ROWS)).astype(int)

@@ -30,7 +30,8 @@ from csframe_kernels.blend import Blender
 from csframe_kernels.estimator import KernelEstimator
 from csframe_kernels.extra_trees import extra_trees, grow
 from csframe_kernels.hinge import LinearModel, descend
-from csframe_kernels.ridge import Ridge
+from csframe_kernels.mixture import PRIOR_WEIGHTS, mixture_weights
+from csframe_kernels.ridge import FactoredRidge
 from csframe_kernels.tuning import fit_temperature, tune
 
 
@@ -73,13 +74,12 @@ def test_distances_are_euclidean_whether_sparse_or_dense(seed, n_rows, density):
         assert_allclose(squared_distances(form(A), form(B)), cdist(A, B) ** 2, atol=1e-12)
 
 
-def test_one_more_row_and_one_row_less_are_those_of_solving_anew():
+def test_more_rows_and_one_row_less_are_those_of_solving_anew():
     rng = np.random.default_rng(0)
     points, targets, penalties = rng.normal(size=(9, 3)), rng.normal(size=(9, 2)), rng.random(9)
     kernel = np.exp(-(cdist(points, points) ** 2))
-    ridge = Ridge.solve(kernel[:6, :6], penalties[:6], targets[:6])
-    for n in range(6, 9):
-        ridge = ridge.extended(kernel[n, : n + 1], penalties[n], targets[n])
+    ridge = FactoredRidge.solve(kernel[:6, :6], penalties[:6], targets[:6])
+    ridge = ridge.extended(kernel[:, 6:], penalties[6:], targets[6:])
     matrix = kernel + np.diag(penalties)
     assert_allclose(ridge.dual, np.linalg.solve(matrix, targets))
     for row in range(9):
@@ -124,23 +124,84 @@ def test_the_temperature_is_that_of_the_held_out_scores(truth):
     rng = np.random.default_rng(0)
     scores = 0.1 * rng.normal(size=(4_000, 5))
     y = (truth * scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
-    assert fit_temperature(scores, y, np.ones(len(y)))[0] == pytest.approx(truth, rel=0.1)
+    assert fit_temperature(scores, np.eye(5)[y], np.ones(len(y)))[0] == pytest.approx(
+        truth, rel=0.1
+    )
 
 
 def test_tuning_finds_the_part_that_matters_and_smooths_noisy_labels():
     rng = np.random.default_rng(0)
     parts = [normalize(rng.normal(size=(200, 6))) for _ in range(3)]
-    y, weights = (parts[1][:, 0] > 0).astype(int), np.ones(200)
-    assert tune(parts, y, weights, 2, None)[0][1] > 0.75
+    y, rows = (parts[1][:, 0] > 0).astype(int), np.arange(200)
+    data, one = (
+        data_of(dict(zip("abc", map(list, own), strict=False))) for own in (parts, parts[1:2])
+    )
+    assert tune(task_of(data, y, rows), None)[0][1] > 0.75
     noisy, intricate = np.where(rng.random(200) < 0.25, 1 - y, y), parts[1][:, :3].prod(axis=1) > 0
-    penalties = [tune(parts[1:2], own * 1, weights, 2, None)[1] for own in (intricate, noisy)]
+    penalties = [tune(task_of(one, own * 1, rows), None)[1] for own in (intricate, noisy)]
     assert penalties[0] < 0.1 < penalties[1]
 
 
 def test_extra_trees_give_the_weighted_shares_of_rows_that_cannot_be_parted():
     X, y = np.array([[0.0, 5], [0, 5], [1, 5], [2, 5]]), np.array([0, 1, 2, 0])
-    trees = extra_trees(X, y, np.array([3.0, 1, 1, 1]), 3, 10, seed=0)
+    trees = extra_trees(X, np.eye(3)[y], np.array([3.0, 1, 1, 1]), 10, seed=0)
     assert_allclose(trees.predict(X), [[0.75, 0.25, 0], [0.75, 0.25, 0], [0, 0, 1], [1, 0, 0]])
+
+
+def test_the_mixture_finds_the_weights_that_the_labels_were_drawn_with():
+    rng, truth = np.random.default_rng(0), np.array([0.1, 0.0, 0.6, 0.3])
+    estimates = rng.dirichlet(np.full(6, 0.2), (4, 3_000))
+    counts = rng.multinomial(1, np.tensordot(truth, estimates, 1))
+    assert_allclose(mixture_weights(estimates, counts), truth, atol=0.04)
+    assert_allclose(mixture_weights(estimates[:, :0], counts[:0]), PRIOR_WEIGHTS)
+
+
+def test_the_blend_is_sure_only_where_the_classes_can_be_told_apart():
+    rng = np.random.default_rng(0)
+    data, rows = Data(rng.normal(size=(1_200, 4))), np.arange(200)
+    noise, rule = (rng.random(1_200) < 0.15) * 1, (data.X[:, 0] * data.X[:, 1] > 0) * 1
+    unsure, sure = (Blender().fit(task_of(data, y, rows)) for y in (noise, rule))
+    flexible = unsure.table.estimates(data.X[200:])[0, :, 1]
+    assert np.std(unsure.predict_proba(data.X[200:])[:, 1]) < 0.6 * np.std(flexible)
+    assert sure.table.mixture[0] > 0.9
+    assert np.mean(sure.held_out.argmax(axis=1) == rule[rows]) > 0.85
+    assert np.mean(unsure.held_out[noise[rows] == 1, 1]) < 0.25  # it has not seen them
+
+
+def test_the_blend_depends_on_its_labels_and_not_on_the_way_there():
+    (X, y), blender, model = blobs(60), Blender(10), None
+    data, order = Data(X), np.random.default_rng(0).permutation(60)
+    for count in (20, 33, 37):
+        model = blender.update(model, task_of(data, y, order[:count]))
+    task = task_of(data, y, order[:37])
+    for previous in (None, blender.update(model, replace(task, y=task.y[::-1]))):
+        assert_array_equal(blender.update(previous, task).predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("learner", [KernelEstimator(), Blender()], ids=["kernel", "blend"])
+def test_soft_labels_are_learned_with_their_doubt(learner):
+    X, y = np.repeat([[0.0], [1]], 150, axis=0), np.repeat([0, 1], 150)
+    targets = np.array([[0.95, 0.05], [0.25, 0.75]])[y]
+    model = learner.fit(replace(task_of(Data(X), y, np.arange(300)), targets=targets))
+    assert_allclose(model.predict_proba(X), targets, atol=0.07)
+    assert_allclose(model.held_out, targets, atol=0.07)
+
+
+def test_a_pools_distances_are_computed_once_and_change_no_probability(monkeypatch):
+    (texts, y), computed, kernel, model = tickets(120), [], KernelEstimator(), None
+    data, rows = data_of({"body": texts}), np.arange(120)
+
+    def counted(A, B):
+        computed.append(B.shape[0])
+        return squared_distances(A, B)
+
+    monkeypatch.setattr("csframe.protocols.space.squared_distances", counted)
+    for count in (20, 41, 60):
+        model = kernel.update(model, task_of(data, y, rows[:count]))
+        assert_array_equal(model.predict_rows(data, rows), model.predict_proba(data.X))
+    assert sum(computed) == 60
+    other = Data(data.X[::-1], spans=data.spans)
+    assert_array_equal(model.predict_rows(other, rows), model.predict_proba(other.X))
 
 
 def plain_extra_tree(X, y, weights, n_classes, max_features, order, rng):

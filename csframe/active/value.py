@@ -9,8 +9,8 @@ import numpy as np
 
 from csframe.active.coverage import Coverage
 from csframe.active.curve import LearningCurve
-from csframe.active.rules import Explore, expected_regret, per_price
-from csframe.core.decisions import margin_ratio
+from csframe.active.rules import Explore, per_price, probabilities
+from csframe.core.decisions import expected_cost, margin_ratio
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import Appraisal, Situation, Space
 
@@ -73,10 +73,12 @@ class Value:
 
 
 def _uncertainty(situation: Situation, trust: float) -> Floats:
-    """For each candidate, its stake times how nearly its two best actions tie, scaled to 1.
+    """For each candidate, its stake times the sum of two margins of uncertainty, scaled to 1.
 
-    The stake is the best action's regret under uniform class probabilities. With a `trust` of 0 in
-    the model, only the stake counts.
+    One margin is how nearly the two best actions tie, and the other how nearly the two likeliest
+    classes do. Under skewed costs the first alone picks rows that seldom show the rare class, and
+    so teach little. The stake is the best action's regret under uniform class probabilities. With a
+    `trust` of 0 in the model, only the stake counts.
     """
     candidates = situation.candidates
     scored = np.arange(len(candidates))
@@ -85,13 +87,26 @@ def _uncertainty(situation: Situation, trust: float) -> Floats:
         scored = np.union1d(
             situation.rng.choice(scored, _MAX_SCORED_TEXT_ROWS, replace=False), cheapest
         )
-    expected = expected_regret(situation, candidates[scored])
-    stakes = situation.matrices(candidates[scored]).mean(axis=1).min(axis=1)
-    # Two actions that cost the same tie on every row, even where there is nothing to regret.
+    of_classes = probabilities(situation, candidates[scored])
+    matrices = situation.matrices(candidates[scored])
+    expected = expected_cost(of_classes, _distinct_actions(matrices))
+    stakes = matrices.mean(axis=1).min(axis=1)
+    # Two actions that cost the same on a row tie, even where there is nothing to regret.
     regret = expected.min(axis=1)
     matters = regret / (regret + _NEGLIGIBLE_REGRET_SHARE * (regret.mean() or 1.0))
-    scores = stakes * (matters * margin_ratio(expected) ** 2) ** trust
+    second, first = np.partition(of_classes, -2, axis=1)[:, -2:].T
+    by_action = stakes * (matters * margin_ratio(expected) ** 2) ** trust
+    by_class = stakes * (second / first) ** trust
+    scores = by_action / (by_action.max() or 1.0) + by_class / (by_class.max() or 1.0)
     uncertainty = np.full(len(candidates), np.quantile(scores, 0.25))
     uncertainty[scored] = scores
     shares: Floats = uncertainty / (uncertainty.max() or 1.0) + 1e-100
     return shares
+
+
+def _distinct_actions(matrices: Floats) -> Floats:
+    """A cost matrix that all rows share, less the actions that repeat another's costs."""
+    if len(matrices) == 1:
+        distinct = np.unique(matrices, axis=2)
+        return distinct if distinct.shape[2] > 1 else matrices
+    return matrices

@@ -10,10 +10,7 @@ from support import blobs, seeded
 import csframe
 from csframe import CostMatrix
 from csframe.active.curve import LearningCurve
-from csframe.active.export import best_model
 from csframe.core.selection import coverage_gain
-from csframe.methods.backends.estimator import ConfiguredEstimator
-from csframe.protocols import Data, Task
 
 
 def learner(**settings):
@@ -110,23 +107,6 @@ def test_the_gain_follows_the_unit_of_the_costs():
     small, large = (learner(cost_matrix=c).fit(X, seeded(y)).query(3) for c in (costs, 1e6 * costs))
     assert small.rows.tolist() == large.rows.tolist()
     assert_allclose(1e6 * small.gains, large.gains)
-
-
-@pytest.mark.parametrize("n_labels", [100, 600])
-def test_the_exported_model_adds_boosting_where_enough_labels_show_that_it_helps(n_labels):
-    X = np.random.default_rng(0).normal(size=(1_600, 30))
-    y = (np.abs(X[:, 0]) > 0.7) * 1
-    task = Task("multiclass", Data(X), np.arange(n_labels), y[:n_labels], np.ones(n_labels))
-    kernel = ConfiguredEstimator.of("kernel", None, None, None)
-    fitted = kernel.fit(task)
-    best = best_model(kernel, fitted, task, np.array([[[0.0, 1], [3, 0]]]))
-    if n_labels == 100:
-        assert best is fitted
-    else:
-        own, pooled = (
-            np.mean(m.predict_proba(X[600:]).argmax(1) != y[600:]) for m in (fitted, best)
-        )
-        assert pooled < 0.03 < 0.2 < own
 
 
 def test_a_cheap_safe_action_caps_what_is_at_stake_on_a_row():

@@ -11,7 +11,7 @@ from csframe.protocols import Situation
 
 # The share of a row's expected regret that labels can remove: up to this much if its costs are
 # symmetric, and as much again if its two best actions nearly tie.
-_REDUCIBLE_SHARE = 0.45
+_REDUCIBLE_SHARE = 0.3
 # With n labels, at least this share over n of the best constant decision's regret counts as left.
 _MIN_REGRET_SHARE = 0.6
 

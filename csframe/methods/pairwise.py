@@ -17,9 +17,10 @@ from csframe.methods.backends.views import EncodedModel
 from csframe.methods.reduction import Reduction
 from csframe.methods.regrets import undominated
 from csframe.methods.vote import Vote
+from csframe.metrics.paired import paired_z_score
 from csframe.protocols.methods import Job, Problem, Recipe
 from csframe.protocols.plugin_model import PluginModel
-from csframe.protocols.tasks import Model, State, Task
+from csframe.protocols.tasks import Model, Settings, State, Task
 from csframe.utils import limits
 from csframe.utils.errors import InputError
 
@@ -32,6 +33,9 @@ _MAX_TRIAL_ACTIONS = 12  # past this, tuning looks only at the pairs among _TRIA
 _TRIAL_ACTIONS = 9
 # With fewer actions a search is quick, and with more it looks at only some of them.
 _BLENDED_ACTION_COUNTS = range(4, _MAX_TRIAL_ACTIONS + 1)
+_MAX_SMOOTH_WEIGHT = 2.5  # in a blend, beside the sharp model's 1
+_VALIDATED_PAIRS = 2  # the hardest ones, on which a blend's settings are chosen
+_CLEAR_Z_SCORE = 2.0
 _MAX_PAIRS_BESIDE_BAYES = 100  # with more, `auto` leaves CSOVO out if the Bayes rule can run
 
 
@@ -99,16 +103,7 @@ class CSOVO(Reduction):
         pairs = list(combinations(range(count), 2))
         if not job.settings.get("blend"):
             return Vote(column_stack(job.map(self._fit_pair, pairs)), count)
-        sharp, smooth, errors = zip(*job.map(self._fit_extremes, pairs), strict=True)
-        weight = _smooth_weight(float(np.mean(errors)))
-        if weight:
-            # A smooth model also errs on a rule that is intricate but noiseless. Then a sharp one
-            # does better on rows that it has not seen, and the classes overlap that much less.
-            worst = int(np.argmax(errors))
-            [held_out] = job.map(self._held_out_errors, [pairs[worst]])
-            weight = _smooth_weight(float(np.mean(errors)) * min(1.0, held_out / errors[worst]))
-        blends = [mean([*two], [1, weight]) for two in zip(sharp, smooth, strict=True)]
-        return Vote(column_stack(blends), count)
+        return Vote(column_stack(self._blends(job, pairs)), count)
 
     def widen(self, model: Model | None, actions: Ints, n_actions: int) -> Vote:
         """Add the pairs of the actions that were left out. Those lose, by a constant score."""
@@ -133,22 +128,60 @@ class CSOVO(Reduction):
     def _fit_pair(self, job: Job, pair: tuple[int, int]) -> Model:
         return self._fit(job, *self._task(job, pair), job.settings.get("others", 1.0))
 
-    def _fit_extremes(self, job: Job, pair: tuple[int, int]) -> tuple[Model, Model, float]:
-        """A sharp model for the boundary, a smooth one for the costs, and the latter's errors."""
-        task, own = self._task(job, pair)
-        sharp, smooth = (replace(job, backend=job.backend.using(c)) for c in job.backend.extremes)
-        second = rare.fit(smooth, task)
-        return self._fit(sharp, task, own, _OTHER_ROWS_WEIGHT), second, _errors(second, task, own)
+    def _blends(self, job: Job, pairs: list[tuple[int, int]]) -> list[Model]:
+        """For each pair, the weighted mean of a sharp model and a smooth one.
 
-    def _held_out_errors(self, job: Job, pair: tuple[int, int]) -> float:
-        """The `_errors` of a sharp model on a quarter of the pair's rows, learned on the rest."""
+        The sharp model finds the boundary, and the smooth one follows the costs where the classes
+        overlap. The smooth model's errors measure that overlap, but it also errs on a rule that is
+        intricate and noiseless. So the hardest pairs are fitted again with rows held out, and the
+        overlap counts for less if a sharp model does better on those rows.
+        """
+        sharp, smooth = (_using(job, settings) for settings in job.backend.extremes)
+        smooth_models, errors = zip(*smooth.map(self._fit_smooth, pairs), strict=True)
+        overlap = float(np.mean(errors))
+        if _smooth_weight(overlap):
+            hardest = np.argsort(errors, kind="stable")[::-1][:_VALIDATED_PAIRS]
+            sharp, held_out_errors = self._validated(sharp, job, [pairs[at] for at in hardest])
+            overlap *= min(1.0, held_out_errors / np.mean(np.take(errors, hardest)))
+        both = zip(sharp.map(self._fit_sharp, pairs), smooth_models, strict=True)
+        return [mean([*two], [1, _smooth_weight(overlap)]) for two in both]
+
+    def _validated(self, sharp: Job, job: Job, pairs: list[tuple[int, int]]) -> tuple[Job, float]:
+        """The job that fits the sharp models, and its `_errors` on held-out rows of `pairs`.
+
+        The backend's last candidate replaces `sharp` if it is clearly better on those rows. For
+        LightGBM that is greedy splitting, which finds a rule's exact thresholds where random cuts
+        miss them.
+        """
+        rival = _using(job, job.backend.candidates(self.kind)[-1])
+        losses, errors = zip(*sharp.map(self._hold_out, pairs), strict=True)
+        rival_losses, rival_errors = zip(*rival.map(self._hold_out, pairs), strict=True)
+        if paired_z_score(np.concatenate(rival_losses), np.concatenate(losses)) > _CLEAR_Z_SCORE:
+            return rival, float(np.mean(rival_errors))
+        return sharp, float(np.mean(errors))
+
+    def _fit_sharp(self, job: Job, pair: tuple[int, int]) -> Model:
+        return self._fit(job, *self._task(job, pair), _OTHER_ROWS_WEIGHT)
+
+    def _fit_smooth(self, job: Job, pair: tuple[int, int]) -> tuple[Model, float]:
+        """A model of all the pair's rows at their full weights, and its `_errors`."""
+        task, own = self._task(job, pair)
+        model = rare.fit(job, task)
+        return model, _errors(model, task, own)
+
+    def _hold_out(self, job: Job, pair: tuple[int, int]) -> tuple[Floats, float]:
+        """Fit a sharp model without a quarter of the pair's rows, and test it on its own of those.
+
+        Returns the probability that it gives to each such row's wrong side, and its `_errors`.
+        """
         task, own = self._task(job, pair)
         held = np.random.default_rng(task.seed).permutation(len(own)) % 4 == 0
-        sharp = replace(job, backend=job.backend.using(job.backend.extremes[0]))
-        model = self._fit(
-            sharp, replace(task, weights=task.weights * ~held), own, _OTHER_ROWS_WEIGHT
-        )
-        return _errors(model, task, own & held)
+        training = replace(task, weights=task.weights * ~held)
+        model = self._fit(job, training, own, _OTHER_ROWS_WEIGHT)
+        tested = own & held & (task.weights > 0)
+        scores = model.predict(task.data.X[task.rows[tested]]) if tested.any() else np.zeros(0)
+        wrong_side = (1 - np.tanh(scores * (2.0 * task.y[tested] - 1) / 2)) / 2
+        return wrong_side, _errors(model, task, tested)
 
     def _task(self, job: Job, pair: tuple[int, int]) -> tuple[Task, Bools]:
         """The pair's task, and which of its rows are its own."""
@@ -209,9 +242,13 @@ class OVO(CSOVO):
         return super().trial(replace(problem, regrets=self.values(problem), **zero_one))  # type: ignore[arg-type]
 
 
+def _using(job: Job, settings: Settings) -> Job:
+    return replace(job, backend=job.backend.using(settings))
+
+
 def _smooth_weight(errors: float) -> float:
     """The smooth model's weight beside the sharp one's 1: more, the more the classes overlap."""
-    return round(min(2.0, (2 * errors) ** 3), 1)
+    return round(min(_MAX_SMOOTH_WEIGHT, (3 * errors) ** 3), 1)
 
 
 def _with_bias(model: Model, bias: Callable[[], float]) -> Model:

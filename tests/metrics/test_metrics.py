@@ -5,6 +5,7 @@ from support import M
 
 from csframe import CostMatrix, InputError
 from csframe.metrics import cost_difference, cost_interval, mean_cost, savings
+from csframe.metrics.means import paired_interval
 
 TRUE, MADE = np.array([0, 0, 1, 2, 2]), np.array([0, 2, 1, 0, 1])
 
@@ -74,3 +75,13 @@ def test_intervals_cover_the_truth_as_often_as_they_claim(per_row):
         one, gap = cost_interval(y, a, **options), cost_difference(y, a, b, **options)
         covered.append([one.low <= cost_a <= one.high, gap.low <= cost_a - cost_b <= gap.high])
     assert np.mean(covered, axis=0) == pytest.approx([0.9, 0.9], abs=0.05)
+
+
+@pytest.mark.parametrize("lopsided", [False, True])
+def test_the_paired_interval_covers_skewed_differences(lopsided):
+    rng, shape = np.random.default_rng(0), (1500, 400)
+    shares = [0.9, 0.02, 0.08] if lopsided else [0.9, 0.05, 0.05]
+    samples = rng.choice([0, -1, 1], shape, p=shares) * rng.lognormal(0, 1, shape)
+    truth = (shares[2] - shares[1]) * np.exp(0.5)
+    found = [paired_interval(sample, np.ones(shape[1])) for sample in samples]
+    assert 0.93 <= np.mean([one.low <= truth <= one.high for one in found]) <= 0.97

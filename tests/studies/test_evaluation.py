@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from applicants import COSTS, REVIEW, applicants, lender, plain_lender
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -17,31 +18,12 @@ from csframe.metrics import Interval
 from csframe.studies.reports import questions
 from csframe.studies.reports.words import money
 
-COSTS = {"good": {"bad": 1}, "bad": {"good": 4}}
-REVIEW = {
-    "good": {"approve": 0, "refuse": 2, "review": 0.4},
-    "bad": {"approve": 8, "refuse": 0, "review": 0.4},
-}
-
-
-def applicants(count, seed, slope=2.0, shift=-1.0):
-    """Rows whose true probabilities are a logistic model's."""
-    rng = np.random.default_rng(seed)
-    X = pd.DataFrame(rng.normal(size=(count, 3)), columns=["noise", "strong", "weak"])
-    risk = slope * X["strong"] + 0.8 * X["weak"] + shift + rng.logistic(size=count)
-    return X, np.where(risk > 0, "bad", "good")
-
-
-def lender(method="bayes", costs=COSTS, **settings):
-    return quick(method, "logistic", cost_matrix=costs, **settings).fit(*applicants(3000, 0))
-
-
 X, y = applicants(2000, 1)
 
 
 @pytest.fixture(scope="module")
 def model():
-    return lender()
+    return plain_lender()
 
 
 @pytest.fixture(scope="module")

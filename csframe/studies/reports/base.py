@@ -56,11 +56,12 @@ class Result:
 def frame(rows: Sequence[Mapping[str, object]]) -> pl.DataFrame | None:
     """A frame with a line for each dict, or None if there are none.
 
-    A column that mixes types, such as the actions 0, 1 and "review", holds text.
+    A column that mixes types, such as the actions 0, 1 and "review", holds text. NaN becomes null.
     """
     if not rows:
         return None
-    return pl.DataFrame({key: [row[key] for row in rows] for key in rows[0]}, strict=False)
+    columns = {key: [row[key] for row in rows] for key in rows[0]}
+    return pl.DataFrame(columns, strict=False).fill_nan(None)
 
 
 def warn_of(messages: Sequence[str]) -> None:

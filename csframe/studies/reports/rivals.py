@@ -151,8 +151,8 @@ def _unknown(bounds: Bounds) -> str:
             f" {quoted(label)}."
         )
     return sentences(
-        f"For {bounds.unknown:,} of the changed rows the outcome is not known, and no model can tell it from"
-        " these rows.",
+        f"For {bounds.unknown:,} of the changed rows the outcome is not known, and no model can"
+        " tell it from these rows.",
         even,
         ""
         if bounds.certain

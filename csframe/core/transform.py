@@ -14,8 +14,9 @@ from csframe.core.jit import Floats, kernel
 def shift(costs: ArrayLike) -> Floats:
     """Add to each row of costs the constant that gives non-negative weights of least entropy.
 
-    >>> shift([[1, 0, 1, 2], [33, 32, 33, 34]]).tolist()
-    [[3.0, 2.0, 3.0, 4.0], [3.0, 2.0, 3.0, 4.0]]
+    Examples:
+        >>> shift([[1, 0, 1, 2], [33, 32, 33, 34]]).tolist()
+        [[3.0, 2.0, 3.0, 4.0], [3.0, 2.0, 3.0, 4.0]]
     """
     return _shift(_cost_rows(costs))
 
@@ -25,8 +26,9 @@ def decompose(costs: ArrayLike) -> Floats:
 
     Weights may be negative unless the rows were shifted. Lin's Q is `decompose(shift(costs))`.
 
-    >>> decompose([[3, 2, 3, 4]]).tolist()
-    [[1.0, 2.0, 1.0, 0.0]]
+    Examples:
+        >>> decompose([[3, 2, 3, 4]]).tolist()
+        [[1.0, 2.0, 1.0, 0.0]]
     """
     return _decompose(_cost_rows(costs))
 

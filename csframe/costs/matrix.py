@@ -43,8 +43,9 @@ class CostMatrix:
     `labels` gives the sorted classes and `actions` the sorted actions (None for a bare array),
     `matrix[actual, action]` a cell, and `numpy.asarray(matrix)` all of them.
 
-    >>> CostMatrix({"healthy": {"sick": 1}, "sick": {"healthy": 1000}})["sick", "healthy"]
-    1000.0
+    Examples:
+        >>> CostMatrix({"healthy": {"sick": 1}, "sick": {"healthy": 1000}})["sick", "healthy"]
+        1000.0
     """
 
     # See `listed_order` and `written_order`. These defaults serve a matrix from an older pickle.

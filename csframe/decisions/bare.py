@@ -45,9 +45,10 @@ def decide(
     are in the order of `labels`, or else of the columns. `capacity` maps actions to a count or a
     share of the rows, and is met exactly.
 
-    >>> costs = {"bad": {"lend": 90, "refuse": 0}, "good": {"lend": 0, "refuse": 10}}
-    >>> decide([[0.05, 0.95], [0.2, 0.8]], costs).tolist()
-    ['lend', 'refuse']
+    Examples:
+        >>> costs = {"bad": {"lend": 90, "refuse": 0}, "good": {"lend": 0, "refuse": 10}}
+        >>> decide([[0.05, 0.95], [0.2, 0.8]], costs).tolist()
+        ['lend', 'refuse']
     """
     per_row = forms.is_per_row(costs)
     matrix = None if per_row else forms.as_matrix(costs, actions=actions)

@@ -35,8 +35,9 @@ def mean_cost(
 ) -> float:
     """The mean cost of the decisions `y_pred` on rows whose true classes are `y_true`.
 
-    >>> mean_cost(["bad", "good"], ["good", "good"], cost_matrix=[[0, 5], [1, 0]])
-    2.5
+    Examples:
+        >>> mean_cost(["bad", "good"], ["good", "good"], cost_matrix=[[0, 5], [1, 0]])
+        2.5
     """
     rows, [made] = scored(y_true, [y_pred], cost_matrix, costs, X, labels, actions, sample_weight)
     return rows.mean(rows.paid(made))

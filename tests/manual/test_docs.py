@@ -13,9 +13,11 @@ from support import blocks, pages_with, run_commands
 
 import csframe
 from csframe import metrics
+from csframe.core import blocks as core_blocks
 from csframe.core import transform
 from csframe.costs import matrix
-from csframe.decisions import bare
+from csframe.decisions import bare, binomial
+from csframe.studies.reports import words
 from csframe.utils import limits
 
 ROOT = Path(__file__).parents[2]
@@ -48,7 +50,7 @@ def test_commands_run(page, cli, examples, monkeypatch):
     assert run_commands(page, cli, monkeypatch)
 
 
-@pytest.mark.parametrize("module", [bare, matrix, metrics, transform])
+@pytest.mark.parametrize("module", [bare, binomial, core_blocks, matrix, metrics, transform, words])
 def test_docstring_examples_hold(module):
     failed, attempted = doctest.testmod(module)
     assert attempted > failed == 0
@@ -74,6 +76,17 @@ def test_the_site_lists_every_page():
     site = tomllib.loads((ROOT / "zensical.toml").read_text("utf-8"))["project"]
     listed = re.findall(r"[\w/-]+\.md", str(site["nav"]))
     assert sorted(listed) == sorted(page.relative_to(DOCS).as_posix() for page in PAGES[1:])
+
+
+def test_the_architecture_names_real_files_and_every_package():
+    page = (DOCS / "architecture.md").read_text("utf-8")
+    files = re.findall(r"`([\w/]+\.py)`", page)
+    assert files
+    assert [
+        f for f in files if not (ROOT / f).exists() and not (ROOT / "csframe" / f).exists()
+    ] == []
+    packages = [found.parent.name for found in ROOT.glob("csframe/*/__init__.py")]
+    assert sorted(re.findall(r"^\| `(\w+)` \|", page, re.M)) == sorted(packages)
 
 
 def test_the_tutorials_show_the_real_plugins():

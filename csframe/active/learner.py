@@ -1,9 +1,9 @@
 """`ActiveLearner`: it checks what the user gives, and leaves the work to a `LabelingRun`."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import fields
-from typing import Any, Self
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +11,22 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from csframe import metrics
-from csframe.active import audit, export, pricing, status
+from csframe.active import audit, export, pricing, status, teaching
 from csframe.active.ledger import Label
 from csframe.active.query import Query, plan
 from csframe.active.run import LabelingRun, Step
-from csframe.active.settings import LabelingSettings, PricesLike
+from csframe.active.settings import LabelingSettings, PricesLike, checked_labeler
+from csframe.active.table import table
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
-from csframe.data.labels import as_labels, unlabeled
+from csframe.data.labels import as_labels, encode, unlabeled
 from csframe.data.rows import same_length
 from csframe.models.fitted import FittedModel
 from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.errors import InputError, whole_number
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -38,8 +42,9 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     - `estimator`, `estimator_params`: the probability estimator. By default the one that suits the
       data, or `bagged` if a `backend` is given, with its `backend_params`.
     - `columns`, `encoder`, `encoder_params`: how X is read, as for a classifier.
+    - `trusted`: the names of the labelers whose answers are taken as true, as unnamed ones are.
 
-    `budget` and `horizon` may be changed between queries. One learner serves one thread.
+    `budget`, `horizon` and `trusted` may be changed between queries. One learner serves one thread.
     """
 
     _name = "active-csl"
@@ -65,6 +70,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         verbose: bool = False,
+        trusted: Collection[str] | None = None,
     ) -> None:
         self.cost_matrix = cost_matrix
         self.actions = actions
@@ -84,6 +90,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.trusted = trusted
 
     def fit(
         self,
@@ -111,26 +118,30 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def query(self, n: int = 1, labeler: str | None = None) -> Query:
         """Up to `n` rows to label. They are pending until taught, skipped or released.
 
-        A `labeler` may be asked for a second opinion on a row that others have labeled.
+        A `labeler` may be asked to check a row that others have labeled, if that is the better buy.
         """
         return self._recorded(plan(self._run, whole_number("n", n), _name_of(labeler)), labeler)
 
     def audit(self, n: int = 100, labeler: str | None = None) -> Query:
         """Up to `n` rows drawn at random, on which `estimate` measures the cost.
 
-        They are priced, pending and taught like those of a query. Answer them all: to leave out
-        the hard ones would flatter the model.
+        They are priced, pending and taught like those of a query. If any labeler is `trusted`, the
+        audit is by one of them, on the rows without a trusted label, labeled or not.
         """
         drawn, query = audit.plan(self._run, whole_number("n", n), _name_of(labeler))
         self._state.ledger.extend(drawn)
         return self._recorded(query, labeler)
 
     def estimate(self) -> metrics.Interval:
-        """What one future decision costs, with its 95% interval, as the audit measures it.
+        """What one future decision of this model costs, with its 95% interval, by the audit.
 
-        With fewer than 30 audit labels it raises `InputError`, and gives no figure.
+        With fewer than 30 audit labels it raises `InputError`, and gives no figure. It warns if
+        skipped or added rows have spoilt the audit.
         """
-        return audit.estimate(self._run)
+        interval = audit.estimate(self._run)
+        for warning in audit.progress(self._run)["warnings"]:
+            warnings.warn(warning, stacklevel=2)
+        return interval
 
     def teach(
         self,
@@ -138,6 +149,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labels: LabelsLike,
         paid: NumbersLike = None,
         labeler: str | None = None,
+        confidence: NumbersLike = None,
     ) -> Self:
         """Give the labels of `rows`, asked for or not, and learn from them.
 
@@ -145,8 +157,11 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labelers are all kept. A labeler's second answer corrects their first, and an answer without
         a `labeler` corrects the row, both for nothing unless `paid` says otherwise. A call that
         raises, even in the refit, changes nothing.
+
+        `confidence` is a number for each answer, on any scale: what it means is learned. If others
+        are `trusted` and this labeler is not, answers that are no class are paid for and set aside.
         """
-        at = self._positions(rows)
+        run, at, name = self._run, self._positions(rows), _name_of(labeler)
         given = as_labels([labels] if np.isscalar(labels) or labels is None else labels, "labels")
         same_length(rows=len(at), labels=len(given))
         if unlabeled(given).any():
@@ -155,8 +170,14 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"the label for row {row} is missing; skip or release that row instead"
             )
         money = None if paid is None else pricing.checked(paid, len(at), "amount paid")
+        stated = teaching.checked_confidence(confidence, len(at))
         if at:
-            self._run.teach(at, given, money, _name_of(labeler))
+            with teaching.transaction(run):
+                unusable = teaching.record(run, at, given, name, money, stated)
+                if len(unusable) == len(at):  # more likely a mistake in the call: say which
+                    encode(given, run.classes)
+                run.history = [*run.history, run.learn()]
+            teaching.warn_of_unusable(unusable, name)
         return self
 
     def skip(self, rows: NumbersLike) -> Self:
@@ -182,17 +203,14 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Query:
         """Query and teach until there is nothing to ask, and give the query that says why.
 
-        `oracle(row)` returns a label, or None to skip the row. If it raises, the labels so far are
-        kept and the rest of the batch is released.
+        `oracle(row)` returns a label, `(label, confidence)`, or None to skip the row. If it raises,
+        the labels so far are kept and the rest of the batch is released.
         """
+        unusable: list[Label] = []
         while query := self.query(batch_size, labeler):
             try:
                 for row in query.rows.tolist():
-                    label = oracle(row)
-                    if unlabeled(as_labels([label]))[0]:
-                        self.skip(row)
-                    else:
-                        self.teach(row, label, labeler=labeler)
+                    unusable += self._take(row, oracle(row), labeler)
             except BaseException as error:
                 self.release(np.intersect1d(query.rows, self.pending_))
                 error.add_note(
@@ -200,9 +218,23 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                     " before it is kept; call run again to go on."
                 )
                 raise
+            if self._run.trusted:
+                self._state.history.append(self._state.learn())
             if self.verbose:
                 _report(self._state.history[-1])
+        teaching.warn_of_unusable(unusable, labeler)
         return query
+
+    def table(self) -> "pl.DataFrame":
+        """A polars frame with a row for each of the pool.
+
+        - `row`: its position.
+        - `label`: as in `labels_`.
+        - `decision`, `expected_cost`: the cheapest action on all that is known of it, and its cost.
+        - `doubt`: the probability that `label` is wrong, or without one, the likeliest class.
+        - `source`: what decides it: a `trusted` answer, other `labelers`, or the `model` alone.
+        """
+        return table(self._run)
 
     def add(self, X: TableLike, prices: NumbersLike = None) -> Self:
         """Grow the pool with unlabeled rows, whose positions follow the old ones.
@@ -253,14 +285,15 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def labels_(self) -> NDArray[Any]:
-        """The label of each row of the pool, or None. Where labelers differ, their consensus."""
+        """The label of each row of the pool, or None. It weighs answers, features and costs."""
         return self._run.labels()
 
     @property
     def labelers_(self) -> dict[str, status.LabelerReport]:
-        """For each labeler's name: their `answers`, the money `spent`, and their `accuracy`.
+        """For each labeler's name: their `answers`, the money `spent`, `accuracy` and `confusion`.
 
-        The accuracy is estimated from the rows that someone else answered too, and None until then.
+        The last is {true class: {answer: share}}. Both are None until the labeler is `trusted`, or
+        some of their answers can be `compared` with another's.
         """
         return status.labelers(self._run)
 
@@ -285,6 +318,8 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _saved_settings(self) -> dict[str, Any]:
         """A function or an array of prices is saved as the pool's prices."""
         settings: dict[str, Any] = self.get_params(deep=False)
+        if self.trusted is not None and not isinstance(self.trusted, list | tuple | str):
+            settings["trusted"] = self._settings().trusted_names()
         given = self.labeling_cost
         plain = given is None or np.isscalar(given) or isinstance(given, Mapping)
         if self.__sklearn_is_fitted__() and not plain:
@@ -311,6 +346,23 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         run = self._run
         run.model()
         return run.fitted_model(summary=summary)
+
+    def _take(self, row: int, reply: object, labeler: str | None) -> list[Label]:
+        """Record what an oracle gave for one row, and return it if it was no class."""
+        run = self._run
+        label, confidence = reply if isinstance(reply, tuple) and len(reply) == 2 else (reply, None)
+        given = np.fromiter([label], object) if run.trusted else as_labels([label])
+        if unlabeled(given)[0]:
+            if teaching.may_err(run, labeler):
+                run.replay(run.ledger.skip(row, labeler))
+            else:
+                self.skip(row)
+        elif run.trusted:  # soft labels are slow to refit, so that waits for the end of the batch
+            stated = teaching.checked_confidence(confidence, 1)
+            return teaching.record(run, [row], given, labeler, confidence=stated)
+        else:
+            self.teach(row, label, labeler=labeler, confidence=confidence)
+        return []
 
     def _recorded(self, query: Query, labeler: str | None) -> Query:
         """Record the query's rows as pending with that labeler."""
@@ -363,14 +415,12 @@ def learner_of(run: LabelingRun) -> ActiveLearner:
     """A learner with that run and the best model that its labels give, to be saved."""
     learner = ActiveLearner(**{name: getattr(run.settings, name) for name in _PARAMETERS})
     best = export.final_model(run)
-    learner._state = LabelingRun(
-        **{f.name: getattr(run, f.name) for f in fields(run)} | {"fitted": best}
-    )
+    learner._state = replace(run, fitted=best)
     return learner
 
 
 def _name_of(labeler: object) -> str | None:
-    return None if labeler is None else pricing.checked_labeler(labeler)
+    return None if labeler is None else checked_labeler(labeler)
 
 
 def _report(step: Step) -> None:

@@ -390,6 +390,3 @@ def is_trusted(labeler: Labeler, trusted: Collection[str]) -> bool:
 def _decimal(money: float) -> Decimal:
     """Money is added up as it is written, so that three labels at 0.1 cost 0.3."""
     return Decimal(str(money))
-
-
-Entry = LabelEvent  # the old name, until its last users have moved

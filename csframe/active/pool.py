@@ -1,17 +1,22 @@
 """The rows that could be labeled, as plain arrays."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from csframe.core.jit import Floats, Ints
 from csframe.core.transform import regrets
 from csframe.core.trees import Matrix, dense
+from csframe.costs import forms
+from csframe.costs.matrix import CostMatrix
 from csframe.costs.table import CostTable
 from csframe.data.columns.schema import Schema
 from csframe.data.table import Table
 from csframe.protocols import Data
+from csframe.utils.errors import InputError, listing
 
 
 @dataclass(frozen=True)
@@ -66,3 +71,23 @@ class Pool:
             amounts=np.vstack([self.amounts, more.amounts]),
             prices=np.concatenate(fixed) if fixed else None,
         )
+
+
+def cost_table(matrix: CostMatrix | None, labels: NDArray[np.generic]) -> CostTable:
+    """The costs as for a classifier, but the first labels need not show every class."""
+    classes = forms.settle_classes(labels, matrix)
+    size = 0 if matrix is None else len(matrix)
+    if len(classes) < size and set(classes) <= set(range(size)):
+        classes = np.arange(size)
+        warnings.warn(
+            f"y does not show all {size} classes of the cost matrix, so they are taken to be"
+            f" {listing(classes.tolist())}; name them with CostMatrix(costs, labels=[...])",
+            stacklevel=4,
+        )
+    costs = CostTable.of(matrix, classes)
+    if costs.outcomes:
+        raise InputError(
+            f"an unlabeled row has no outcome, and the costs use {listing(costs.outcomes)}; if that"
+            " is there when the decision is made, name it in CostMatrix(costs, known=[...])"
+        )
+    return costs

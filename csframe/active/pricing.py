@@ -7,7 +7,7 @@ import numpy as np
 
 from csframe.active.ledger import Labeler, Ledger
 from csframe.active.pool import Pool
-from csframe.active.settings import LabelingSettings
+from csframe.active.settings import LabelingSettings, checked_labeler
 from csframe.core.jit import Bools, Floats
 from csframe.data.columns import read
 from csframe.data.table import Table
@@ -73,13 +73,6 @@ def current(
     if model is None:
         raise InputError("labeling_cost was a model when the pool was priced; call fit again")
     return checked(model.prices(context()), len(pool))
-
-
-def checked_labeler(labeler: object) -> str:
-    """A labeler's name, which must be text that is not blank."""
-    if not isinstance(labeler, str) or not labeler.strip():
-        raise InputError(f"a labeler is one name, as text such as 'vendor-a', not {labeler!r}")
-    return str(labeler)
 
 
 def checked(

@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from csframe.active import batch, relabeling
+from csframe.active import batch
+from csframe.active.labelers.checks import checks_for, quality
 from csframe.active.ledger import Labeler
 from csframe.active.rules import Explore, per_price
 from csframe.active.run import LabelingRun
@@ -24,7 +25,7 @@ class Query:
     `rows` are positions in the pool. Beside them, `gains` is the money that each label is expected
     to save on each future decision (NaN under a rule that does not estimate it), and `prices` what
     it should cost. `horizon` is the number of decisions that was assumed. `second` lists those of
-    the rows that have a label already, and are asked for a second opinion.
+    the rows that have a label already, and are asked for a second opinion or a check.
     """
 
     horizon: float
@@ -39,22 +40,23 @@ class Query:
 
 
 def plan(run: LabelingRun, size: int, labeler: Labeler = None) -> Query:
-    """The `size` rows that are best to ask of that labeler. Nothing is added to the ledger."""
+    """The `size` rows, fresh or labeled, that save the most for that labeler's price.
+
+    Nothing is added to the ledger.
+    """
     budget, horizon = run.limits()
-    fresh = run.open_rows(labeler)
+    fresh, checks = run.open_rows(labeler), checks_for(run, labeler, size)
     if len(fresh) == 0:  # rows that were drawn for an audit and put back come last
-        fresh = np.sort(np.array(run.ledger.awaited(labeler), np.int64))
-    second, worth = relabeling.wanted(run.aggregation, run.ledger, labeler)
-    if len(fresh) + len(second) == 0:
+        fresh = np.sort(np.array(run.ledger.awaited(labeler, run.trusted), np.int64))
+    if len(fresh) + len(checks) == 0:
         return Query(horizon, stop_reason="exhausted")
     prices, funds = run.prices(labeler), run.ledger.funds(budget)
-    fresh, affordable = fresh[prices[fresh] <= funds], prices[second] <= funds
-    second, worth = second[affordable], worth[affordable]
-    if len(fresh) + len(second) == 0:
+    fresh, checks = fresh[prices[fresh] <= funds], checks.where(prices[checks.rows] <= funds)
+    if len(fresh) + len(checks) == 0:
         return Query(horizon, stop_reason="budget")
 
     # With no fresh row left, the rule still says what a label is worth.
-    seen = situation_of(run, fresh if len(fresh) else second, prices, size)
+    seen = situation_of(run, fresh if len(fresh) else checks.rows, prices, size)
     rule = run.settings.make_rule()
     starts = RuleAdapter.of(rule).starts and len(run.classes) > 1
     if len(np.unique(seen.y)) < 2 and not (starts or RuleAdapter.of(rule).blind):
@@ -68,18 +70,18 @@ def plan(run: LabelingRun, size: int, labeler: Labeler = None) -> Query:
 
     appraisal = batch.appraise(rule, seen, run.settings.rule)
     best = np.nan if appraisal.gains is None else max(appraisal.gains.max(), np.finfo(float).tiny)
-    quality = relabeling.quality(run.aggregation, labeler)
+    worth = quality(run, labeler)
     if appraisal.gains is not None:
-        appraisal = replace(appraisal, gains=quality * appraisal.gains)
+        appraisal = replace(appraisal, gains=worth * appraisal.gains)
     at = select(seen.candidates, appraisal) if len(fresh) else np.empty(0, np.int64)
     rows = seen.candidates[at]
     gains = np.full(len(at), np.nan) if appraisal.gains is None else appraisal.gains[at]
-    if len(second):  # they compete with the fresh rows, in units of the best label's gain
-        shares = np.concatenate([np.nan_to_num(gains / best, nan=quality).clip(0), worth])
-        rows, gains = np.concatenate([rows, second]), np.concatenate([gains, best * worth])
+    if len(checks):  # they compete with the fresh rows, in units of the best label's gain
+        shares = np.concatenate([np.nan_to_num(gains / best, nan=worth).clip(0), checks.teaching])
+        rows, gains = np.append(rows, checks.rows), np.append(gains, best * checks.teaching)
         merit = per_price(shares, prices[rows])
         at = select(rows, Appraisal(merit, None if np.isnan(best) else gains, spread=False))
         rows, gains = rows[at], gains[at]
     if len(rows) == 0:
         return Query(horizon, stop_reason="not-worth-it")
-    return Query(horizon, rows, gains, prices[rows], second=rows[np.isin(rows, second)])
+    return Query(horizon, rows, gains, prices[rows], second=rows[np.isin(rows, run.answers.rows)])

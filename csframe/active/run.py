@@ -4,7 +4,6 @@ What reads a run is in the modules above this one: `query` chooses rows, `audit`
 `status` reports, and `export` fits the final model.
 """
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self, TypedDict
@@ -13,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from csframe.active import pricing, training
-from csframe.active.aggregation import Aggregation
+from csframe.active.labelers.aggregation import Aggregation
+from csframe.active.labelers.votes import Answers
 from csframe.active.ledger import Event, Label, Labeler, LabelEvent, Ledger
-from csframe.active.pool import Pool
+from csframe.active.pool import Pool, cost_table
 from csframe.active.settings import LabelingSettings
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.trees import Matrix
@@ -23,7 +23,7 @@ from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.table import CostTable
 from csframe.data.columns.schema import Schema
-from csframe.data.labels import as_labels, encode, sorted_classes
+from csframe.data.labels import as_labels, encode
 from csframe.data.rows import same_length
 from csframe.data.table import Table
 from csframe.decisions.step import by_model
@@ -34,7 +34,6 @@ from csframe.protocols import Market, Task
 from csframe.protocols.adapters import LabelingCostAdapter
 from csframe.protocols.plugin_model import PluginModel
 from csframe.utils.aliases import LabelsLike, NumbersLike, TableLike
-from csframe.utils.blocks import in_blocks
 from csframe.utils.copies import fingerprints
 from csframe.utils.errors import InputError, listing
 from csframe.utils.seeds import seed_from
@@ -54,11 +53,22 @@ class Step(TypedDict):
 
 
 @dataclass
+class _Cache:
+    """What follows from one revision of the ledger and one list of trusted labelers."""
+
+    key: tuple[int, list[str]]
+    answers: Answers
+    aggregation: Aggregation | None = None
+    informed: Aggregation | None = None
+
+
+@dataclass
 class LabelingRun:
     """One active learning run: a pool of rows, a log of what happened to them, and a model.
 
     The model is refitted on first use after the answers change: `fitted` has learned them as of the
-    ledger's revision `learned`. Every random draw follows from `seed` and the ledger, so a saved
+    ledger's revision `learned`, with the labelers in `learned_trusted` taken as right.
+    Every random draw follows from `seed` and the ledger, so a saved
     run resumes exactly where it was. `default_estimator` is chosen once, so that a pool that grows
     keeps its kind of model. `holdout` is (X, y, regret matrices) for the rule `retrain`.
 
@@ -73,10 +83,11 @@ class LabelingRun:
     history: list[Step] = field(default_factory=list)
     fitted: PluginModel | None = None
     learned: int = -1
+    learned_trusted: list[str] = field(default_factory=list)
     settings: LabelingSettings = field(default_factory=LabelingSettings, metadata={"saved": False})
 
     def __post_init__(self) -> None:
-        self._aggregation: tuple[int, Aggregation] | None = None
+        self._cache: _Cache | None = None
 
     @classmethod
     def start(
@@ -90,7 +101,7 @@ class LabelingRun:
         table = Table(X)
         labels = as_labels([None] * table.n_rows if y is None else y)
         same_length(X=table.n_rows, y=len(labels))
-        costs = _cost_table(forms.as_matrix(settings.cost_matrix, None, settings.actions), labels)
+        costs = cost_table(forms.as_matrix(settings.cost_matrix, None, settings.actions), labels)
         settings.check(table.n_rows)
 
         price_columns = LabelingCostAdapter.of(pricing.model_for(settings)).columns
@@ -132,7 +143,7 @@ class LabelingRun:
             any(len(own) != len(pool) for own in (pool.amounts, pool.prices) if own is not None)
             or pool.X.shape[1] != row.shape[1]
             or not all(0 <= entry.row < len(pool) for entry in self.ledger.entries)
-            or self.aggregation.y.max(initial=-1) >= n_classes
+            or self.answers.votes.label.max(initial=-1) >= n_classes
             or (self.fitted and self.fitted.predict_proba(row).shape != (1, n_classes))
         ):
             raise ValueError("its pool, labels and model disagree")
@@ -142,21 +153,62 @@ class LabelingRun:
         return self.pool.costs.classes
 
     @property
+    def trusted(self) -> list[str]:
+        return self.settings.trusted_names()
+
+    @property
+    def answers(self) -> Answers:
+        """The answers as they stand. Unlike `aggregation`, this never fits a model."""
+        return self._current().answers
+
+    @property
     def aggregation(self) -> Aggregation:
-        """One label for each answered row, from the answers as they stand."""
-        if self._aggregation is None or self._aggregation[0] != self.ledger.revision:
-            self._aggregation = self.ledger.revision, Aggregation.of(self.ledger, self.classes)
-        return self._aggregation[1]
+        """The labels to train on. They weigh the rows' features once a labeler is seen to err."""
+        cache = self._current()
+        if cache.aggregation is None:
+            aggregation = Aggregation.of(cache.answers)
+            if aggregation.is_soft:
+                few = len(aggregation.rows) <= training.MAX_LEAVE_ONE_OUT_ROWS
+                aggregation = aggregation.with_features(self._held_out, rounds=2 if few else 1)
+            cache.aggregation = aggregation
+        return cache.aggregation
+
+    def informed_aggregation(self) -> Aggregation:
+        """The same, but with the features weighed from the start, to rank checks or break ties."""
+        cache, plain = self._current(), self.aggregation
+        if plain.is_soft or plain.trusted.all() or len(self.classes) < 2:
+            return plain
+        if not self.trusted and not plain.has_ties:
+            return plain
+        cache.informed = cache.informed or plain.with_features(self._held_out, rounds=1)
+        return cache.informed
+
+    def posterior(self, rows: Ints) -> Floats:
+        """The class probabilities of rows of the pool, given their answers if they have any."""
+        aggregation, posterior = (
+            self.informed_aggregation(),
+            np.empty((len(rows), len(self.classes))),
+        )
+        answered = np.isin(rows, aggregation.rows)
+        posterior[answered] = aggregation.posterior[aggregation.rows.searchsorted(rows[answered])]
+        if not answered.all():
+            posterior[~answered] = self.probabilities(rows[~answered])
+        return posterior
+
+    def label_codes(self) -> Ints:
+        """The class number of each answered row's label: the cheapest one to act upon."""
+        labels = self.informed_aggregation() if self.aggregation.has_ties else self.aggregation
+        return labels.cheapest(self.pool.matrices)
 
     def labels(self) -> NDArray[np.object_]:
-        """The aggregated label of each row of the pool, or None where it has no answer."""
+        """The label of each row of the pool, or None where it has no answer."""
         labels = np.full(len(self.pool), None)
-        labels[self.aggregation.rows] = self.classes.astype(object)[self.aggregation.y]
+        labels[self.answers.rows] = self.classes.astype(object)[self.label_codes()]
         return labels
 
     def by_class(self) -> dict[Label, int]:
         """How many rows have each class for their label."""
-        counts = np.bincount(self.aggregation.y, minlength=len(self.classes))
+        counts = np.bincount(self.label_codes(), minlength=len(self.classes))
         return dict(zip(self.classes.tolist(), counts.tolist(), strict=True))
 
     def sample(self, size: int = SAMPLE_ROWS) -> Ints:
@@ -177,26 +229,6 @@ class LabelingRun:
         """Add events to the ledger, without refitting."""
         self.ledger.extend(events)
 
-    def teach(
-        self, rows: list[int], labels: NDArray[np.generic], paid: Floats | None, labeler: Labeler
-    ) -> None:
-        """Record answers, refit, and add a step to the history. If that raises, nothing changes."""
-        before, n_events, ledger = dict(vars(self)), len(self.ledger.entries), self.ledger
-        try:
-            if self.settings.cost_matrix is None:  # under the 0/1 cost any new label is a new class
-                classes = sorted_classes([*self.classes.tolist(), *labels.tolist()])
-                if len(classes) > len(self.classes):
-                    self._change_costs(CostTable.of(None, classes), self.pool.amounts)
-            names = self.classes[encode(labels, self.classes)].tolist()
-            prices = self._quotes(rows, labeler) if paid is None else paid.tolist()
-            for row, label, price in zip(rows, names, prices, strict=True):
-                reported = None if paid is None else price
-                ledger.extend(ledger.answer(row, label, labeler, price, reported))
-            self.history = [*self.history, self.learn()]
-        except BaseException:
-            vars(self).update(before, ledger=Ledger(ledger.entries[:n_events]))
-            raise
-
     def add(self, X: TableLike, prices: NumbersLike = None) -> None:
         """Grow the pool with unlabeled rows."""
         settings, table = self.settings, Table(X)
@@ -211,18 +243,18 @@ class LabelingRun:
             raise InputError("the pool was priced row by row, so call add(X, prices=...)")
         else:
             prices = replace(self, pool=more, ledger=Ledger(), fitted=None)._fixed_prices(X)
-        self.pool = self.pool.joined(replace(more, prices=prices))
+        self.pool, self._cache = self.pool.joined(replace(more, prices=prices)), None
 
     def set_costs(self, matrix: CostMatrix, X: TableLike = None) -> None:
         """Go on under other costs, which may name new classes. X has the pool's cost columns."""
-        costs = _cost_table(matrix, as_labels([]))
+        costs = cost_table(matrix, as_labels([]))
         answered = (self.ledger.answers(row).values() for row in self.ledger.labeled())
         if lost := {label for labels in answered for label in labels} - set(costs.classes.tolist()):
             raise InputError(f"rows are labeled {listing(sorted(lost))}, which the new costs lack")
         amounts: Floats = np.empty((len(self.pool), 0))
         if costs.terms:
             amounts = costs.amounts(X if X is None else Table(X))
-        self._change_costs(costs, amounts)
+        self.change_costs(costs, amounts)
         self.settings.cost_matrix = matrix
 
     def estimator(self) -> ConfiguredEstimator:
@@ -237,15 +269,30 @@ class LabelingRun:
         """A new model of those labels alone. The run's own model does not change."""
         return training.fit(self.estimator(), self.task(rows, y), self.settings.n_jobs)
 
+    def training_task(self, aggregation: Aggregation | None = None) -> Task:
+        """The learning problem of all the labels, which may be soft."""
+        labels = aggregation or self.aggregation
+        task = self.task(labels.rows, labels.y)
+        if labels.is_soft:
+            return replace(task, weights=labels.weights, targets=labels.targets)
+        return task
+
+    def without(self, rows: Ints) -> "LabelingRun":
+        """A copy of the run in which nothing has happened to those rows."""
+        dropped = set(rows.tolist())
+        ledger = Ledger([event for event in self.ledger.entries if event.row not in dropped])
+        return replace(self, ledger=ledger, fitted=None, learned=-1)
+
     def model(self) -> PluginModel:
-        """The model of all the labels, which is kept until an answer changes."""
-        if self.fitted is None or self.learned != self.ledger.revision:
-            task = self.task(self.aggregation.rows, self.aggregation.y)
+        """The model of all the labels, which is kept until an answer or `trusted` changes."""
+        now = self.ledger.revision, self.trusted
+        if self.fitted is None or (self.learned, self.learned_trusted) != now:
+            task = self.training_task()
             order = task.rows.searchsorted(self.ledger.arrived())
             self.fitted = training.refit(
                 self.estimator(), task, self.settings.n_jobs, self.fitted, order
             )
-            self.learned = self.ledger.revision
+            self.learned, self.learned_trusted = now
         return self.fitted
 
     def fitted_model(self, *, summary: bool = True) -> FittedModel:
@@ -260,7 +307,7 @@ class LabelingRun:
         pool, training_summary = self.pool, None
         if summary:
             # Labeled rows are a biased sample, so the class shares are the model's for the pool.
-            sample, labeled = self.sample(), self.aggregation.rows
+            sample, labeled = self.sample(), self.answers.rows
             shares = self.fitted.predict_proba(pool.X[sample]).mean(axis=0)
             few = np.random.default_rng(self.seed).choice(sample, _SUMMARY_ROWS)
             seen = np.sort(fingerprints(pool.X[labeled]))
@@ -274,8 +321,7 @@ class LabelingRun:
 
     def probabilities(self, rows: Ints) -> Floats:
         """The model's class probabilities for those rows of the pool."""
-        model, X, width = self.model(), self.pool.X, len(self.classes)
-        return in_blocks(lambda at: model.predict_proba(X[rows[at]]), len(rows), width, None)
+        return training.probabilities(self.model(), self.pool.X, rows, len(self.classes))
 
     def learn(self) -> Step:
         """Bring the model up to date, and give a step for the history."""
@@ -284,11 +330,21 @@ class LabelingRun:
             made = by_model(model.model, self.pool.X[sample], self.pool.matrices(sample))
             assert made.expected_cost is not None
             risk = float(np.mean(made.expected_cost.min(axis=1)))
-        return {"labeled": len(self.aggregation.rows), "spent": self.ledger.spent, "risk": risk}
+        return {"labeled": len(self.answers.rows), "spent": self.ledger.spent, "risk": risk}
 
     def prices(self, labeler: Labeler = None) -> Floats:
         """What each row of the pool would cost now, from that labeler."""
         return pricing.current(self.settings, self.pool, labeler, lambda: self._market(None))
+
+    def _current(self) -> _Cache:
+        key = self.ledger.revision, self.trusted
+        if self._cache is None or self._cache.key != key:
+            self._cache = _Cache(key, Answers.of(self.ledger, self.classes, self.trusted))
+        return self._cache
+
+    def _held_out(self, aggregation: Aggregation) -> Floats:
+        task = self.training_task(aggregation)
+        return training.held_out(self.estimator(), task, self.settings.n_jobs)
 
     def _fixed_prices(self, X: TableLike, needed: Bools | bool = True) -> Floats | None:
         return pricing.fixed(self.settings, self.pool, X, lambda: self._market(Table(X)), needed)
@@ -301,45 +357,11 @@ class LabelingRun:
 
         return pricing.market(self.pool, self.ledger, table, probabilities, self.seed)
 
-    def _quotes(self, rows: list[int], labeler: Labeler) -> list[float]:
-        """What that labeler's answers to the rows cost. A price that a query quoted still holds."""
-        own_price = labeler in self.settings.labeler_prices
-        quotes: dict[int, float] = {}
-        for row in rows:
-            hold = self.ledger.holder(row)
-            if self.ledger.corrects(row, labeler):
-                quotes[row] = 0.0
-            elif hold and (hold.labeler == labeler or not own_price):
-                quotes[row] = hold.money
-        if missing := [row for row in rows if row not in quotes]:
-            quotes |= zip(missing, self.prices(labeler)[missing].tolist(), strict=True)
-        return [quotes[row] for row in rows]
-
-    def _change_costs(self, costs: CostTable, amounts: Floats) -> None:
+    def change_costs(self, costs: CostTable, amounts: Floats) -> None:
         """Take other costs, which may have more classes, and forget what was fitted."""
         pool = replace(self.pool, costs=costs, amounts=amounts)
         if self.holdout:
             X, y, _ = self.holdout
             moved = np.array([*map(costs.classes.tolist().index, self.classes.tolist())], np.int64)
             self.holdout = X, moved[y], pool.regrets(np.arange(1))
-        self.pool, self.fitted, self.learned, self._aggregation = pool, None, -1, None
-
-
-def _cost_table(matrix: CostMatrix | None, labels: NDArray[np.generic]) -> CostTable:
-    """The costs as for a classifier, but the first labels need not show every class."""
-    classes = forms.settle_classes(labels, matrix)
-    size = 0 if matrix is None else len(matrix)
-    if len(classes) < size and set(classes) <= set(range(size)):
-        classes = np.arange(size)
-        warnings.warn(
-            f"y does not show all {size} classes of the cost matrix, so they are taken to be"
-            f" {listing(classes.tolist())}; name them with CostMatrix(costs, labels=[...])",
-            stacklevel=4,
-        )
-    costs = CostTable.of(matrix, classes)
-    if costs.outcomes:
-        raise InputError(
-            f"an unlabeled row has no outcome, and the costs use {listing(costs.outcomes)}; if that"
-            " is there when the decision is made, name it in CostMatrix(costs, known=[...])"
-        )
-    return costs
+        self.pool, self.fitted, self.learned, self._cache = pool, None, -1, None

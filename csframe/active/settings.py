@@ -12,7 +12,7 @@ from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.protocols import Rule
 from csframe.registry import registry
 from csframe.utils.aliases import CostsLike
-from csframe.utils.errors import InputError, amount
+from csframe.utils.errors import InputError, amount, unknown
 
 PricesLike: TypeAlias = Any
 """A price, one for each row, a function of X, a dict by labeler, or the name of a price model."""
@@ -56,6 +56,19 @@ class LabelingSettings:
         """Refuse bad settings at the start, and not at the first query."""
         self.limits(n_rows)
         self.make_rule()
+        self.trusted_names()
+
+    def trusted_names(self) -> list[str]:
+        """The trusted labelers, sorted."""
+        given = [] if self.trusted is None else self.trusted
+        several = isinstance(given, Collection) and not isinstance(given, str)
+        names = sorted({checked_labeler(name) for name in (given if several else [given])})
+        for name in names:
+            if isinstance(priced := self.labeling_cost, Mapping) and name not in priced:
+                raise InputError(
+                    unknown("trusted labeler", name, priced, "labeling_cost has a price for")
+                )
+        return names
 
     def limits(self, n_rows: int) -> tuple[float, float]:
         """The budget and the horizon in force."""
@@ -86,4 +99,8 @@ class LabelingSettings:
         )
 
 
-Settings = LabelingSettings  # the old name, until its last users have moved
+def checked_labeler(labeler: object) -> str:
+    """A labeler's name, which must be text that is not blank."""
+    if not isinstance(labeler, str) or not labeler.strip():
+        raise InputError(f"a labeler is one name, as text such as 'vendor-a', not {labeler!r}")
+    return str(labeler)

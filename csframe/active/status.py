@@ -1,63 +1,118 @@
-"""Report where a labeling run stands, and whether to go on."""
+"""Report where a labeling run stands, and whether to go on with each labeler."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
 from csframe.active import audit, query, stopping
-from csframe.active.ledger import Labeler
+from csframe.active.ledger import Label, Labeler, is_trusted
 from csframe.active.run import LabelingRun
 
 
 class LabelerReport(TypedDict):
-    """One labeler's work. `accuracy` is None until it can be measured."""
+    """One labeler's work. `compared` counts their answers that stand beside another's.
+
+    `confusion` maps each true class to the share of it that gets each answer. It and `accuracy` are
+    None until the labeler is compared or trusted.
+    """
 
     answers: int
     spent: float
     accuracy: float | None
+    confusion: dict[Label, dict[Label, float]] | None
+    trusted: bool
+    compared: int
 
 
-def status(run: LabelingRun) -> dict[str, Any]:
-    """The counts, money, measured cost and advice that `label status --json` prints."""
-    ledger, budget, labeler = run.ledger, run.settings.budget, _cheapest(run)
-    following, progress = query.plan(run, 1, labeler), audit.progress(run)
+class Advice(TypedDict):
+    """Whether to go on with one labeler. If so, `buy` says what is best to ask of them next."""
+
+    labeler: Labeler
+    trusted: bool
+    price: float
+    stop_reason: query.StopReason | None
+    buy: Literal["fresh", "checks"] | None
+    forecast: stopping.Forecast | None
+
+
+def status(run: LabelingRun, names: Sequence[Labeler] | None = None) -> dict[str, Any]:
+    """The counts, money, measured cost and advice that `label status --json` prints.
+
+    `names` are the labelers to advise on, where None is anyone without a price of their own. The
+    overall advice is for the cheapest who should go on, or else the cheapest with rows left.
+    """
+    ledger, budget, progress = run.ledger, run.settings.budget, audit.progress(run)
+    advice = [advise(run, name) for name in names or _labeling(run)]
+    overall = min(
+        advice,
+        key=lambda own: (bool(own["stop_reason"]), own["stop_reason"] == "exhausted", own["price"]),
+    )
     return {
         **run.learn(),
         "rows": len(run.pool),
         "pending": len(ledger.pending()),
         "skipped": len(ledger.skipped()),
-        "disputed": len(ledger.disputed()),
+        "disputed": len(ledger.disputed(run.trusted)),
         "budget": budget,
         "left": None if budget is None else budget - ledger.spent - ledger.reserved,
-        "horizon": following.horizon,
-        "stop_reason": following.stop_reason,
+        "horizon": run.limits()[1],
+        "stop_reason": overall["stop_reason"],
         "by_class": run.by_class(),
         "cost": None if progress["needed"] else asdict(audit.estimate(run)),
         "audit": progress,
-        "forecast": stopping.forecast(run, labeler),
+        "forecast": overall["forecast"],
         "labelers": labelers(run),
+        "advice": advice,
+    }
+
+
+def advise(run: LabelingRun, labeler: Labeler) -> Advice:
+    """What a query to that labeler would give now."""
+    following, buy = query.plan(run, 1, labeler), None
+    if following:
+        buy = "checks" if len(following.second) else "fresh"
+    return {
+        "labeler": labeler,
+        "trusted": is_trusted(labeler, run.trusted),
+        "price": float(run.prices(labeler).mean()),
+        "stop_reason": following.stop_reason,
+        "buy": buy,
+        # The forecast is of fresh rows, and would contradict advice to buy checks.
+        "forecast": None if buy == "checks" else stopping.forecast(run, labeler),
     }
 
 
 def labelers(run: LabelingRun) -> dict[str, LabelerReport]:
     """A report on each named labeler who has answered."""
-    aggregation = run.aggregation
-    counts = np.bincount(aggregation.votes.labeler).tolist()
-    return {
-        name: {
-            "answers": count,
-            "spent": run.ledger.paid_to(name),
-            "accuracy": aggregation.measured(name),
+    answers, classes = run.answers, run.classes.tolist()
+    if not any(answers.labelers):
+        return {}
+    aggregation, reports = run.aggregation, {}
+    counts, accuracy = np.bincount(answers.votes.labeler), aggregation.accuracy
+    for at, name in enumerate(answers.labelers):
+        if name is None:
+            continue
+        measured, shares = aggregation.measured[at], aggregation.confusion[at].tolist()
+        confusion = {
+            true: dict(zip(classes, own, strict=True))
+            for true, own in zip(classes, shares, strict=True)
         }
-        for name, count in zip(aggregation.labelers, counts, strict=True)
-        if name is not None
-    }
+        reports[name] = LabelerReport(
+            answers=int(counts[at]),
+            spent=run.ledger.paid_to(name),
+            accuracy=float(accuracy[at]) if measured else None,
+            confusion=confusion if measured else None,
+            trusted=bool(answers.is_trusted[at]),
+            compared=int(aggregation.compared[at]),
+        )
+    return reports
 
 
-def _cheapest(run: LabelingRun) -> Labeler:
-    """The labeler with the lowest mean price. None is anyone without a price of their own."""
-    names: list[Labeler] = [*run.settings.labeler_prices]
-    if not names or labelers(run).keys() - set(names):
+def _labeling(run: LabelingRun) -> list[Labeler]:
+    """The labelers who have a price or are trusted, and None if anyone else may be labeling."""
+    names: list[Labeler] = [*dict.fromkeys([*run.settings.labeler_prices, *run.trusted])]
+    if not names or set(filter(None, run.answers.labelers)) - set(names):
         names.append(None)
-    return names[0] if len(names) == 1 else min(names, key=lambda who: run.prices(who).mean())
+    return names

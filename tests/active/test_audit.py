@@ -6,6 +6,8 @@ from support import M, blobs, seeded
 
 import csframe
 from csframe import CostMatrix, InputError
+from csframe.active import audit
+from csframe.active.learner import learner_of
 
 
 def started(X, y, count=12, seed=0, **settings):
@@ -88,7 +90,8 @@ def test_an_audit_survives_saving_skips_and_more_rows(tmp_path):
     rows = active.audit(50).rows
     csframe.save(active.teach(rows[5:], y[rows[5:]]).skip(rows[:5]), tmp_path / "run")
     loaded = csframe.load(tmp_path / "run")
-    assert loaded.estimate() == active.estimate()
+    with pytest.warns(UserWarning, match="5 of the audit's 50 rows went unanswered"):
+        assert loaded.estimate() == active.estimate()
     assert loaded.add(X[200:]).audit(50).rows.max() >= 200
 
 
@@ -97,3 +100,89 @@ def test_an_audit_of_the_last_few_rows_measures_the_whole_pool():
     assert audited(started(X, y, count=55), y).estimate().estimate > 0
     with pytest.raises(InputError, match="No row is left"):
         started(X, y, count=60).estimate()
+
+
+@pytest.fixture
+def machine_labeled():
+    """A pool that a machine has labeled, always wrongly in class 2."""
+    X, y = blobs(300)
+    costs = CostMatrix(M, [0, 1, 2])
+    active = started(X, y, 0, cost_matrix=costs, estimator="kernel", estimator_params=None)
+    return active.teach(range(300), np.minimum(y, 1), paid=0, labeler="llm"), y
+
+
+@pytest.mark.parametrize(("trusted", "auditor"), [(["ann"], "ann"), (["ann"], None), (None, "ann")])
+def test_an_audit_goes_on_when_a_machine_has_labeled_every_row(machine_labeled, trusted, auditor):
+    active, y = machine_labeled
+    active.trusted = trusted
+    for _ in range(2):
+        query = active.audit(40, auditor)
+        assert sorted(query.second) == sorted(query.rows) == active.pending_.tolist()
+        active.teach(query.rows, y[query.rows], labeler=auditor)
+    cost = active.estimate()
+    assert (active.spent_, audit.progress(active._run)["answered"]) == (80, 80)
+    assert cost.low < -active.score(*blobs(3000, seed=1)) < cost.high
+
+
+def test_a_machines_answer_does_not_count_for_the_audit():
+    X, y = blobs(200)
+    active = started(X, y, trusted=["ann"])
+    rows = active.audit(40, "ann").rows
+    active.release().teach(rows, y[rows], labeler="llm")
+    with pytest.raises(InputError, match="on 0 audit labels"):
+        active.estimate()
+    assert active.audit(40, "ann").rows.tolist() == rows.tolist()
+
+
+@pytest.mark.parametrize("how", ["skip", "release", "cancel"])
+def test_an_audit_whose_hard_rows_go_unanswered_says_so_and_still_covers(how):
+    X, y = blobs(400, spread=2)
+    active = started(X, y, count=60)
+    rows = active.audit(120).rows
+    wrong = active.predict(X[rows]) != y[rows]
+    active.teach(rows[~wrong], y[rows[~wrong]])
+    if how == "cancel":
+        active._run.replay(active._run.ledger.cancel_audit())
+    else:
+        getattr(active, how)(rows[wrong])
+    with pytest.warns(UserWarning, match="went unanswered"):
+        cost = active.estimate()
+    assert cost.estimate < -active.score(*blobs(3000, spread=2, seed=1)) < cost.high
+
+
+def test_a_cancelled_audit_keeps_its_first_answers_and_frees_the_rest():
+    X, y = blobs(200)
+    active = started(X, y)
+    rows, run = active.audit(100).rows, active._run
+    before = active.teach(rows[:40], y[rows[:40]]).estimate()
+    run.replay(run.ledger.cancel_audit())
+    assert (active.estimate(), len(active.pending_), len(run.open_rows())) == (before, 0, 148)
+    assert audit.quote(run, 5000) == {"rows": 148, "price": 148}
+
+
+@pytest.mark.filterwarnings("error")
+def test_added_rows_spoil_an_audit_until_it_is_done_again():
+    X, y = blobs(400, spread=0.3)
+    y[200:] = np.random.default_rng(0).integers(3, size=200)
+    active = audited(started(X[:200], y[:200]), y, 60).add(X[200:])
+    with pytest.warns(UserWarning, match="drawn from 50% of the pool"):
+        before = active.estimate()
+    assert before.estimate < 0.2 < audited(active, y, 60).estimate().estimate
+
+
+@pytest.mark.parametrize("n_labels", [100, 500])
+def test_the_figure_is_for_the_model_that_is_exported(n_labels, tmp_path):
+    """Boosting finds the one feature of 30 that matters, and the kernel does not."""
+    X = np.random.default_rng(0).normal(size=(2_000, 30))
+    y = (np.abs(X[:, 0]) > 0.7) * 1
+    settings = {"cost_matrix": [[0, 1], [3, 0]], "estimator": "kernel", "estimator_params": None}
+    active = audited(started(X[:800], y[:800], n_labels, **settings), y)
+    run = active._run
+    run.settings.ensemble = True
+    cost = audit.estimate(run)
+    csframe.save(learner_of(run), tmp_path / "export")
+    exported = csframe.load(tmp_path / "export")
+    own, true = (-model.score(X[800:], y[800:]) for model in (active, exported))
+    assert cost.low <= true <= cost.high
+    assert exported.estimate() == cost
+    assert true == own if n_labels == 100 else cost.high < 0.2 < own

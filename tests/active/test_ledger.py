@@ -9,7 +9,8 @@ from support import M, blobs, seeded
 
 import csframe
 from csframe import InputError
-from csframe.active.aggregation import Aggregation
+from csframe.active.labelers.aggregation import Aggregation
+from csframe.active.labelers.votes import Answers
 from csframe.active.ledger import LabelEvent, Ledger
 
 
@@ -141,7 +142,7 @@ def test_the_consensus_finds_the_good_labelers_and_beats_the_majority(n_classes)
     y = rng.integers(n_classes, size=1000)
     answers = np.array([noisy(y, accuracy, rng, n_classes) for accuracy in accuracies])
     log = [LabelEvent(row, "answered", k, str(who)) for (who, row), k in np.ndenumerate(answers)]
-    consensus = Aggregation.of(Ledger(log), np.arange(n_classes))
+    consensus = Aggregation.of(Answers.of(Ledger(log), np.arange(n_classes), ()))
     majority = np.eye(n_classes)[answers].sum(axis=0).argmax(axis=1)
     assert_allclose(consensus.accuracy, accuracies, atol=0.05)
     assert np.mean(consensus.y == y) > np.mean(majority == y) + 0.03

@@ -1,10 +1,8 @@
-"""The audit and the consensus: python benchmarks/audit.py {interval,consensus} FOLDER"""
+"""How often the audit's interval covers the true cost: python benchmarks/audit.py FOLDER"""
 
 import argparse
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from datasets import read, table_head, table_row
 from joblib import Parallel, delayed
 
@@ -76,29 +74,10 @@ def interval(folder, n_trials, n_jobs):
     table_row("mean", "", "", "", "", f"{np.mean(ratios):.2f}")
 
 
-def consensus(folder, *_):
-    X, truth = read(folder, "music-genre")
-    votes = pd.read_csv(next(Path(folder).glob("music-genre.votes.csv*")), dtype={"label": str})
-    learner = csframe.build("active-csl", estimator_params={"n_estimators": 1}).fit(X)
-    for name, own in votes.groupby("annotator"):
-        learner.teach(own["row"], own["label"], labeler=str(name))
-    counts = pd.crosstab(votes["row"], votes["label"])
-    rows, leading = counts.index.to_numpy(), counts.eq(counts.max(axis=1), axis=0).to_numpy()
-    right = counts.columns.to_numpy() == truth[rows, None]
-    table_head("label of a row", "right")
-    table_row("one vote", f"{np.mean(votes['label'] == truth[votes['row']]):.1%}")
-    by_chance = (leading & right).sum(axis=1) / leading.sum(axis=1)
-    table_row("the majority, ties broken at random", f"{by_chance.mean():.1%}")
-    table_row("`labels_`", f"{np.mean(learner.labels_[rows] == truth[rows]):.1%}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["interval", "consensus"])
     parser.add_argument("folder")
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
-    {"interval": interval, "consensus": consensus}[options.table](
-        options.folder, options.trials, options.jobs
-    )
+    interval(options.folder, options.trials, options.jobs)

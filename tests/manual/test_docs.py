@@ -8,6 +8,7 @@ import tomllib
 from pathlib import Path
 from types import ModuleType
 
+import polars as pl
 import pytest
 from support import blocks, pages_with, run_commands
 
@@ -54,6 +55,20 @@ def test_commands_run(page, cli, examples, monkeypatch):
 def test_docstring_examples_hold(module):
     failed, attempted = doctest.testmod(module)
     assert attempted > failed == 0
+
+
+def test_the_readmes_server_decides_rows_and_names_what_is_missing(examples):
+    loans = pl.read_csv("loans.csv")
+    X = loans.drop("id", "outcome")
+    model = csframe.build("bayes", tune=False, cost_matrix=[[0, 5], [1, 0]])
+    csframe.save(model.fit(X, loans["outcome"]), "loans.model")
+    [code] = [block for block in blocks(PAGES[0], "python") if "flask" in block]
+    exec(code, program := {"__name__": "serve"})
+    post, rows = program["app"].test_client().post, X[:20].to_dicts()
+    assert post("/decide", json=rows).json == {"decisions": model.predict(X[:20]).tolist()}
+    refused = post("/decide", json=X[:2].drop("amount").to_dicts())
+    assert refused.status_code == 400
+    assert "amount" in refused.json["error"]
 
 
 def test_the_readmes_links_lead_somewhere():

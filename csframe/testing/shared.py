@@ -22,6 +22,7 @@ Offer = str | Callable[..., Any]
 """A registered name, or a factory."""
 
 _MIN_NAME_SIMILARITY = 0.8
+_REQUIRED_NAMES = ("predict", "predict_proba")  # which resemble optional ones
 
 
 def require(condition: object, complaint: str) -> None:
@@ -34,7 +35,7 @@ def warn_of_misspelt(plugin: object, adapter: type[Adapter]) -> None:
     lacking = [name for name in adapter.names() if not hasattr(plugin, name)]
     owner = getattr(plugin, "__name__", type(plugin).__name__)
     for name in dir(plugin):
-        if name.startswith("_") or name in adapter.names():
+        if name.startswith("_") or name in (*adapter.names(), *_REQUIRED_NAMES):
             continue
         if close := difflib.get_close_matches(name, lacking, n=1, cutoff=_MIN_NAME_SIMILARITY):
             warnings.warn(

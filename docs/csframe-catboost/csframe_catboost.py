@@ -14,6 +14,8 @@ def register_backends(register):
 
 
 class CatBoost:
+    in_auto = True
+
     def __init__(self, n_estimators=200, learning_rate=0.1, max_depth=6):
         import catboost  # here, so that only those who ask for it wait for it
 

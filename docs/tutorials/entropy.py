@@ -1,4 +1,4 @@
-"""A rule that asks for the row whose class is most in doubt, for its price."""
+"""Uncertainty sampling: ask for the row with the highest entropy for its price."""
 
 from scipy.stats import entropy
 
@@ -13,5 +13,5 @@ def register_rules(register):
 
 class Entropy:
     def appraise(self, situation):
-        chances = situation.model.predict_proba(situation.data.X[situation.candidates])
-        return Appraisal(entropy(chances, axis=1) / (situation.prices + 1e-9))
+        probabilities = situation.model.predict_proba(situation.data.X[situation.candidates])
+        return Appraisal(entropy(probabilities, axis=1) / (situation.prices + 1e-9))

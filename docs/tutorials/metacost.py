@@ -19,8 +19,9 @@ class MetaCost:
         problem, rows = job.problem, job.rows
         votes, voters = map(sum, zip(*job.map(self.vote, range(self.n_estimators)), strict=True))
         own = np.eye(problem.n_classes)[problem.y[rows]]
-        chances = (votes + own / 10) / (voters + 1 / 10)  # its label, where no model left a row out
-        expected = (chances[:, None] @ problem.matrices_of(rows))[:, 0]
+        # A row that no model left out keeps its own label.
+        probabilities = (votes + own / 10) / (voters + 1 / 10)
+        expected = (probabilities[:, None] @ problem.matrices_of(rows))[:, 0]
         labels = expected.argmin(axis=1)
         return job.fit(job.task("multiclass", rows, labels, n_classes=problem.n_actions))
 
@@ -29,6 +30,6 @@ class MetaCost:
         problem, rows = job.problem, job.rows
         counts = np.random.default_rng([problem.seed, number]).poisson(size=len(rows))
         task = job.task("multiclass", rows, problem.y[rows], counts, n_classes=problem.n_classes)
-        chances = softmax(job.fit(task).predict(problem.data.X[rows]), axis=1)
+        probabilities = softmax(job.fit(task).predict(problem.data.X[rows]), axis=1)
         left_out = (counts == 0)[:, None]
-        return chances * left_out, left_out
+        return probabilities * left_out, left_out

@@ -1,4 +1,4 @@
-"""A stranger's method gets all that csframe's own do."""
+"""A plugin's method gets all that csframe's own do."""
 
 import runpy
 from pathlib import Path
@@ -37,8 +37,8 @@ def test_it_is_tuned_and_lowers_the_cost():
     train, test = blobs(600, spread=2), blobs(2000, spread=2, seed=1)
     model = clone(metacost(cost_matrix=M)).fit(*train)
     assert "C" in model.best_params_
-    blind = csframe.build("ovo", backend="logistic", cost_matrix=M).fit(*train)
-    assert model.score(*test) > 0.8 * blind.score(*test)
+    plain = csframe.build("ovo", backend="logistic", cost_matrix=M).fit(*train)
+    assert model.score(*test) > 0.8 * plain.score(*test)
 
 
 def test_it_takes_columns_and_every_form_of_costs():

@@ -1,5 +1,6 @@
 import ctypes
 import sys
+import warnings
 from importlib.metadata import EntryPoint, entry_points
 from types import SimpleNamespace
 
@@ -78,6 +79,7 @@ def test_a_notebook_cell_can_run_twice():
 
 
 @pytest.mark.parametrize("name", registry.installed().names("backend"))
+@pytest.mark.filterwarnings("error:.*which csframe ignores")
 def test_first_party_backends_conform(name):
     testing.check_backend(name, **{} if name in ("svm", "logistic") else {"n_estimators": 25})
 
@@ -141,8 +143,42 @@ class Faulty:
         return Linear(state["slopes"], None)
 
 
-def test_a_sound_stranger_passes():
-    testing.check_backend(Faulty)
+def test_a_sound_backend_passes_without_a_warning():
+    with warnings.catch_warnings(action="error"):
+        testing.check_backend(Faulty)
+
+
+@pytest.mark.parametrize(
+    ("member", "hint"),
+    [("candidate", "'candidates'"), ("inauto", "'in_auto'"), ("monotonic", "'monotone'")],
+)
+def test_a_misspelt_optional_member_gets_a_warning(member, hint):
+    with pytest.warns(UserWarning, match=f"{member!r}, which csframe ignores; did you mean {hint}"):
+        testing.check_backend(type("Misspelt", (Faulty,), {member: True}))
+
+
+def test_the_checks_catch_members_that_would_not_work():
+    with pytest.warns(UserWarning, match="set factory.in_auto"):
+        testing.check_backend(lambda: type("Keen", (Faulty,), {"in_auto": True})())
+    with pytest.raises(AssertionError, match="says monotone"):
+        testing.check_backend(type("Boastful", (Faulty,), {"monotone": True}))
+
+
+def test_a_backend_enters_auto_only_if_it_asks_and_its_library_is_there():
+    def absent():
+        import no_such_library  # noqa: F401
+
+    @csframe.hookimpl
+    def register_backends(register):
+        register("shy", Faulty)
+        register("keen", type("Keen", (Faulty,), {"in_auto": True}))
+        register("absent", absent)
+
+    absent.in_auto = True
+    csframe.register_plugin(SimpleNamespace(register_backends=register_backends))
+    model = csframe.build("auto", tune=False, cv=2, random_state=0).fit(*blobs(60, spread=0.5))
+    tried = {name for line in model.leaderboard_ for name in line["backend"].split(" + ")}
+    assert tried == {"lightgbm", "extra-trees", "svm", "logistic", "keen"}
 
 
 @pytest.mark.parametrize(

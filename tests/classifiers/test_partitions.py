@@ -73,10 +73,10 @@ def test_a_class_of_fewer_rows_than_there_are_shards_is_learned(monkeypatch):
 def test_a_small_sample_has_every_category(monkeypatch):
     monkeypatch.setattr(partitions, "_SAMPLE_ROWS", 100)
     frame = in_parts(rows(range(3), "category"), [N // 2])
-    X, priced, _ = partitions.Partitions.of(
+    X, row_costs, _ = partitions.Partitions.of(
         frame[["a", "shop"]], frame["label"], None, None, 0
     ).sample()
-    assert priced.weights[X["shop"] == "new"].tolist() == [1, 1, 1]
+    assert row_costs.weights[X["shop"] == "new"].tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -17,9 +17,11 @@ from csframe.core.jit import Floats, Ints, kernel
 MAX_CATEGORY = 255
 
 _LANES = 32  # rows in one sweep; with fewer, LLVM unrolls the loop and does not vectorise it
+SWEPT_SPLITS_PER_STEP = 20  # that `_sweep` tests on a row while `_descend` takes it down one
+_MISSING_BIT = 56  # the codes below this, and NaN, fit into one word that a sweep can test at once
 # `_sweep` is quicker than `_descend` only within these limits.
 _MIN_SWEEP_ROWS = 6
-_MAX_SWEEP_SPLITS_PER_TREE = 100
+MAX_SWEEP_SPLITS_PER_TREE = 100
 _MAX_SWEEP_COLUMNS_PER_TREE = 8  # a sweep copies every column
 
 _BOTH, _LEADER, _EITHER = range(3)
@@ -88,6 +90,22 @@ def _descend(
 
 
 @kernel
+def _set_code_bits(values: Floats, bits: Ints) -> bool:
+    """Write each category code as the one bit that stands for it, and say if they all have one.
+
+    NaN gets the bit `_MISSING_BIT`, and a value that is no code gets none.
+    """
+    for lane in range(_LANES):
+        value = values[lane]
+        if _MISSING_BIT <= value <= MAX_CATEGORY:
+            return False
+        bits[lane] = 1 << _MISSING_BIT if math.isnan(value) else 0
+        if 0 <= value < _MISSING_BIT:
+            bits[lane] = 1 << int(value)
+    return True
+
+
+@kernel
 def _sweep(
     tile: Floats, nodes: Ints, thresholds: Floats, sets: Ints, roots: Ints, at: Ints
 ) -> None:
@@ -96,7 +114,8 @@ def _sweep(
     Every split is tested on every row. That takes more steps than a walk, but they are vector
     instructions without branches, so on small trees it is several times quicker.
     """
-    lanes = np.empty(_LANES, np.int64)
+    lanes, bits = np.empty(_LANES, np.int64), np.empty(tile.shape, np.int64)
+    seen, has_bits = np.zeros(len(tile), np.bool_), np.zeros(len(tile), np.bool_)
     for tree in range(len(roots)):
         node = last = np.int64(roots[tree])
         for lane in range(_LANES):
@@ -106,7 +125,18 @@ def _sweep(
             feature, flags = np.uint32(nodes[here, 0]), nodes[here, 3]
             left, right = np.int64(nodes[here, 1]), np.int64(nodes[here, 2])
             threshold, if_missing = thresholds[here], left if flags & 1 else right
-            if flags > 1:
+            if flags > 1 and not seen[feature]:
+                has_bits[feature] = _set_code_bits(tile[feature], bits[feature])
+                seen[feature] = True
+            if flags > 1 and has_bits[feature]:
+                goes_left = np.int64(0)
+                for byte in range(_MISSING_BIT // 8):
+                    goes_left |= np.int64(sets[np.uint32((flags >> 1) - 1), byte]) << (8 * byte)
+                goes_left |= np.int64(flags & 1) << _MISSING_BIT
+                for lane in range(_LANES):
+                    child, was = left if bits[feature, lane] & goes_left else right, lanes[lane]
+                    lanes[lane] = was + (child - node) * (was == node)
+            elif flags > 1:
                 for lane in range(_LANES):
                     if lanes[lane] == node:
                         value = tile[feature, lane]
@@ -158,7 +188,7 @@ def _walk(
 def tree_leaves(X: Floats, nodes: Ints, thresholds: Floats, sets: Ints, roots: Ints) -> Ints:
     """The leaf that each row reaches in each tree."""
     leaves = np.empty((len(X), len(roots)), np.int32)
-    small = len(nodes) <= _MAX_SWEEP_SPLITS_PER_TREE * len(roots)
+    small = len(nodes) <= MAX_SWEEP_SPLITS_PER_TREE * len(roots)
     for start in range(0, len(X), _LANES):
         rows = np.arange(start, min(start + _LANES, len(X)))
         reached = _walk(X, rows, nodes, thresholds, sets, roots, small)
@@ -187,7 +217,7 @@ def tree_scores(
     for n in range(len(X)):
         for k in range(len(bias)):
             scores[n, k] = bias[k]
-    small = len(nodes) <= _MAX_SWEEP_SPLITS_PER_TREE * len(roots)
+    small = len(nodes) <= MAX_SWEEP_SPLITS_PER_TREE * len(roots)
     group = 128  # this many trees stay in the CPU cache while all the rows pass through them
     for first in range(0, len(roots), group):
         some = roots[first : first + group]
@@ -284,7 +314,7 @@ def lazy_tree_scores(
     scores = np.full((len(X), len(bias)), np.nan)
     defeats = np.zeros((second[-1] + 1, len(X)))
     played, found = np.zeros(defeats.shape, np.int64), np.empty(len(X), np.int64)
-    small = len(nodes) <= _MAX_SWEEP_SPLITS_PER_TREE * len(roots)
+    small = len(nodes) <= MAX_SWEEP_SPLITS_PER_TREE * len(roots)
     for stage in range(len(STAGES)):
         bound, leader = standings(stage, defeats, played)
         for pair in range(len(bias)):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from csframe.core import tree_walk as walk
 from csframe.core.blocks import row_blocks
 from csframe.core.jit import Floats, Ints, should_interpret
+from csframe.core.tree_partition import partitioned_scores
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -21,6 +22,7 @@ Matrix: TypeAlias = Union[Floats, "csr_matrix"]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 BLOCK_CELLS = 2**21  # the most cells of X that are made dense at a time
+_MIN_PARTITIONED_ROWS = 128
 
 
 def dense(X: Matrix) -> Floats:
@@ -142,12 +144,24 @@ class Trees:
             scores = self._plain_scores(X)
         else:
             leaves = self.values, self.outputs, self.bias
-            scores = _stacked([walk.tree_scores(*block, *leaves) for block in self._walks(X)])
+            score = partitioned_scores if self._suits_partitioning(X) else walk.tree_scores
+            scores = _stacked([score(*block, *leaves) for block in self._walks(X)])
         return scores[:, 0] if len(self.bias) == 1 else scores
 
     def leaves(self, X: Matrix) -> Ints:
         """The row of `values` that each row of X reaches in each tree."""
         return _stacked([walk.tree_leaves(*block) for block in self._walks(X)])
+
+    @property
+    def work(self) -> float:
+        """About how long one row of a batch takes, in steps down a tree."""
+        return min(self._row_steps, len(self.nodes) / walk.SWEPT_SPLITS_PER_STEP)
+
+    def _suits_partitioning(self, X: Matrix) -> bool:
+        """Whether the trees are too large to sweep, and a block of X has rows enough."""
+        large = len(self.nodes) > walk.MAX_SWEEP_SPLITS_PER_TREE * len(self.roots)
+        narrow = X.shape[1] <= min(self._row_steps, BLOCK_CELLS // _MIN_PARTITIONED_ROWS)
+        return large and narrow and X.shape[0] >= _MIN_PARTITIONED_ROWS
 
     def _plain_scores(self, X: Matrix) -> Floats:
         """The scores without a kernel. They are summed in the kernel's order, so no bit differs."""
@@ -159,8 +173,12 @@ class Trees:
 
     def _steps(self, X: Matrix) -> int:
         """Roughly how many nodes are visited to predict X."""
+        return int(X.shape[0] * (self._row_steps + 5 * len(self.bias)))
+
+    @property
+    def _row_steps(self) -> int:
         depth = (len(self.nodes) // max(1, len(self.roots))).bit_length() + 2
-        return int(X.shape[0] * (len(self.roots) * depth + 5 * len(self.bias)))
+        return len(self.roots) * depth
 
     def _walks(self, X: Matrix) -> Iterator[tuple[Floats, Ints, Floats, Ints, Ints]]:
         """The arguments that all the tree kernels start with, for each block of X, made dense."""

@@ -198,6 +198,31 @@ def test_the_tree_kernel_matches_its_twin(seed):
     assert trees.leaves(X).tolist() == [[naive.leaf(trees, r, x) for r in trees.roots] for x in X]
 
 
+@pytest.mark.parametrize("highest_code", [55, 56, 255])
+@pytest.mark.parametrize("n_splits", [31, 255], ids=["swept", "partitioned"])
+def test_many_rows_reach_the_leaves_that_each_would_alone(n_splits, highest_code):
+    rng, size = np.random.default_rng(highest_code), 2 * n_splits + 1
+    codes = [0, 1, 2, 7, 8, 54, highest_code]
+    left = np.where(np.arange(size) < n_splits, 2 * np.arange(size) + 1, -1)
+    trees = Trees.pack(
+        sizes=[size, size, 1],
+        feature=rng.integers(4, size=2 * size + 1),
+        threshold=rng.choice(codes, 2 * size + 1),
+        left=[*left, *left, -1],
+        right=[*left + 1, *left + 1, -1],
+        missing_left=rng.integers(2, size=2 * size + 1),
+        value=rng.normal(size=(2 * size + 1, 2)),
+        categories={at: rng.choice(codes, 4) for at in range(0, n_splits, 2)},
+        outputs=[0, 1, 1],
+        bias=rng.normal(size=3),
+    )
+    X = rng.choice([*codes, 999, -1, np.nan], size=(200, 4))
+    assert trees._suits_partitioning(X) == (n_splits == 255)
+    assert_allclose(trees.predict(X), naive.tree_scores(trees, X))
+    assert_array_equal(trees.predict(X), np.vstack([trees.predict(row[None]) for row in X]))
+    assert_array_equal(trees.predict(sparse.csr_matrix(X)), trees.predict(X))
+
+
 @given(st.integers(2, 5), st.integers(2, 5), st.sampled_from([1, 7]), seeds)
 def test_the_decision_kernels_match_their_twins(n_classes, n_actions, n_matrices, seed):
     rng = np.random.default_rng(seed)

@@ -31,8 +31,8 @@ from csframe.utils.errors import InputError, listing
 _MAX_CANDIDATES = 10_000  # of a larger pool, a uniform sample of this many rows is drawn from
 _UNIFORM_SHARE = 0.5  # of each row's probability; the rest follows the model's uncertainty
 # Pseudo-count of unseen errors added to the interval, so that an audit that found no expensive
-# mistake still allows for one.
-_UNSEEN_ERRORS = 0.2
+# mistake still allows for one. A half is Jeffreys' prior for a count.
+_UNSEEN_ERRORS = 0.5
 _MAX_LABELS_FOR_TEN_FOLDS = 2_000
 
 

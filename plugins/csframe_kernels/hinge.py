@@ -36,7 +36,7 @@ class LinearModel:
     @classmethod
     def fit(cls, task: Task, mix: Floats) -> "LinearModel":
         space, targets, n_rows = Space.of(task.data), targets_of(task), len(task.rows)
-        points, rng = _joined(space, mix, task.X), np.random.default_rng(task.seed)
+        points, rng = _points(space, mix, task), np.random.default_rng(task.seed)
         coefficients = np.zeros((points.shape[1], task.n_classes), np.float32)
         margins = centred(targets).astype(np.float32)
         dual, penalties = np.zeros_like(margins), _PENALTY / task.weights
@@ -107,6 +107,14 @@ def descend(
                 dual[row, k] += step
                 for at in range(starts[row], starts[row + 1]):
                     coefficients[features[at], k] += step * values[at]
+
+
+def _points(space: Space, mix: Floats, task: Task) -> Matrix:
+    """The task's rows, joined a block at a time, since joining makes several copies of them."""
+    from scipy import sparse
+
+    each = (task.data.X[task.rows[at]] for at in blocks(len(task.rows), 1_000))
+    return sparse.vstack([_joined(space, mix, X) for X in each], "csr")
 
 
 def _joined(space: Space, mix: Floats, X: Matrix) -> Matrix:

@@ -29,7 +29,10 @@ def translate(fitted: FittedModel) -> onnx.ModelProto:
         expected, sizes = _expected_cost(fitted, probabilities, X)
         outputs["probabilities"] = probabilities, float, fitted.classes.shape
         by_class = probabilities if size == len(fitted.classes) else None
-        action = _cheapest(expected + surcharges, sizes, by_class)
+        charged = expected + surcharges
+        if (cells := fitted.cell_surcharges) is not None:
+            charged += probabilities.op("MatMul", cells)
+        action = _cheapest(charged, sizes, by_class)
     else:
         expected = scores
         action = _highest(-(scores + surcharges) if fitted.has_expected_cost else scores)
@@ -41,6 +44,8 @@ def translate(fitted: FittedModel) -> onnx.ModelProto:
     labels = labels_of(fitted)
     prediction = graph.op("Gather", labels, action, name="a cost column is missing or infinite")
     metadata = {name: json.dumps(getattr(fitted, name).tolist()) for name in ("classes", "actions")}
+    if fitted.guarantees:
+        metadata["guarantees"] = json.dumps([one.summary() for one in fitted.guarantees])
     return graph.model({"prediction": (prediction, labels.dtype, ())} | outputs, metadata)
 
 
@@ -53,6 +58,11 @@ def labels_of(fitted: FittedModel) -> NDArray[Any]:
 
 
 def _check_exportable(fitted: FittedModel) -> None:
+    if fitted.sources:
+        raise InputError(
+            "a cascade cannot be exported to ONNX, since a graph cannot stop to ask a source; serve"
+            " it from Python, or export 'auto' fitted on the columns that you always have"
+        )
     if fitted.reads_source:
         raise InputError(
             "a model on your own estimator cannot be exported to ONNX; fit with a named backend,"

@@ -170,7 +170,7 @@ def several(folder, seeds):
 
 
 def credit(folder, seeds):
-    """A credit report at a sweep of prices, beside `auto` that never buys it and that always does."""
+    """A credit report at a sweep of prices, beside `auto` without it and with it."""
     costs, fixed, chosen = csframe.CostMatrix(CREDIT_COSTS), [], []
     for seed in seeds:
         split = Split(folder, "german-credit", seed)

@@ -31,6 +31,7 @@ from csframe.methods.backends.guard import GuardedBackend
 from csframe.metrics.keywords import scored
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
+from csframe.models.voiding import voided_by, warn_if_void
 from csframe.protocols.tasks import Settings
 from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.errors import InputError
@@ -352,8 +353,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "per-row costs and a batch's capacity need all the rows at once; collect the"
                 " Dask frame, or give build the capacity as a share"
             )
-        if fitted.guarantees:
-            fitted.check_guarantees(model, costs, priors, capacity)
+        warn_if_void(fitted, voided_by(fitted, model, costs, priors, capacity), stacklevel=4)
         return model, costs
 
     def _scored(

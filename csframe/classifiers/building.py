@@ -55,6 +55,9 @@ class _Constraints(TypedDict, total=False):
     confidence: float
 
 
+CONSTRAINTS = frozenset(_Constraints.__annotations__)
+
+
 class BayesSettings(Settings, _Estimated, _Constraints, total=False):
     """The arguments of `Bayes`."""
 
@@ -135,7 +138,7 @@ def build(method: str = "auto", **settings: Any) -> Any:
 
 def _refuse_constraints(method: str, factory: Callable[..., object], given: Iterable[str]) -> None:
     """Name the methods that take a constraint, if this one does not."""
-    for name in sorted(_Constraints.__annotations__.keys() & given, reverse=True):
+    for name in sorted(CONSTRAINTS.intersection(given), reverse=True):
         takes = registry.parameters(factory)
         if name not in takes and not any(p.kind is p.VAR_KEYWORD for p in takes.values()):
             raise InputError(

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, cast
 
-import numpy as np
 from numpy.typing import NDArray
 
 from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
@@ -18,9 +17,9 @@ from csframe.models.asking import AskFunctions, Purchases, check_functions
 from csframe.models.cascade import CascadeModel
 from csframe.models.fitted import FittedModel
 from csframe.models.sources import read_sources
+from csframe.models.voiding import warn_if_void
 from csframe.protocols.output_kind import OutputKind
 from csframe.utils.aliases import CostsLike, TableLike
-from csframe.utils.errors import InputError
 
 
 class Cascade(Auto):
@@ -89,8 +88,8 @@ class Cascade(Auto):
             return self._predict(X, costs, priors=priors, capacity=capacity)
         model = cast(CascadeModel, self._under(X, costs, priors, capacity)[0])
         check_functions(ask, model)
-        if model.guarantees and len(ask) < len(model.sources):
-            model.warn_of_void_guarantees("a source that is left out of ask")
+        if len(ask) < len(model.sources):
+            warn_if_void(model, "a source that is left out of ask", stacklevel=2)
         if is_dask(X):
             decide = partial(_decide_partition, model, ask, priors)
             return X.map_partitions(decide, meta=decide(X._meta))  # type: ignore[no-any-return]
@@ -115,15 +114,9 @@ class Cascade(Auto):
         model, costs = self._under(X, costs, None, capacity)
         inputs = model.inputs(X, type(self).__name__)
         made = model.follow(inputs, costs=costs, capacity=capacity, n_jobs=self.n_jobs)
-        assert made.unanswered is not None
+        for message in model.missing_answers(inputs, made):
+            warnings.warn(message, stacklevel=3)
         assert made.spent is not None
-        assert inputs.answers is not None
-        for at in np.flatnonzero(made.unanswered.any(axis=0)).tolist():
-            source, count = model.sources[at], made.unanswered[:, at].sum()
-            problem = f"the policy asks {source.name!r} about {count:,} rows whose answer X lacks"
-            if not inputs.answers.recorded[:, at].any():
-                raise InputError(f"{problem}; to score a cascade, fill in its sources' columns")
-            warnings.warn(f"{problem}; they pay for it, and are decided without it", stacklevel=3)
         return model.actions[made.actions], made.spent
 
     def _saved_settings(self) -> dict[str, Any]:

@@ -34,11 +34,16 @@ from csframe.metrics.paired import paired_z_score
 from csframe.models.cascade import CascadeModel
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Answers
-from csframe.models.sources import AnswerReader, ClassAnswer, PricedSource, answered
+from csframe.models.sources import (
+    NEARLY_ALL_ROWS,
+    AnswerReader,
+    ClassAnswer,
+    PricedSource,
+    answered,
+)
 from csframe.utils import folds
 from csframe.utils.errors import InputError, listing
 
-_NEARLY_ALL = 0.95  # of the rows; a source that answered fewer was probably not always asked
 _MAX_SOURCES_READ_TOGETHER = 4  # with more, rows seldom buy them all
 _CONFIDENCE_QUANTILES = 50
 _MIN_Z_OVER_CONSTANT = 1.0
@@ -51,7 +56,7 @@ def fit_cascade(
     _check_columns(request, sources)
     recorded = np.column_stack([answered(request.table, one.columns) for one in sources])
     weighted = request.row_costs.weights > 0
-    partial = recorded[weighted].mean(axis=0) < _NEARLY_ALL
+    partial = recorded[weighted].mean(axis=0) < NEARLY_ALL_ROWS
     # Elsewhere a blank is a source's failure to answer, which new rows will meet as often.
     replayable = np.asarray(recorded[:, partial].all(axis=1))
     if hasattr(request.cv, "__next__"):  # several models will need its splits
@@ -256,8 +261,7 @@ def _values_naming(classes: list[object], column: Column) -> Floats:
 
 def _warn_if_useless(trial: Trial) -> None:
     decided = trial.decide(Surcharges())
-    assert decided.spent is not None
-    own = (paid(trial.costs, decided.actions) + decided.spent) * trial.weights
+    own = decided.with_purchases(paid(trial.costs, decided.actions)) * trial.weights
     constant = trial.costs @ baseline(trial.costs, trial.weights, None) * trial.weights
     if paired_z_score(own, constant) < _MIN_Z_OVER_CONSTANT:
         verdict = "no cheaper" if own.sum() >= constant.sum() else "no cheaper, beyond chance,"

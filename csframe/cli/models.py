@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from csframe.cli import console, paths, values
+from csframe.cli import console, constraints, paths, values
 from csframe.cli import options as o
 from csframe.cli.console import say
 from csframe.utils.errors import InputError
@@ -29,6 +29,10 @@ def fit(
     weight: o.Weight = None,
     prior: o.Prior = None,
     capacity: o.Capacity = None,
+    source: o.Source = None,
+    max_rate: o.MaxRate = None,
+    max_error: o.MaxError = None,
+    monotone: o.Monotone = None,
     time: o.Time = None,
     group: o.Group = None,
     time_limit: o.TimeLimit = None,
@@ -61,8 +65,9 @@ def fit(
     file = DataFile(data, encoding=encoding, sheet=sheet, decimal=decimal)
     aside = [name for name in (*(drop or ()), weight, time, group) if name is not None]
     roles = Roles.of(file, target, matrix, drop=aside, category=category or (), text=text or ())
+    sources = constraints.sources(source, file)
     model = build(
-        method,
+        constraints.method_for(method, sources),
         cost_matrix=matrix,
         random_state=seed,
         verbose=True,
@@ -72,11 +77,13 @@ def fit(
             columns=roles.columns,
             encoder=encoder,
             priors=values.priors(prior, matrix.labels or ()),
-            capacity=values.capacities(capacity, matrix.actions or ()),
+            capacity=values.capacities(capacity, constraints.choices(matrix, sources)),
+            sources=sources,
             cv=values.splits(time),
             time_limit=time_limit,
             n_jobs=jobs,
         ),
+        **constraints.settings(max_rate, max_error, monotone, file, matrix),
     )
     with values.cluster(scheduler):
         if scheduler is not None and file.format == "parquet" and file.path.exists():
@@ -92,7 +99,7 @@ def fit(
             taken: Iterable[tuple[str, str]] = getattr(model, "columns_", {}).items()
         else:
             training = TrainingFile.of(file, roles, matrix)
-            paths.warn_of_leaks(training)
+            paths.warn_of_leaks(training, constraints.columns_of(sources))
             X, y, weights, groups = training.ordered(weight, time, group)
             X = X if "columns" in model.get_params() else parsed(X)
             model.fit(X, y, **values.given(sample_weight=weights, groups=groups))
@@ -101,7 +108,11 @@ def fit(
     save_model(model.set_params(verbose=False, n_jobs=None), output, roles.target)
     console.show(taken, ("column", "taken as"), err=True)
     if hasattr(model, "leaderboard_") and (chosen := model.leaderboard_[0])["cost"] is not None:
-        say("Chose {method} on {backend}: a held-out decision cost {cost:.4g}.".format(**chosen))
+        before = ", before any purchase or guarantee" if source or max_rate or max_error else ""
+        cost = f"a held-out decision cost {chosen['cost']:.4g}{before}"
+        say(f"Chose {chosen['method']} on {chosen['backend']}: {cost}.")
+    for line in constraints.certified(model):
+        say(line)
     for action, worth in getattr(model, "surcharges_", {}).items():
         say(f"One more slot for {action} is worth {worth:.4g}.")
     say(f"Saved {output}, fitted on {n_rows:,} rows.")
@@ -135,6 +146,8 @@ def predict(
 ) -> None:
     """Decide each row of a file. Without --capacity, the file is streamed and may be of any size.
 
+    A cascade may answer "ask NAME". Fill in that source's columns for those rows, and run it again.
+
     \b
     Example:
       csframe predict loans.model new.csv --keep id -o decisions.csv
@@ -148,7 +161,7 @@ def predict(
     saved = ModelFile.read(model)
     if costs is not None:
         saved = saved.with_costs(costs, encoding=encoding, decimal=decimal)
-    limits = values.capacities(capacity, saved.actions, counts=True)
+    limits = values.capacities(capacity, saved.choices, counts=True)
     prediction, count = Prediction(saved, keep or (), limits, probabilities, explain), 0
     file = DataFile(data, encoding=encoding, sheet=sheet, decimal=decimal)
     with writing(output) as write, _status(output is not None) as report:

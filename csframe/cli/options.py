@@ -68,6 +68,22 @@ Capacity = Annotated[
     list[str] | None,
     _pairs("--capacity", "ACTION=SHARE", "The largest share of rows that an action may get."),
 ]
+Source = Annotated[
+    list[str] | None,
+    _pairs("--source", "NAME=PRICE:COLUMN[,COLUMN]...", "Columns to buy for a row, where it pays."),
+]
+MaxRate = Annotated[
+    list[str] | None,
+    _pairs("--max-rate", "CLASS:ACTION=SHARE", "Guarantee that so few of a class get an action."),
+]
+MaxError = Annotated[
+    str | None,
+    typer.Option(metavar="SHARE", help="Guarantee that so few of the classes given are wrong."),
+]
+Monotone = Annotated[
+    list[str] | None,
+    _pairs("--monotone", "COLUMN=CLASS", "The class never gets less likely as the column rises."),
+]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Cores to use. [default: all]")]
 TimeLimit = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="How long `auto` may search.")

@@ -1,6 +1,6 @@
 """Check and read the files that a command is given."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -60,9 +60,11 @@ def read_training(
     return training
 
 
-def warn_of_leaks(training: "TrainingFile") -> None:
-    """Warn of each feature that predicts the label almost perfectly by itself."""
+def warn_of_leaks(training: "TrainingFile", bought: Collection[str] = ()) -> None:
+    """Warn of each feature that predicts the label almost perfectly, as a `bought` one well may."""
     for name in training.leaks():
+        if name in bought:
+            continue
         say(
             f"warning: column {name!r} gives the label away almost by itself, which suggests"
             " target leakage; if it is not known at decision time, leave it out with --drop"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from csframe.cli import console, paths, values
+from csframe.cli import console, constraints, paths, values
 from csframe.cli import options as o
 from csframe.utils.errors import InputError
 
@@ -89,7 +89,7 @@ def evaluate(
         cost_matrix=saved.matrix,
         sample_weight=rows.amounts(weight) if weight else None,
         priors=values.priors(prior, saved.fitted.classes.tolist()),
-        capacity=values.capacities(capacity, saved.actions, counts=True),
+        capacity=values.capacities(capacity, saved.choices, counts=True),
         against={
             name: rows.labels(rival, saved.actions) if isinstance(rival, str) else rival.fitted
             for name, rival in rivals.items()
@@ -112,6 +112,10 @@ def compare(
     weight: o.Weight = None,
     prior: o.Prior = None,
     capacity: o.Capacity = None,
+    source: o.Source = None,
+    max_rate: o.MaxRate = None,
+    max_error: o.MaxError = None,
+    monotone: o.Monotone = None,
     backend: o.Backend = None,
     settings: o.Set = None,
     time_limit: o.TimeLimit = None,
@@ -155,6 +159,7 @@ def compare(
         decimal=decimal,
     )
     X, y, weights, groups = training.ordered(weight, time, group)
+    sources = constraints.sources(source, training.file)
     schemas = all("columns" in build(name).get_params() for name in method or ())
     with values.cluster(scheduler):
         result = comparison.compare(
@@ -164,7 +169,7 @@ def compare(
             cost_matrix=training.matrix,
             sample_weight=weights,
             priors=values.priors(prior, training.matrix.labels or ()),
-            capacity=values.capacities(capacity, training.matrix.actions or ()),
+            capacity=values.capacities(capacity, constraints.choices(training.matrix, sources)),
             groups=groups,
             time_limit=time_limit,
             n_jobs=jobs,
@@ -176,7 +181,9 @@ def compare(
                 columns=training.columns,
                 encoder=encoder,
                 cv=values.splits(time),
+                sources=sources,
             ),
+            **constraints.settings(max_rate, max_error, monotone, training.file, training.matrix),
         )
     _publish(result, data, currency, json, report, cost_file=costs)
 

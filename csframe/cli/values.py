@@ -54,7 +54,7 @@ def backend_params(settings: Iterable[str] | None) -> dict[str, Any] | None:
 def priors(prior: Iterable[str] | None, classes: Sequence[Any]) -> dict[Any, float] | None:
     """Parse --prior. If exactly one class is left out, it gets the remaining share."""
     given = _by_label("--prior", prior, "class", classes)
-    shares = {label: _share("--prior", text) for label, text in given.items()}
+    shares = {label: share("--prior", text) for label, text in given.items()}
     if shares and len(rest := [label for label in classes if label not in shares]) == 1:
         if sum(shares.values()) > 1 + 1e-9:
             raise InputError("the shares of --prior add up to more than 1")
@@ -67,7 +67,7 @@ def capacities(
 ) -> dict[Any, float | int] | None:
     """Parse --capacity into shares. With `counts`, a whole number is a number of rows."""
     return {
-        action: int(text) if counts and text.isdecimal() else _share("--capacity", text)
+        action: int(text) if counts and text.isdecimal() else share("--capacity", text)
         for action, text in _by_label("--capacity", capacity, "action", actions).items()
     } or None
 
@@ -76,25 +76,30 @@ def _by_label(
     flag: str, texts: Iterable[str] | None, what: str, labels: Sequence[Any]
 ) -> dict[Any, str]:
     """Parse LABEL=VALUE options, matching each name to one of `labels`."""
+    return {
+        find_label(flag, name, what, labels): value for name, value in pairs(flag, texts).items()
+    }
+
+
+def find_label(flag: str, name: str, what: str, labels: Sequence[Any]) -> Any:
+    """The one of `labels` that `name` spells. `what` says what they are, for the error."""
     from csframe.data.columns.spelling import match
 
-    spelt, found = {str(label): label for label in labels}, {}
-    for name, value in pairs(flag, texts).items():
-        if (spelling := match(name, list(spelt))) is None:
-            raise InputError(f"{flag}: {unknown(what, name, spelt)}")
-        found[spelt[spelling]] = value
-    return found
+    spelt = {str(label): label for label in labels}
+    if (spelling := match(name, list(spelt))) is None:
+        raise InputError(f"{flag}: {unknown(what, name, spelt)}")
+    return spelt[spelling]
 
 
-def _share(flag: str, text: str) -> float:
+def share(flag: str, text: str) -> float:
     """Parse a share such as 0.05 or 5%."""
     try:
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        found = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
-        share = -1
-    if not 0 <= share <= 1:
+        found = -1
+    if not 0 <= found <= 1:
         raise InputError(f"{flag} takes a share from 0 to 1, such as 0.05 or 5%, not {text!r}")
-    return share
+    return found
 
 
 def splits(time: str | None) -> "TimeSeriesSplit | None":

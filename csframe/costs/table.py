@@ -113,3 +113,13 @@ def actions_for(classes: NDArray[Any], named: Iterable[Any] | None) -> NDArray[A
     """The sorted actions. If they are the classes it returns `classes`, to keep the dtype."""
     actions = classes if named is None else sorted_actions(named)
     return classes if set(actions.tolist()) == set(classes.tolist()) else actions
+
+
+def same_costs(one: CostTable | None, other: CostTable | None) -> bool:
+    """Whether both cost tables exist and are equal."""
+    return one is not None and other is not None and _as_lists(one) == _as_lists(other)
+
+
+def _as_lists(table: CostTable) -> tuple[object, ...]:
+    terms = {name: term.tolist() for name, term in table.terms.items()}
+    return table.actions.tolist(), table.constant.tolist(), terms

@@ -3,7 +3,7 @@
 import math
 
 
-def upper_bound(events: int, trials: int, confidence: float) -> float:
+def upper_bound(events: float, trials: float, confidence: float) -> float:
     """The rate that the true one is at most, with probability `confidence`. No trials give 1.
 
     >>> round(upper_bound(0, 59, 0.95), 4)
@@ -14,7 +14,7 @@ def upper_bound(events: int, trials: int, confidence: float) -> float:
     return 1.0 if events >= trials else float(betaincinv(events + 1, trials - events, confidence))
 
 
-def lower_bound(events: int, trials: int, confidence: float) -> float:
+def lower_bound(events: float, trials: float, confidence: float) -> float:
     """The rate that the true one is at least, with probability `confidence`."""
     return 1 - upper_bound(trials - events, trials, confidence)
 

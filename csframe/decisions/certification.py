@@ -44,16 +44,8 @@ class Trial:
     decide: Callable[[Surcharges], Decisions]
 
     def mean_cost(self, decided: Decisions) -> float:
-        spent = 0.0 if decided.spent is None else decided.spent
-        return float(np.average(paid(self.costs, decided.actions) + spent, weights=self.weights))
-
-    def shares(self, decided: Decisions) -> Floats:
-        """The share of the rows that gets each action, and then that goes to each source."""
-        used = np.bincount(decided.actions, self.weights, len(self.actions))
-        if decided.asked is not None:
-            used = np.append(used, self.weights @ decided.asked)
-        shares: Floats = used / self.weights.sum()
-        return shares
+        costs = decided.with_purchases(paid(self.costs, decided.actions))
+        return float(np.average(costs, weights=self.weights))
 
     @property
     def unit(self) -> float:
@@ -84,7 +76,7 @@ def keep_to_capacity(
     steps, last = np.full(len(limits), 1.0 if start is None else 0.04), np.zeros(len(limits))
     for turn in range(_MAX_CAPACITY_STEPS):
         decided = trial.decide(Surcharges.of(charges, len(trial.actions), cells))
-        shares = trial.shares(decided)
+        shares = decided.shares(trial.weights, len(trial.actions))
         over = (shares > limits) & (charges < highest)
         under = (shares < (1 - _CAPACITY_SLACK) * limits) & (charges > 0) & (steps > 1e-3)
         direction = 1.0 * over - (under & (2 * turn < _MAX_CAPACITY_STEPS))

@@ -40,6 +40,18 @@ class Decisions:
         assert self.probabilities is not None
         return self.expected_cost + self.probabilities @ cells
 
+    def with_purchases(self, costs: Floats) -> Floats:
+        """One cost for each row, plus what that row spent on answers."""
+        return costs if self.spent is None else costs + self.spent
+
+    def shares(self, weights: Floats, n_actions: int) -> Floats:
+        """The share of the rows that gets each action, and then that goes to each source."""
+        used = np.bincount(self.actions, weights, n_actions)
+        if self.asked is not None:
+            used = np.append(used, weights @ self.asked)
+        shares: Floats = used / weights.sum()
+        return shares
+
 
 @dataclass(frozen=True)
 class Surcharges:

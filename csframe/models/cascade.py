@@ -71,6 +71,12 @@ class CascadeModel(FittedModel):
         ]
         return Answers(recorded, features)
 
+    def columns_for(self, is_present: Callable[[Hashable], bool]) -> list[Hashable]:
+        """The columns that the readers need, given which of the sources' columns are present."""
+        present = [any(map(is_present, source.columns)) for source in self.sources]
+        readers = [one for one in self.readers if all(present[at] for at in one.sources)]
+        return [key for reader in readers for key, _, _ in reader.schema.inputs]
+
     def keys_in(self, table: Table, columns: list[Hashable]) -> list[Hashable]:
         """Where a source's columns belong in `table`: nowhere, in an array of only free ones."""
         names = self.schema.names

@@ -1,6 +1,5 @@
 """The fitted model: all that a fit leaves behind, and the path from new rows to decisions."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -251,30 +250,6 @@ class FittedModel:
         """The same without its guarantees."""
         return replace(self, guarantees=()) if self.guarantees else self
 
-    def check_guarantees(
-        self, used: "FittedModel", costs: CostsLike, priors: object, capacity: CapacityLike
-    ) -> None:
-        """Warn if a call decides otherwise than was certified. `used` and `costs` are `under`'s."""
-        own_rows = self.costs is None and self.typical is None  # certified on per-row costs
-        if (costs is not None and not own_rows) or not _same_costs(used.costs, self.costs):
-            self.warn_of_void_guarantees("new costs")
-        elif priors is not None and not np.allclose(
-            self.prior_ratio_for(priors), 1 if self._prior_ratio is None else self._prior_ratio
-        ):
-            self.warn_of_void_guarantees("new priors")
-        elif capacity:
-            self.warn_of_void_guarantees("the capacity of a batch")
-
-    def warn_of_void_guarantees(self, cause: str) -> None:
-        if self.guarantees:
-            promises = " and that ".join(one.description for one in self.guarantees)
-            warnings.warn(
-                f"with {cause}, it is no longer guaranteed that {promises}. That was certified for"
-                " the costs, priors, capacity and sources of the fit; to keep it, fit again with"
-                " the new ones",
-                stacklevel=6,
-            )
-
     def inputs(self, X: TableLike, owner: str = "the model") -> Inputs:
         """Encode the rows of X, with any cost columns. `owner` is the model's name in errors."""
         inputs = self.features_of(X, owner)
@@ -359,6 +334,22 @@ class FittedModel:
         return self.run(
             inputs, costs=costs, priors=priors, capacity=capacity, weights=weights, n_jobs=n_jobs
         )
+
+    def missing_answers(self, inputs: Inputs, made: Decisions) -> list[str]:
+        """A warning for each source that `follow` asked about rows that lack its answer.
+
+        It raises if no row has that source's answer, since nothing could then be measured.
+        """
+        if made.unanswered is None or inputs.answers is None:
+            return []
+        found, columns = [], (made.unanswered.sum(axis=0), inputs.answers.recorded.any(axis=0))
+        for source, count, present in zip(self.sources, *columns, strict=True):
+            problem = f"the cascade asks {source.name!r} about {count:,} rows that lack its answer"
+            if count and not present:
+                raise InputError(f"{problem}; to measure a cascade, fill in its sources' columns")
+            if count:
+                found.append(f"{problem}; they pay for it, and are decided without it")
+        return found
 
     def batch(
         self,
@@ -493,16 +484,6 @@ class FittedModel:
                 " rows: call predict(X, costs=...)"
             )
         return self.typical
-
-
-def _same_costs(one: CostTable | None, other: CostTable | None) -> bool:
-    if one is None or other is None or one is other:
-        return one is other
-    named = one.actions.tolist() == other.actions.tolist() and one.known == other.known
-    if not named or one.terms.keys() != other.terms.keys():
-        return False
-    pairs = [(one.constant, other.constant), *((one.terms[k], other.terms[k]) for k in one.terms)]
-    return all(np.array_equal(*pair) for pair in pairs)
 
 
 def _lacking(output: str, purpose: str, methods: str) -> InputError:

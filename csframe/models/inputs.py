@@ -1,6 +1,6 @@
 """Rows as a fitted model reads them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from importlib import import_module
 from typing import Any
@@ -53,6 +53,13 @@ class Inputs:
         features = None if self.features is None else self.features[rows]
         source = None if self.source is None else self.source[rows]
         return Inputs(features, self.amounts[rows], source, self.answers and self.answers[rows])
+
+    def unanswered(self) -> "Inputs":
+        """The same rows before any source was asked."""
+        if (own := self.answers) is None:
+            return self
+        blank = Answers(np.zeros_like(own.recorded), [None] * len(own.features))
+        return replace(self, answers=blank)
 
     @property
     def X(self) -> Matrix:

@@ -16,6 +16,7 @@ from csframe.protocols.tasks import Model, ProbabilityModel
 from csframe.utils.errors import InputError, amount, listing
 
 MAX_SOURCES = 32
+NEARLY_ALL_ROWS = 0.95  # a source that answered a smaller share was probably not always asked
 _MAX_ROWS_CELL_BY_CELL = 8  # so few are quicker without polars
 _MAX_RELEVANCE = 5.0
 _EXAMPLE = '{"llm": {"price": 0.1, "columns": ["llm", "llm_confidence"]}}'

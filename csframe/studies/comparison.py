@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import BaseCrossValidator, TimeSeriesSplit
 
 from csframe.classifiers.training import copies_in, row_costs_of
+from csframe.core.jit import Floats
 from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix, listed_order
 from csframe.costs.order import warn_of_order
@@ -30,6 +31,7 @@ from csframe.studies.cross_validation import (
 )
 from csframe.studies.decided import DecidedRows, group_numbers, positions
 from csframe.studies.ordering import user_order
+from csframe.studies.prices import sources_among, ways_to_ask, without_sources
 from csframe.studies.reports.base import warn_of
 from csframe.studies.reports.comparison import Comparison
 from csframe.utils import folds
@@ -71,6 +73,9 @@ def compare(
     Every model gets the costs, and those of the other arguments that it takes. Under `priors` the
     held-out rows are weighted to those shares, and no fold's decisions, nor the constant baseline,
     exceed `capacity`. `time_limit` is for each fit of `auto`.
+
+    With `sources`, as for `Cascade`, the default is the cascade beside never and always asking. A
+    model that reads a source's columns as ordinary ones pays its price on every row.
     """
     rows = row_costs_of(X, y, cost_matrix, costs, actions, sample_weight)
     seed = seed_from(random_state)
@@ -78,7 +83,11 @@ def compare(
     order = user_order(y, matrix)
     if rows.table is not None:  # labeled, so that a fold that lacks a class keeps it
         matrix = CostMatrix(rows.table.constant if matrix is None else matrix, rows.classes)
-    limits = None if capacity is None else Capacity.read(capacity, rows.actions, counts=False)
+    offered = settings.pop("sources", None)
+    listed = methods.values() if isinstance(methods, Mapping) else ()
+    sources = sources_among(listed, offered, as_table(X))
+    on_actions = without_sources(capacity, sources)
+    limits = None if on_actions is None else Capacity.read(on_actions, rows.actions, counts=False)
     warn_of_order(listed_order(cost_matrix), None, priors)
     weights = weights_under(priors, rows.y, rows.weights, rows.classes)
     data = _features(X, rows, columns)
@@ -86,12 +95,14 @@ def compare(
     splits = folds.from_cv(cv, X, rows.y, groups, seed, copies)
     groups = None if groups is None else np.asarray(groups)
     fit_weights = None if sample_weight is None else rows.weights
-    shared = ComparisonData(X, rows, matrix, fit_weights, groups, weights)
+    shared = ComparisonData(X, rows, matrix, fit_weights, groups, weights, sources)
 
     given = {
         "cost_matrix": matrix,
         "priors": priors,
         "capacity": capacity,
+        "action_capacity": on_actions,
+        "sources": offered,
         "columns": columns,
         "encoder": encoder,
         "encoder_params": encoder_params,
@@ -99,6 +110,8 @@ def compare(
         "random_state": seed,
         "cv": cv if isinstance(cv, TimeSeriesSplit) else None,  # time order holds inside auto too
     }
+    if methods is None and sources:
+        methods = ways_to_ask(sources, columns, settings)
     methods = usual_methods(rows, data, capacity, settings) if methods is None else methods
     models = models_to_compare(methods, given, settings)
     trials = list(product(models.values(), splits))
@@ -112,7 +125,7 @@ def compare(
     decided: dict[str, DecidedRows] = {}
     seconds: dict[str, float] = {}
     for name in models:
-        parts, times = zip(*(next(results) for _ in splits), strict=True)
+        parts, spent, times = zip(*(next(results) for _ in splits), strict=True)
         decisions, seconds[name] = positions(repr(name), np.concatenate(parts), rows), sum(times)
         decided[name] = DecidedRows(
             **vars(tested),
@@ -120,6 +133,7 @@ def compare(
             n_rows=n_rows,
             capacity=limits,
             groups=group_numbers(units),
+            purchases=np.concatenate(spent) if any(map(np.any, spent)) else None,
             order=order,
         )
     facts = {
@@ -128,6 +142,7 @@ def compare(
         "settings": {name: _setting(value) for name, value in settings.items()},
         "priors": _priors(priors, rows),
         "capacity": capacity and dict(capacity),
+        "prices": {source.name: source.price for source in sources},
         "weights": None if sample_weight is None else "given for each row",
         "time_limit": time_limit,
         "seed": str(seed),
@@ -184,8 +199,8 @@ def _each_warning_once() -> Iterator[None]:
 
 def _run(
     workers: Workers[ComparisonData], trial: tuple[BaseEstimator, folds.Fold]
-) -> tuple[NDArray[Any], float]:
-    """One model's decisions on one fold, and the seconds that they took."""
+) -> tuple[NDArray[Any], Floats, float]:
+    """One model's decisions on one fold, their purchases, and the seconds that they took."""
     started = time.perf_counter()
-    decisions = held_out_decisions(trial[0], workers.shared, trial[1], workers.cores)
-    return decisions, time.perf_counter() - started
+    decisions, spent = held_out_decisions(trial[0], workers.shared, trial[1], workers.cores)
+    return decisions, spent, time.perf_counter() - started

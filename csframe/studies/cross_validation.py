@@ -12,7 +12,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from csframe.classifiers.base import CostClassifier
-from csframe.classifiers.building import build
+from csframe.classifiers.building import CONSTRAINTS, build
+from csframe.classifiers.cascade import Cascade
 from csframe.classifiers.search.space import default_backends
 from csframe.core.jit import Floats, Ints
 from csframe.costs.matrix import CostMatrix
@@ -20,9 +21,11 @@ from csframe.costs.rows import RowCosts
 from csframe.data.rows import Rows
 from csframe.data.table import Table
 from csframe.methods.backends.guard import GuardedBackend
-from csframe.models.inputs import is_texts
+from csframe.models.inputs import as_table, is_texts
+from csframe.models.sources import PricedSource
 from csframe.protocols import Data
 from csframe.studies.policy import Policy
+from csframe.studies.prices import always_bought
 from csframe.utils.aliases import LabelsLike, TableLike
 from csframe.utils.errors import InputError
 from csframe.utils.folds import Fold
@@ -35,7 +38,7 @@ class ComparisonData:
     """The rows and costs that every fold is cut from.
 
     `matrix` is None if the costs were given row by row. `test_weights` are the rows' weights under
-    the priors, by which they count when held out.
+    the priors, by which they count when held out. `sources` are the columns that have a price.
     """
 
     X: TableLike
@@ -44,6 +47,7 @@ class ComparisonData:
     sample_weight: Floats | None
     groups: LabelsLike | None
     test_weights: Floats
+    sources: Sequence[PricedSource] = ()
 
     @property
     def named_actions(self) -> list[Any] | None:
@@ -82,14 +86,15 @@ def usual_methods(
 ) -> dict[str, BaseEstimator | str]:
     """`ovo`, the main methods and `auto`, less any that do not suit the problem."""
     learner = GuardedBackend.of(settings.get("backend"))
-    voting = learner.serves("binary") and not capacity
+    free = not settings.keys() & CONSTRAINTS  # which only bayes and auto take
+    voting = free and learner.serves("binary") and not capacity
     paired = voting and max(len(rows.classes), len(rows.actions)) <= _MAX_CLASSES_FOR_PAIRWISE
     wanted = {
         "ovo": paired,
         "csovo": paired,
         "csova": voting and len(rows.actions) > 2,  # with two actions, both equal csovo
         "filter-tree": voting and len(rows.actions) > 2,
-        "regression": learner.serves("regression"),
+        "regression": free and learner.serves("regression"),
         "bayes": learner.serves("multiclass", len(rows.classes))
         and (rows.table is not None or rows.matrices is not None),
     }
@@ -123,6 +128,8 @@ def models_to_compare(
 
 def _set_unset(model: BaseEstimator, given: dict[str, Any]) -> None:
     """Set each of the `given` arguments that the model takes and has left as None."""
+    if not isinstance(model, Cascade):
+        given = given | {"capacity": given["action_capacity"]}
     unset = {key for key, value in model.get_params(deep=False).items() if value is None}
     if isinstance(model, CostClassifier):
         unset.add("encoder")
@@ -131,9 +138,22 @@ def _set_unset(model: BaseEstimator, given: dict[str, Any]) -> None:
 
 def held_out_decisions(
     template: BaseEstimator, data: ComparisonData, fold: Fold, cores: int
-) -> NDArray[Any]:
-    """Fit a copy of the model on a fold's training rows, and decide its test rows."""
-    model, (train, test) = clone(template), fold
+) -> tuple[NDArray[Any], Floats]:
+    """Fit a copy of the model on a fold's training rows, and decide its test rows.
+
+    It returns the decisions, and what each row spent on the answers of sources.
+    """
+    model = clone(template)
+    decisions, spent = _fit_and_decide(model, data, fold, cores)
+    if not data.sources:
+        return decisions, np.zeros(len(decisions)) + spent
+    return decisions, always_bought(model, data.sources, as_table(data.take(fold[1]))) + spent
+
+
+def _fit_and_decide(
+    model: BaseEstimator, data: ComparisonData, fold: Fold, cores: int
+) -> tuple[NDArray[Any], Floats | float]:
+    train, test = fold
     y, per_row = data.rows.classes[data.rows.y[train]], data.matrix is None
     if "cost_matrix" in model.get_params(deep=False):
         X, X_test = map(data.take, fold)
@@ -157,21 +177,20 @@ def held_out_decisions(
         costs = data.row_costs(test) if per_row else None
         if model.capacity:
             return _within_capacity(model, X_test, costs, data.test_weights[test])
-        return model._decide_given(X_test, costs)
-    return np.ravel(model.fit(X, y, **_accepted_by(model, extras)).predict(X_test))
+        return model._decide_and_spend(X_test, costs)
+    return np.ravel(model.fit(X, y, **_accepted_by(model, extras)).predict(X_test)), 0.0
 
 
 def _within_capacity(
     model: CostClassifier, X: TableLike, costs: Floats | None, weights: Floats
-) -> NDArray[Any]:
+) -> tuple[NDArray[Any], Floats | float]:
     """The decisions on a fold's test rows, fitted into the capacity if they would exceed it."""
     fitted = model._fitted_model
     by_matrices = costs is not None and fitted.has_probabilities and fitted.typical is None
     policy = Policy(fitted, costs if by_matrices else None, None, fitted.limits(), by_matrices)
     weights = weights if weights.any() else np.ones(len(weights))
     made = policy.run_within_capacity(X, weights, model.n_jobs).made
-    decisions: NDArray[Any] = fitted.actions[made.actions]
-    return decisions
+    return fitted.actions[made.actions], 0.0 if made.spent is None else made.spent
 
 
 def _switch_to_row_costs(model: BaseEstimator, data: ComparisonData) -> None:

@@ -21,8 +21,11 @@ from csframe.decisions.priors import weights_under
 from csframe.decisions.step import Decisions
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
+from csframe.models.voiding import void_message, voided_by
 from csframe.studies.cutting import ByLike, segments_by
 from csframe.studies.decided import DecidedRows, group_numbers, positions
+from csframe.studies.diagnostics.asking import asking_costs
+from csframe.studies.diagnostics.guarantees import check_guarantees
 from csframe.studies.diagnostics.overlap import seen_share
 from csframe.studies.evidence import Evidence
 from csframe.studies.ordering import user_order
@@ -69,6 +72,8 @@ def evaluate(
     `by` gives the figures for segments. It is a column of X, a list of them, or a value for each
     row. Dates are cut into periods, and numbers into bands. `volume` is a number of decisions, such
     as a year's, for which totals are given.
+
+    A cascade is followed on the answers recorded in X, and pays for those that it uses.
     """
     labels, table, rivals = as_labels(y), as_table(X), named_rivals(against)
     same_length(X=table.n_rows, y=len(labels))
@@ -93,27 +98,32 @@ def evaluate(
         weights = weights_under(priors, rows.y, rows.weights, rows.classes)
         rows, everyone = replace(rows, weights=weights), replace(everyone, weights=weights)
 
-    seen, altered = 0.0, []
+    seen, altered, notices = 0.0, [], []
     if fitted is None:
         assert not isinstance(model, FittedModel)
         run = ModelRun(Decisions(positions("the model", np.ravel(model.predict(X)), rows)))
     else:
         policy = Policy.of(fitted, rows, matrix, priors, capacity)
         run = policy.run_within_capacity(X_read, everyone.weights, n_jobs)
-        capacity = policy.capacity
+        notices = run.missing_answers()
+        batch = policy.capacity if policy.batch else None
+        if cause := voided_by(fitted, policy.model, policy.matrices, policy.priors, batch):
+            notices.append(void_message(fitted, cause))
+        capacity = policy.action_capacity
         if fitted.training is not None and run.inputs is not None:
             seen = seen_share(fitted.training, features_of(fitted, run.inputs, X_read))
         if X_read is not X:
             altered = altered_columns(policy.model.costs, X, X_read)
 
-    own = Choices("the model", run.made.actions)
+    own = Choices("the model", run.made.actions, run.made.spent)
     others = [rival_choices(*one, X, rows, everyone.weights, n_jobs) for one in rivals.items()]
     order = user_order(y, matrix, fitted)
     decided = _decided(rows, own, everyone, capacity, order)
     compared = [compare_with(rival, own, decided, everyone) for rival in others]
+    labeled = run if everyone.complete else run.on(everyone.labeled)
     evidence = Evidence(
         decided=decided,
-        run=run if everyone.complete else run.on(everyone.labeled),
+        run=labeled,
         own=own,
         everyone=everyone,
         unlimited=None if run.unlimited is None else run.unlimited.actions,
@@ -123,6 +133,9 @@ def evaluate(
         model_name=type(model).__name__,
         seen=seen,
         altered=altered,
+        asking=asking_costs(decided, labeled),
+        guarantees=check_guarantees(decided, labeled),
+        notices=notices,
     )
     result = Evaluation(evidence)
     warn_of(result.warnings)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from csframe.core.jit import Ints
 from csframe.studies.decided import DecidedRows
+from csframe.studies.diagnostics.asking import AskingCost
+from csframe.studies.diagnostics.guarantees import GuaranteeCheck
 from csframe.studies.policy import ModelRun
 from csframe.studies.population import Choices, Population
 from csframe.studies.rivals import Rival
@@ -17,7 +19,8 @@ class Evidence:
 
     `unlimited` holds the actions that the model gave all the rows before they were fitted into its
     capacity, if they had to be. `seen` is the share of the rows that were in training, and
-    `altered` lists the cost columns that a Pipeline's steps changed.
+    `altered` lists the cost columns that a Pipeline's steps changed. `notices` are the model's own
+    warnings, of answers that the rows lack and of guarantees that are void.
     """
 
     decided: DecidedRows
@@ -31,3 +34,6 @@ class Evidence:
     model_name: str
     seen: float
     altered: Sequence[str]
+    asking: Sequence[AskingCost]
+    guarantees: Sequence[GuaranteeCheck]
+    notices: Sequence[str]

@@ -73,8 +73,9 @@ def monitor(
     kept = _at_most(_MAX_REFERENCE_ROWS, np.arange(n_rows), rng)
     old = old.take(kept)
     columns = ColumnDrift(fitted, old, blocks[kept], FALSE_ALARM_RATE_PER_TEST, n_jobs)
-    actions = fitted.actions.tolist()
-    usual = OutcomeDrift(old_outcomes, actions, blocks, fitted.chosen.get("cost"))
+    actions = fitted.choices.tolist()
+    held_out = None if fitted.sources or fitted.guarantees else fitted.chosen.get("cost")
+    usual = OutcomeDrift(old_outcomes, actions, blocks, held_out)
     periods = []
     for name, rows in zip(cut.values, parts, strict=True):
         shifts = columns.shifts(new.take(_at_most(_MAX_PERIOD_ROWS, rows, rng)))
@@ -99,13 +100,21 @@ def _decide(
     y_name: str,
     n_jobs: int | None,
 ) -> tuple[Sample, Outcomes]:
-    """Decide each row as `predict` does, and cost those that have a label."""
+    """Decide each row as `predict` does, and cost those that have a label.
+
+    A cascade is followed on the recorded answers. Its columns' drift is judged before any of them.
+    """
     inputs = model.inputs(X)
-    made = model.run(inputs, n_jobs=n_jobs)
+    made = model.follow(inputs, n_jobs=n_jobs)
+    warn_of(model.missing_answers(inputs, made))
     taken = made.actions[:, None] == np.arange(len(model.actions))
-    expected = None if made.expected_cost is None else made.expected_cost[taken]
-    real = _real_cost(model, made, X, y, costs, y_name)
-    sample = Sample(inputs, features_of(model, inputs, X), as_table(X))
+    expected = (
+        None if made.expected_cost is None else made.with_purchases(made.expected_cost[taken])
+    )
+    if made.asked is not None:
+        taken = np.hstack([taken, made.asked])
+    real = made.with_purchases(_real_cost(model, made, X, y, costs, y_name))
+    sample = Sample(inputs.unanswered(), features_of(model, inputs, X), as_table(X))
     return sample, Outcomes(taken, expected, real)
 
 

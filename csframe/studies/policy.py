@@ -1,7 +1,7 @@
 """How a study has a fitted model decide: under which costs, priors and capacity."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -9,11 +9,10 @@ from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.rows import RowCosts
-from csframe.costs.table import CostTable
+from csframe.costs.table import same_costs
 from csframe.decisions.capacity import Capacity
-from csframe.decisions.priors import shares_of
 from csframe.decisions.step import Decisions
-from csframe.models.fitted import FittedModel
+from csframe.models.fitted import Asking, FittedModel
 from csframe.models.inputs import Inputs, as_table
 from csframe.utils.aliases import LabelsLike, TableLike
 from csframe.utils.errors import InputError, listing
@@ -35,7 +34,8 @@ class Policy:
     `capacity` is met exactly on the rows, and not by the surcharges (shadow prices) from training.
 
     `as_fitted` says that the costs, priors and capacity are those that the model was fitted for.
-    `costs_known` says that its expected costs are in the costs by which it is evaluated.
+    `costs_known` says that its expected costs are in the costs by which it is evaluated. `ask`
+    says which answers a cascade buys.
     """
 
     model: FittedModel
@@ -45,6 +45,7 @@ class Policy:
     batch: bool = False
     as_fitted: bool = True
     costs_known: bool = True
+    ask: Asking = "policy"
 
     @classmethod
     def of(
@@ -78,10 +79,17 @@ class Policy:
         batch = bool(capacity or (limits and surcharges_void))
         return cls(model, matrices, priors, limits, batch, as_fitted, known)
 
+    @property
+    def action_capacity(self) -> dict[Any, float]:
+        """The `capacity` without the limits on a cascade's sources."""
+        actions = self.model.actions.tolist()
+        return {name: limit for name, limit in (self.capacity or {}).items() if name in actions}
+
     def run(self, inputs: Inputs, weights: Floats, n_jobs: int | None) -> Decisions:
-        """Decide the rows."""
-        return self.model.run(
+        """Decide the rows. A cascade is followed on their recorded answers, to an action."""
+        return self.model.follow(
             inputs,
+            ask=self.ask,
             costs=self.matrices,
             priors=self.priors,
             capacity=self.capacity if self.batch else None,
@@ -90,12 +98,17 @@ class Policy:
         )
 
     def run_within_capacity(self, X: TableLike, weights: Floats, n_jobs: int | None) -> "ModelRun":
+        """`within_capacity`, on the user's X."""
+        return self.within_capacity(self.model.inputs(X), weights, n_jobs)
+
+    def within_capacity(
+        self, inputs: Inputs, weights: Floats, n_jobs: int | None = None
+    ) -> "ModelRun":
         """Decide the rows, as one batch if the surcharges let an action exceed its limit.
 
         A surcharge keeps to a share only on rows like the training rows. A saving that takes more
         reviews than there are cannot be had, so no study reports one.
         """
-        inputs = self.model.inputs(X)
         made = self.run(inputs, weights, n_jobs)
         if self.batch or not self._exceeded_by(made, weights):
             return ModelRun(made, self, inputs, n_jobs)
@@ -106,8 +119,8 @@ class Policy:
         """The policy for a sample of the `n_rows` rows. A limit that is a count becomes a share."""
         capacity = self.capacity
         if capacity and len(rows) < n_rows:
-            shares = Capacity.read(capacity, self.model.actions).shares(n_rows).clip(max=1)
-            limits = dict(zip(self.model.actions.tolist(), shares.tolist(), strict=True))
+            shares = Capacity.read(capacity, self.model.choices).shares(n_rows).clip(max=1)
+            limits = dict(zip(self.model.choices.tolist(), shares.tolist(), strict=True))
             capacity = {action: limits[action] for action in capacity}
         matrices = None if self.matrices is None else self.matrices[rows]
         return replace(self, matrices=matrices, capacity=capacity)
@@ -132,8 +145,8 @@ class Policy:
     def _exceeded_by(self, made: Decisions, weights: Floats) -> bool:
         if not self.capacity:
             return False
-        limits = Capacity.read(self.capacity, self.model.actions).share
-        used = shares_of(made.actions, weights, len(limits))
+        limits = Capacity.read(self.capacity, self.model.choices).share
+        used = made.shares(weights, len(self.model.actions))
         return bool((used > limits + _SHARE_TOLERANCE).any())
 
 
@@ -156,7 +169,24 @@ class ModelRun:
         """Each action's surcharge, or its shadow price in a batch; None without a capacity."""
         if self.policy is None:
             return None
-        return self.made.shadow_prices if self.policy.batch else self.policy.model.surcharges
+        if self.policy.batch:
+            return self.made.shadow_prices
+        model = self.policy.model
+        return None if model.surcharges is None else model.surcharges[: len(model.actions)]
+
+    @property
+    def steered(self) -> Decisions:
+        """The decisions, with the guarantees' surcharges in their costs and expected costs."""
+        made, cells = self.made, self.policy and self.policy.model.cell_surcharges
+        if cells is None or made.matrices is None:
+            return made
+        return replace(made, expected_cost=made.charged(cells), matrices=made.matrices + cells)
+
+    def missing_answers(self) -> list[str]:
+        """As `FittedModel.missing_answers`."""
+        if self.policy is None or self.inputs is None:
+            return []
+        return self.policy.model.missing_answers(self.inputs, self.made)
 
     def on(self, rows: Ints) -> "ModelRun":
         """The part of the run that is about some of its rows."""
@@ -191,16 +221,6 @@ def features_of(model: FittedModel, inputs: Inputs, X: TableLike) -> Matrix:
         return inputs.features
     with warnings.catch_warnings(action="ignore"):  # they are about features that go unused
         return model.schema.transform(as_table(X))
-
-
-def same_costs(one: CostTable | None, other: CostTable | None) -> bool:
-    """Whether both cost tables exist and are equal."""
-    return one is not None and other is not None and _as_lists(one) == _as_lists(other)
-
-
-def _as_lists(table: CostTable) -> Sequence[object]:
-    terms = {name: term.tolist() for name, term in table.terms.items()}
-    return table.actions.tolist(), table.constant.tolist(), terms
 
 
 def _decisions_on(made: Decisions, rows: Ints) -> Decisions:

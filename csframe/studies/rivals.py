@@ -4,6 +4,7 @@ Where some outcomes are unknown, the difference on those rows is bounded by thei
 outcomes. These are Manski's bounds, which assume nothing about why an outcome is missing.
 """
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,6 +21,7 @@ from csframe.models.inputs import as_table
 from csframe.studies.decided import DecidedRows, positions, verdict_of
 from csframe.studies.policy import Policy, last_step
 from csframe.studies.population import Choices, Population
+from csframe.studies.result import MisleadingResult
 from csframe.utils.aliases import TableLike
 from csframe.utils.errors import InputError, listing
 
@@ -118,7 +120,10 @@ def rival_choices(
         policy = Policy(fitted, capacity=fitted.limits())
         if fitted.costs is None and rows.matrices is not None:  # it was fitted on per-row costs
             policy = Policy.of(fitted, rows, None, None, None)
-        made = policy.run_within_capacity(X_read, weights, n_jobs).made
+        run = policy.run_within_capacity(X_read, weights, n_jobs)
+        for message in run.missing_answers():
+            warnings.warn(f"for {who}, {message}", MisleadingResult, stacklevel=3)
+        made = run.made
         if others := set(fitted.actions[np.unique(made.actions)].tolist()) - {*rows.actions}:
             raise InputError(
                 f"{who} decides {listing(sorted(others, key=str))}, but the costs are for the"
@@ -126,7 +131,7 @@ def rival_choices(
             )
         place = {action: at for at, action in enumerate(rows.actions.tolist())}
         places = np.array([place.get(action, -1) for action in fitted.actions.tolist()])
-        return Choices(name, places[made.actions])
+        return Choices(name, places[made.actions], made.spent)
     if hasattr(rival, "predict"):
         rival = np.ravel(rival.predict(X))
     elif isinstance(rival, str):

@@ -6,46 +6,28 @@ from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 import polars as pl
 import pytest
+from mails import (
+    CELLS,
+    COSTS,
+    FREE,
+    NEW,
+    SOURCES,
+    TRUTH,
+    X,
+    fitted,
+    promised_cascade,
+    usual_cascade,
+    y,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from support import quick
 
 import csframe
 from csframe import InputError
-
-COSTS = {"spam": {"spam": 0, "ham": 5, "person": 1}, "ham": {"spam": 8, "ham": 0, "person": 1}}
-CELLS = np.asarray(csframe.CostMatrix(COSTS))
-SOURCES = {
-    "large": {"price": 0.3, "columns": ["large"]},
-    "small": {"price": 0.05, "columns": ["small", "confidence"]},
-}
-FREE = ["links", "size"]
-
-
-def mails(n_rows, seed=0):
-    rng = np.random.default_rng(seed)
-    spam, confidence = rng.random(n_rows) < 0.4, rng.uniform(0.6, 1, n_rows)
-
-    def answer(accuracy):
-        return np.where(spam == (rng.random(n_rows) < accuracy), "spam", "ham")
-
-    free = {"links": rng.normal(2.0 * spam), "size": rng.uniform(0.2, 3, n_rows)}
-    bought = {"small": answer(confidence), "confidence": confidence, "large": answer(0.95)}
-    return pd.DataFrame(free | bought), answer(1)
-
-
-X, y = mails(1200)
-NEW, TRUTH = mails(2000, seed=1)
-
-
-def fitted(X=X, y=y, fit=None, backend="logistic", **settings):
-    settings = {"cost_matrix": COSTS, "sources": SOURCES, "cv": 2} | settings
-    return quick("cascade", backend, **settings).fit(X, y, **fit or {})
 
 
 def only(name, **terms):
@@ -74,7 +56,7 @@ class Recorded(dict):
 
 @pytest.fixture(scope="module")
 def model():
-    return fitted()
+    return usual_cascade()
 
 
 def test_it_beats_never_asking_always_asking_and_each_source_alone(model):
@@ -248,14 +230,14 @@ def test_answers_for_some_rows_are_enough_and_get_a_warning(model):
     with pytest.warns(UserWarning, match="'large' has answers for only 300 of 1,200 rows.*biased"):
         partly = fitted(some)
     assert partly.score(NEW, TRUTH) == pytest.approx(model.score(NEW, TRUTH), rel=0.15)
-    with pytest.warns(UserWarning, match="whose answer X lacks"):
+    with pytest.warns(UserWarning, match="rows that lack its answer"):
         model.score(some, y)
     with pytest.raises(InputError, match="fill in its sources' columns"):
         model.score(X[FREE], y)
 
 
 def test_a_guarantee_holds_at_the_end_of_the_cascade(model):
-    promised = fitted(*mails(3000), max_rate={"spam": {"ham": 0.02}})
+    promised = promised_cascade()
     missed = [
         np.mean(m.predict(NEW[FREE], ask=Recorded())[TRUTH == "spam"] == "ham")
         for m in (promised, model)
@@ -316,6 +298,12 @@ def test_it_is_saved_pickled_and_cloned(model, tmp_path):
         assert copy.columns_["small"] == "category"
 
 
+def test_onnx_refuses_it_by_name(model, tmp_path):
+    with pytest.raises(InputError, match="a cascade cannot be exported to ONNX"):
+        csframe.export(model, tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_cascade_of_format_3_opens():
     folder = Path(__file__).parents[1] / "fixtures" / "v3-cascade"
     model = csframe.load(folder / "cascade.model")
@@ -333,6 +321,7 @@ def test_a_cascade_of_format_3_opens():
         ({"llm": {"price": -1, "columns": ["large"]}}, "the price of 'llm'"),
         ({"llm": {"price": 1, "columns": ["larg"]}}, "did you mean 'large'"),
         ({"llm": {"price": 1, "columns": list(X)}}, "needs a free column"),
+        ({str(at): SOURCES["large"] for at in range(33)}, "at most 32 sources"),
         (SOURCES | {"again": SOURCES["large"]}, "listed twice"),
     ],
 )

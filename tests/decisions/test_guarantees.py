@@ -1,6 +1,9 @@
 """Guaranteed rates, on one feature whose true rates can be measured on many fresh rows."""
 
+import json
+
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -228,3 +231,56 @@ def test_a_saved_model_keeps_its_guarantees(model, tmp_path):
     loaded = csframe.load(tmp_path / "model")
     assert loaded.guarantees_ == model.guarantees_
     assert_array_equal(loaded.predict(NEW), model.predict(NEW))
+
+
+def test_an_exported_model_keeps_its_guarantees(model, tmp_path):
+    csframe.export(model, tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    feed = {name: NEW[name].to_numpy() for name in NEW}
+    decided, expected = session.run(["prediction", "expected_cost"], feed)
+    assert_array_equal(decided, model.predict(NEW))
+    assert_allclose(expected, model.expected_cost(NEW))
+    assert (
+        json.loads(session.get_modelmeta().custom_metadata_map["guarantees"]) == model.guarantees_
+    )
+
+
+def test_evaluate_says_that_a_rate_held_and_what_it_cost(model):
+    result, decided = csframe.evaluate(model, NEW, TRUTH), model.predict(NEW)
+    [line], frauds = result.guarantees.to_dicts(), np.sum(TRUTH == "fraud")
+    assert (line["verdict"], line["rows"], result.warnings) == ("held", frauds, [])
+    assert line["observed"] == pytest.approx(missed(decided))
+    assert line["high"] == pytest.approx(upper_bound(missed(decided) * frauds, frauds, 0.975))
+    cheapest = model.actions_[model.expected_cost(NEW).argmin(axis=1)]
+    extra = csframe.metrics.cost_difference(TRUTH, decided, cheapest, cost_matrix=COSTS)
+    assert line["extra_cost"] == pytest.approx(extra.estimate)
+    [band] = [band for band in result.thresholds.bands["typical"] if band.action == "ok"]
+    assert_array_equal(model.predict_proba(NEW)[:, 0] < band.high, decided == "ok")
+    assert result.asking is None
+
+
+def test_evaluate_warns_of_a_rate_that_is_broken_or_void(model, tmp_path):
+    rows, truth = NEW[:1000], TRUTH[:1000]
+    with pytest.warns(UserWarning, match="drifted|is broken") as caught:
+        result = csframe.evaluate(model, rows.assign(risk=rows["risk"] - 1), truth)
+    assert any("get 'ok' is broken here" in str(one.message) for one in caught)
+    result.report(tmp_path / "page.html")
+    assert "The guarantee was broken." in (tmp_path / "page.html").read_text("utf-8")
+    with pytest.warns(UserWarning, match="with new priors, it is no longer guaranteed"):
+        csframe.evaluate(model, rows, truth, priors={"fraud": 0.4})
+    fine = truth == "ok"
+    result = csframe.evaluate(model, rows[fine], truth[fine])
+    assert json.loads(result.to_json())["guarantees"][0]["verdict"] == "no rows"
+
+
+def test_copies_in_a_group_do_not_narrow_a_rates_interval(model):
+    once, rows = csframe.evaluate(model, NEW[:500], TRUTH[:500]), np.arange(500).repeat(4)
+    copied = csframe.evaluate(model, NEW.iloc[rows], TRUTH[rows], groups=rows)
+    assert copied.guarantees["high"][0] == pytest.approx(once.guarantees["high"][0])
+
+
+def test_compare_keeps_to_the_methods_that_take_a_guarantee():
+    result = csframe.compare(
+        X, y, cost_matrix=COSTS, max_rate=MISSES, backend="logistic", tune=False, cv=2, n_jobs=1
+    )
+    assert set(result.decided) == {"bayes", "auto"}

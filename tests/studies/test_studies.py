@@ -183,7 +183,7 @@ def test_the_usual_methods_suit_text_and_many_classes(monkeypatch):
 
     def first_class(model, data, fold, cores):
         tried[type(model).__name__] = model.backend
-        return data.rows.classes[np.zeros(len(fold[1]), int)]
+        return data.rows.classes[np.zeros(len(fold[1]), int)], np.zeros(len(fold[1]))
 
     monkeypatch.setattr("csframe.studies.comparison.held_out_decisions", first_class)
     X = {"body": [f"my card number {n} was declined at the shop again" for n in range(200)]}

@@ -15,6 +15,7 @@ from csframe.data.table import Table
 from csframe.io.files.costs import read_costs
 from csframe.io.files.reader import DataFile
 from csframe.io.storage import archive
+from csframe.models.cascade import CascadeModel
 from csframe.models.fitted import FittedModel
 from csframe.utils.errors import InputError, unknown
 
@@ -55,6 +56,11 @@ class ModelFile:
     def actions(self) -> list[Any]:
         return list(self.matrix.actions or ()) if self.matrix else self.fitted.actions.tolist()
 
+    @property
+    def choices(self) -> list[Any]:
+        """The actions, and a cascade's "ask NAME" for each source."""
+        return [*self.actions, *(source.request for source in self.fitted.sources)]
+
     def with_costs(
         self, path: Path, *, encoding: str | None = None, decimal: str | None = None
     ) -> "ModelFile":
@@ -82,9 +88,12 @@ class ModelFile:
     def inputs(self, file: DataFile, *, scoring: bool = False) -> dict[str, str]:
         """Map each column that the model reads to the file's name for it.
 
-        `scoring` adds the outcome columns, which are needed only to compute the cost paid.
+        `scoring` adds the outcome columns, which are needed only to compute the cost paid. A
+        source's columns may all be absent, if it has not been asked.
         """
         names = [name for name, _, _ in self.fitted.schema.inputs]
+        if isinstance(self.fitted, CascadeModel):
+            names += self.fitted.columns_for(lambda name: file.lookup(str(name)) is not None)
         if self.matrix is not None:
             names += self.matrix.columns if scoring else self.matrix.known
         elif (costs := self.fitted.costs) is not None:

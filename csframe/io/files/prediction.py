@@ -16,8 +16,10 @@ from csframe.io.files.modelfile import ModelFile
 from csframe.io.files.output import side_by_side
 from csframe.io.files.reader import DataFile
 from csframe.io.files.rows import Rows
+from csframe.models.explanations.reasons import choice_names, explain
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs
+from csframe.models.voiding import voided_by, warn_if_void
 
 T = TypeVar("T")
 
@@ -45,6 +47,8 @@ class Prediction:
             table = rows.table(names)
             return list(map(rows.frame.get_column, kept)), table, self._fitted.inputs(table)
 
+        saved = self.model.fitted
+        warn_if_void(saved, voided_by(saved, self._fitted, None, None, self.capacity))
         chunks = [file.read()] if self.capacity else self._chunks(file)
         for copies, table, inputs in _prefetched(map(encoded, chunks)):
             results = list(self._columns(table, inputs))
@@ -74,9 +78,9 @@ class Prediction:
     def _columns(self, table: Table, inputs: Inputs) -> Iterator[pl.Series]:
         fitted = self._fitted
         decided = fitted.run(inputs, capacity=self.capacity)
-        counts = np.bincount(decided.actions, minlength=len(fitted.actions)).tolist()
-        self._counts.update(dict(zip(fitted.actions.tolist(), counts, strict=True)))
-        yield pl.Series("prediction", fitted.actions.tolist()).gather(decided.actions)
+        counts = np.bincount(decided.actions, minlength=len(fitted.choices)).tolist()
+        self._counts.update(dict(zip(fitted.choices.tolist(), counts, strict=True)))
+        yield choice_names(fitted).alias("prediction").gather(decided.actions)
         if decided.expected_cost is not None:
             paid = decided.expected_cost[np.arange(len(table)), decided.actions]
             yield _rounded("expected_cost", paid)
@@ -86,8 +90,6 @@ class Prediction:
             for label, column in zip(fitted.classes.tolist(), shares.T, strict=True):
                 yield _rounded(f"probability_{label}", column)
         if self.explain:
-            from csframe.models.explanations.reasons import explain
-
             explained = explain(fitted, table, capacity=self.capacity)
             yield explained["runner_up"]
             yield _rounded("margin", explained["margin"])

@@ -71,7 +71,6 @@ def _curve(rows: DecidedRows, expected: Floats, capacity: Capacity, action: int)
     for share in np.unique(np.round(shares, _SHARE_DECIMALS)).tolist():
         with suppress(InputError):  # the other actions have no room for the rest
             decisions, surcharges = allowing(share if share < wanted else np.inf)
-            points.append(
-                CapacityPoint(share, rows.mean(rows.paid(decisions)), float(surcharges[action]))
-            )
+            cost = rows.mean(replace(rows, decisions=decisions).row_cost)
+            points.append(CapacityPoint(share, cost, float(surcharges[action])))
     return CapacityCurve(rows.actions.tolist()[action], limit < np.inf, today, wanted, points)

@@ -55,7 +55,7 @@ def drift(rows: DecidedRows, expected: Floats, shares: Floats | None, n_trained:
 
     The expectation was itself estimated from `n_trained` rows, which widens the interval.
     """
-    paid, kept = rows.paid(rows.decisions), np.flatnonzero(rows.weights)
+    paid, kept = rows.row_cost, np.flatnonzero(rows.weights)
     count = int(np.clip(len(kept) // _MIN_ROWS_PER_BLOCK, 1, _MAX_BLOCKS))
     stretches = [
         RowBlock(

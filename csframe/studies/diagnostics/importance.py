@@ -42,8 +42,8 @@ def importance(
 
     def paid(donor: Ints, column: int) -> Floats:
         mixed = mixer.mixed(sample, donor, lambda at, own: (own != column) & (at >= 0))
-        costs: Floats = rows.costs[sample, policy.run(mixed, weights, n_jobs).actions]
-        return costs
+        made = policy.run(mixed, weights, n_jobs)
+        return made.with_purchases(rows.costs[sample, made.actions])
 
     before, found = paid(sample, -1), []
     for column in columns:

@@ -41,7 +41,7 @@ def sensitivity(rows: DecidedRows, made: Decisions, capacity: Capacity) -> list[
     for (k, a), factor in product(_costliest_cells(rows), _COST_FACTORS):
         costs = rows.costs.copy()
         costs[rows.y == k, a] *= factor
-        paid = rows.mean(costs[every, rows.decisions])
+        paid = rows.mean(made.with_purchases(costs[every, rows.decisions]))
         constant = costs @ rows.baseline(costs, rows.capacity)
         saved = _difference(rows.mean(constant), paid)
         case = SensitivityCase(

@@ -11,6 +11,7 @@ from csframe.decisions.priors import shares_of
 from csframe.studies.decided import DecidedRows
 from csframe.studies.diagnostics.drift import MATERIAL_EXCESS, Drift
 from csframe.studies.evidence import Evidence
+from csframe.studies.reports.guarantees import broken
 from csframe.studies.reports.words import Money, counted, percent
 
 _TOLERATED_OVERRUN_FACTOR = 1.2
@@ -25,6 +26,8 @@ def of_evaluation(evidence: Evidence, drift: Drift | None, money: Money) -> Iter
             f"the model has seen {percent(evidence.seen)} of these rows in training, so it will"
             " cost more on new ones; evaluate it on rows that it has not seen"
         )
+    yield from evidence.notices
+    yield from broken(evidence.guarantees)
     if not everyone.complete:
         yield (
             f"the outcome is known for only {rows.n_rows:,} of the {len(everyone.weights):,} rows."

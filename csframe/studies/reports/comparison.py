@@ -120,6 +120,9 @@ class Comparison(Result):
                 self._verdict(money),
                 costs.saving_verdict(best, money),
                 f"These figures are under the {' and the '.join(terms)}." if terms else "",
+                "Each cost includes the price of the answers that its model reads."
+                if "prices" in facts
+                else "",
             ),
             costs.highlights(best, money),
             [section for section in sections if section is not None],

@@ -20,7 +20,17 @@ from csframe.studies.diagnostics.importance import Importance, importance
 from csframe.studies.diagnostics.sensitivity import SensitivityCase, sensitivity
 from csframe.studies.diagnostics.thresholds import Thresholds, thresholds
 from csframe.studies.evidence import Evidence
-from csframe.studies.reports import caveats, costs, headline, plots, questions, rivals, segments
+from csframe.studies.reports import (
+    asking,
+    caveats,
+    costs,
+    guarantees,
+    headline,
+    plots,
+    questions,
+    rivals,
+    segments,
+)
 from csframe.studies.reports.base import Result, frame
 from csframe.studies.reports.page import MAX_LINES, Grid, Page, Plot, Section
 from csframe.studies.reports.provenance import cost_content, cost_section, spelled
@@ -38,8 +48,9 @@ class Evaluation(Result):
 
     Its one row has `rows`, `mean_cost` with its interval `low` to `high`, `savings` over the
     constant baseline with `savings_low` and `savings_high`, and a `verdict`: "saves", "within
-    chance" or "loses". With a `volume` it has `total_cost` and `total_savings` too. `model` says
-    what was evaluated, and `warnings` why the figures may mislead.
+    chance" or "loses". With a `volume` it has `total_cost` and `total_savings` too, and for a
+    cascade `purchases` and `mistakes`, which add up to `mean_cost`. `model` says what was
+    evaluated, and `warnings` why the figures may mislead.
 
     The diagnostics are worked out when first asked for, and are None where the model lacks the
     probabilities or the expected costs that they need. `to_json` has them all.
@@ -53,6 +64,8 @@ class Evaluation(Result):
         row: dict[str, Any] = {name: content[name] for name in names} | {
             "verdict": verdict_of(self.decided.saving)
         }
+        for own in evidence.asking[:1]:
+            row |= {"purchases": own.purchases, "mistakes": own.mistakes}
         if (volume := evidence.volume) is not None:
             totals = {"total_cost": row["mean_cost"], "total_savings": row["savings"]}
             row |= {"volume": volume} | {name: volume * mean for name, mean in totals.items()}
@@ -100,6 +113,25 @@ class Evaluation(Result):
         """
         return frame(self._segment_details)
 
+    @property
+    def asking(self) -> pl.DataFrame | None:
+        """For a cascade, a line for it, for never asking and for always asking; or else None.
+
+        It has `name`; `mean_cost`, split into `purchases` and `mistakes`; `difference`, its
+        interval and `verdict` as in `against`; and each source's share as `share_ask <name>`.
+        """
+        return frame([one.row() for one in self._evidence.asking])
+
+    @property
+    def guarantees(self) -> pl.DataFrame | None:
+        """A line for each guaranteed rate, or None if the model has none.
+
+        It has `kind`, `actual`, `action` and `limit`; the rate `observed` on that many `rows`, with
+        its interval `low` to `high`; a `verdict`, which is "held", "within chance", "broken" or "no
+        rows"; and the `extra_cost` that keeping it adds to a decision on these rows.
+        """
+        return frame([one.row() for one in self._evidence.guarantees])
+
     @cached_property
     def importance(self) -> list[Importance] | None:
         """Each column's permutation importance in money, the largest first."""
@@ -111,17 +143,18 @@ class Evaluation(Result):
     @cached_property
     def thresholds(self) -> Thresholds | None:
         """With two classes, the probabilities at which the decision changes."""
-        return thresholds(self.decided, self._run.made, self._surcharges)
+        return thresholds(self.decided, self._run.steered, self._surcharges)
 
     @cached_property
     def sensitivity(self) -> list[SensitivityCase]:
         """The cost and the saving if one cost is a third, or three times, its stated value."""
-        return sensitivity(self.decided, self._run.made, self._capacity_used)
+        made = replace(self._run.made, expected_cost=self._run.steered.expected_cost)
+        return sensitivity(self.decided, made, self._capacity_used)
 
     @cached_property
     def capacity_curves(self) -> list[CapacityCurve] | None:
         """The cost against the limit on an action."""
-        if (expected := self._run.made.expected_cost) is None:
+        if (expected := self._run.steered.expected_cost) is None:
             return None
         return capacity_curves(self.decided, expected, self._capacity_used)
 
@@ -144,7 +177,7 @@ class Evaluation(Result):
             shares = model.training.shares
         held_out = model.chosen.get("cost")
         if made.expected_cost is not None and policy.costs_known:
-            expected = made.expected_cost[np.arange(rows.n_rows), made.actions]
+            expected = made.with_purchases(made.expected_cost[np.arange(rows.n_rows), made.actions])
         elif held_out is not None and policy.as_fitted and self._evidence.everyone.complete:
             expected = np.full(rows.n_rows, held_out)
         else:
@@ -207,6 +240,14 @@ class Evaluation(Result):
     def _segment_details(self) -> list[dict[str, Any]]:
         return [asdict(one) for segment in self._evidence.segments for one in segment.measures]
 
+    @property
+    def _own_tables(self) -> dict[str, list[dict[str, Any]]]:
+        """The lines that only a cascade, or a model with guarantees, has."""
+        return {
+            "asking": [one.row() for one in self._evidence.asking],
+            "guarantees": [one.row() for one in self._evidence.guarantees],
+        }
+
     def _facts(self) -> dict[str, Any]:
         if (policy := self._run.policy) is None:
             return {"method": self._evidence.model_name}
@@ -215,7 +256,7 @@ class Evaluation(Result):
         return policy.facts() | ({"surcharges": slots} if slots else {})
 
     def _grids(self) -> list[Grid]:
-        tables = self.rows, self._rival_rows, self._segment_rows
+        tables = self.rows, *self._own_tables.values(), self._rival_rows, self._segment_rows
         return [Grid.of(rows) for rows in tables if rows]
 
     def _content(self) -> dict[str, Any]:
@@ -231,6 +272,7 @@ class Evaluation(Result):
             | self.rows[0]
             | {name: getattr(self, name) for name in names.split()}
             | tables
+            | self._own_tables
             | {"costs": cost_content(self.decided.table), "version": version("csframe")}
         )
 
@@ -263,12 +305,15 @@ class Evaluation(Result):
             yield rivals.overview(evidence, money)
         yield from (rivals.changes(rival, evidence, money) for rival in evidence.rivals)
         yield headline.saving(evidence, plot("cost", "Costs, with their 95% intervals"), money)
+        yield asking.section(evidence.asking, rows.n_rows, money)
+        yield guarantees.section(evidence, money)
         yield from segments.sections(evidence, money)
         yield costs.where_it_falls("Where does the cost fall?", rows, money)
         yield costs.by_class(rows, money)
         yield questions.columns(self.importance, money)
         surcharges, chart = self.model.get("surcharges", {}), plot("thresholds", "Probabilities")
-        yield questions.thresholds(self.thresholds, surcharges, chart, money)
+        section = questions.thresholds(self.thresholds, surcharges, chart, money)
+        yield section and guarantees.with_surcharges(section, evidence.guarantees, money)
         yield questions.sensitivity(self.sensitivity, rows.savings, money)
         if rows.capacity or len(rows.actions) <= MAX_LINES:
             chart = plot("capacity", "Cost against capacity")

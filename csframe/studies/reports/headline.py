@@ -4,7 +4,7 @@ import numpy as np
 
 from csframe.decisions.priors import shares_of
 from csframe.studies.evidence import Evidence
-from csframe.studies.reports import costs, rivals
+from csframe.studies.reports import asking, costs, guarantees, rivals
 from csframe.studies.reports.page import MAX_LINES, Grid, Highlight, Plot, Section
 from csframe.studies.reports.words import Money, counted, percent, quoted, sentences, series
 
@@ -20,6 +20,8 @@ def verdict(evidence: Evidence, money: Money) -> str:
         *(rivals.verdict(rival, evidence, money) for rival in evidence.rivals),
         costs.saving_verdict(rows, money, subject) if with_baseline else "",
         _kept_to_the_limit(evidence),
+        asking.verdict(evidence.asking, money),
+        guarantees.verdict(evidence.guarantees),
     )
 
 
@@ -78,10 +80,10 @@ def _kept_to_the_limit(evidence: Evidence) -> str:
 def _without_the_limit(evidence: Evidence, money: Money) -> str:
     """What the decisions that broke the capacity would have seemed to cost."""
     rows, over = evidence.decided, _overruns(evidence)
-    if evidence.unlimited is None or not over:
+    if (alone := evidence.run.unlimited) is None or not over:
         return ""
     shares = series(f"{quoted(action)} to {percent(share)}" for action, share, _ in over)
-    cost = rows.mean(rows.paid(evidence.everyone.of_labeled(evidence.unlimited)))
+    cost = rows.mean(alone.with_purchases(rows.paid(alone.actions)))
     return (
         f"Deciding each row alone, the model would give {shares} of the rows, which is over the"
         f" limit, and a decision would cost {money(cost)}."

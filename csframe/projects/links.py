@@ -7,7 +7,6 @@ import hashlib
 import secrets
 
 from csframe.projects.project import Project
-from csframe.projects.session import LabelerSession
 
 
 def new_token() -> str:
@@ -22,13 +21,15 @@ def invite(project: Project, labeler: str) -> str:
     """Return a new token for a labeler, which replaces any older one. Call it inside `writing`."""
     token = new_token()
     project.store.run("INSERT OR REPLACE INTO links VALUES (?, ?)", labeler, digest(token))
+    project.set_member("removed", labeler, False)
     return token
 
 
 def revoke(project: Project, labeler: str) -> None:
-    """Disable a labeler's link and release their row, inside `writing`. Their answers stay."""
+    """Remove a labeler's link and release their rows, inside `writing`. Their answers stay."""
     project.store.run("DELETE FROM links WHERE labeler = ?", labeler)
-    LabelerSession(project, labeler).leave()
+    project.release(project.ledger.pending(labeler), labeler)
+    project.set_member("removed", labeler, True)
 
 
 def invited(project: Project) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import time
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -34,6 +35,7 @@ class Answer(NamedTuple):
     label: str | None
     labeler: Labeler = None
     paid: float | None = None
+    confidence: float | None = None
 
 
 class Project:
@@ -84,6 +86,12 @@ class Project:
         self.store.set(settings)
         self._read_new_events()
 
+    def set_member(self, setting: str, name: str, member: bool) -> None:
+        """Add a name to a setting that lists labelers, or take it out, inside `writing`."""
+        names = set(self.settings[setting])
+        if (name in names) != member:
+            self.change(**{setting: sorted(names ^ {name})})
+
     @property
     def header(self) -> list[str]:
         """The columns that a person sees: the id, then the features and those only shown."""
@@ -101,6 +109,27 @@ class Project:
         """Return a row's cells as the data file spelled them, in the order of `header`."""
         [(row_id, cells)] = self.store.run("SELECT id, cells FROM rows WHERE position = ?", row)
         return [row_id, *json.loads(cells)]
+
+    def cells_of(self, rows: Sequence[int]) -> list[list[str]]:
+        """Return the `cells` of many rows, in one query."""
+        lines = self.store.run(
+            "SELECT rows.id, cells FROM json_each(?) AS wanted JOIN rows ON position = wanted.value"
+            " ORDER BY wanted.key",
+            json.dumps(rows),
+        )
+        return [[row_id, *json.loads(cells)] for row_id, cells in lines]
+
+    def names(self) -> list[str]:
+        """Return every labeler who has a link, a price, the owner's trust or an event."""
+        linked = (name for (name,) in self.store.run("SELECT labeler FROM links"))
+        known = {*linked, *self.settings["prices"], *self.settings["trusted"], *self._by_labeler}
+        return sorted((name for name in known if name is not None), key=lambda n: (n.casefold(), n))
+
+    def known_name(self, name: str) -> str:
+        """Return a labeler's name as the project spells it, so that "Ann" and "ann" are one."""
+        name, names = labeler_name(name), self.names()
+        alike = (known for known in names if _name_key(known) == _name_key(name))
+        return name if name in names else next(alike, name)
 
     def price(self, row: int, labeler: Labeler) -> float:
         """Return the labeler's own price if they have one, or else the row's."""
@@ -124,6 +153,10 @@ class Project:
         """Return the indices of a labeler's events, oldest first."""
         return self._by_labeler.get(labeler, ())
 
+    def first_answers(self, labeler: Labeler) -> dict[int, int]:
+        """Map each row that a labeler has answered to their first answer's index, oldest first."""
+        return self._first_answers.get(labeler, {})
+
     def lease(self, labeler: Labeler) -> int | None:
         """Return the index of the event that leased the row now on this labeler's page."""
         entries = self.ledger.entries
@@ -131,8 +164,17 @@ class Project:
 
     def overdue(self) -> list[LabelEvent]:
         """Return the events that handed out rows whose leases have now expired."""
-        now, indices = time.time(), self._leases.values()
-        return [self.ledger.entries[at] for at in indices if (self.timings[at].expires or 0) < now]
+        now = time.time()
+        late = [at for at in self._leases.values() if (self.timings[at].expires or 0) < now]
+        if late:
+            renewed = self.store.run("SELECT number FROM renewals WHERE expires >= ?", now)
+            late = [at for at in late if (at,) not in renewed]
+        return [self.ledger.entries[at] for at in late]
+
+    def renew(self, index: int, seconds: float) -> None:
+        """Let the lease made at `index` last for `seconds` from now, inside `writing`."""
+        labeler, expires = self.ledger.entries[index].labeler, time.time() + seconds
+        self.store.run("INSERT OR REPLACE INTO renewals VALUES (?, ?, ?)", labeler, index, expires)
 
     def record_answers(self, answers: Iterable[Answer], sheet: str | None = None) -> dict[str, int]:
         """Record all the answers or none, and count them by what they changed.
@@ -151,15 +193,15 @@ class Project:
 
     def record_answer(self, answer: Answer) -> str:
         """Record one answer, inside `writing`: it is new, corrected, skipped or unchanged."""
-        ledger, (row, label, labeler, paid) = self.ledger, answer
+        ledger, (row, label, labeler, paid, confidence) = self.ledger, answer
         if label is None:
             self.record(skips := ledger.skip(row, labeler))
             return "skipped" if skips else "unchanged"
-        if ledger.repeats(row, label, labeler, paid):
+        if ledger.repeats(row, label, labeler, paid, confidence):
             return "unchanged"
-        before = ledger.answers(row)
-        self.record(ledger.answer(row, label, labeler, self.price(row, labeler), paid))
-        return "corrected" if labeler in before or (labeler is None and before) else "new"
+        corrects = ledger.corrects(row, labeler)
+        self.record(ledger.answer(row, label, labeler, self.price(row, labeler), paid, confidence))
+        return "corrected" if corrects else "new"
 
     def release(self, rows: Iterable[int], labeler: Labeler = None) -> int:
         """Return reserved or skipped rows to the pool, inside `writing`, and count them.
@@ -176,6 +218,7 @@ class Project:
         self.timings: list[Timing] = []
         self._by_row: dict[int, list[int]] = defaultdict(list)
         self._by_labeler: dict[Labeler, list[int]] = defaultdict(list)
+        self._first_answers: dict[Labeler, dict[int, int]] = defaultdict(dict)
         self._leases: dict[int, int] = {}
 
     def _read_new_events(self) -> None:
@@ -191,6 +234,10 @@ class Project:
         self.timings.append(timing)
         self._by_row[row].append(index)
         self._by_labeler[entry.labeler].append(index)
+        if entry.event == Event.ANSWERED:
+            self._first_answers[entry.labeler].setdefault(row, index)
+        elif entry.event == Event.UNDONE and entry.labeler not in self.ledger.answers(row):
+            self._first_answers[entry.labeler].pop(row, None)
         if timing.expires is not None:
             self._leases[row] = index
         elif self.ledger.holder(row) is not held:
@@ -215,3 +262,7 @@ def labeler_name(name: str) -> str:
             f" not {name[:80]!r}"
         )
     return name
+
+
+def _name_key(name: str) -> list[str]:
+    return unicodedata.normalize("NFKC", name).casefold().split()

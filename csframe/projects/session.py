@@ -6,18 +6,31 @@ once.
 """
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from csframe.active.ledger import Event, LabelEvent
 from csframe.projects.project import Answer, Project
 from csframe.utils.errors import InputError, unknown
 
 LEASE_SECONDS = 600
-"""Seconds after which a row that is not answered goes back to the pool."""
-
-Outcome = Literal["saved", "skipped", "undone", "repeated", "overtaken", "too-late"]
+"""A row returns to the pool this long after it was leased, or after its lease was last renewed."""
 
 _REPLIES = (Event.ANSWERED, Event.SKIPPED)
+
+
+class Outcome(NamedTuple):
+    """What became of a request about `row`. `label` is the answer concerned, or None for a skip.
+
+    An answer is "saved", even if it was before. It is refused if the labeler has since "replied"
+    otherwise or "withdrawn" their reply, if the row was "taken" from them, or if it is now
+    "unaffordable". An undo is "undone", or refused as "outdated" if there is a later reply.
+    """
+
+    kind: Literal[
+        "saved", "replied", "withdrawn", "taken", "unaffordable", "undone", "outdated", "flagged"
+    ]
+    row: int
+    label: str | None = None
 
 
 class LabelerSession:
@@ -41,30 +54,43 @@ class LabelerSession:
                     return len(ledger.entries) - 1
         return None
 
+    def renew(self, index: int) -> None:
+        """Extend the lease made at `index`, if the labeler still has it."""
+        if self.project.lease(self.labeler) == index:
+            self.project.renew(index, LEASE_SECONDS)
+
     def answer(self, index: int, label: str | None) -> Outcome:
         """Answer the row leased at `index`, or correct the reply there. None skips the row."""
-        project, entry = self.project, self.entry(index)
+        project, ledger, entry = self.project, self.project.ledger, self.entry(index)
         row = entry.row
         if label is not None and label not in project.classes:
             raise InputError(unknown("class", label, project.classes, "Classes"))
+        if label is None and entry.event == Event.ANSWERED:
+            raise InputError("a row that you have answered cannot be skipped")
         if not self._is_open(index):
-            given = project.ledger.answers(row).get(self.labeler)
-            return "repeated" if given == label else "overtaken"
+            if (reply := self.reply(row)) is None:
+                return Outcome("withdrawn", row, label)
+            same = ledger.entries[reply].label == label
+            return Outcome("saved" if same else "replied", row, label)
         if label is not None and entry.event != Event.ANSWERED and not self._hold(index):
-            return "too-late"
-        change = project.record_answer(Answer(row, label, self.labeler))
-        return "repeated" if change == "unchanged" else "skipped" if label is None else "saved"
+            free = ledger.is_free(row, self.labeler) and not project.answered_since(row, index)
+            return Outcome("unaffordable" if free else "taken", row, label)
+        project.record_answer(Answer(row, label, self.labeler))
+        return Outcome("saved", row, label)
 
     def undo(self, index: int) -> Outcome:
-        """Withdraw the answer or skip at `index`, and lease its row to the labeler again."""
+        """Withdraw the labeler's latest reply, which must be at `index`, and lease its row again."""
         project, entry = self.project, self.entry(index)
-        if self.reply(entry.row) != index:
-            return "repeated"
+        reply = self.reply(entry.row)
+        if reply is None or reply < index:  # this very undo has arrived before
+            return Outcome("undone", entry.row, entry.label)
+        if next(self.replies()) != index:
+            return Outcome("outdated", entry.row, entry.label)
         project.record(project.ledger.undo(entry.row, self.labeler)[:1])
         if self.reply(entry.row) is None:  # after a correction, the first answer remains
             self.leave()
             self._hold(index)
-        return "undone"
+        return Outcome("undone", entry.row, entry.label)
 
     def leave(self) -> None:
         """Return this labeler's leased rows to the pool."""
@@ -74,14 +100,11 @@ class LabelerSession:
     def entry(self, index: int) -> LabelEvent:
         """Return the event at `index`, which must be this labeler's lease, answer or skip."""
         entries = self.project.ledger.entries
-        entry = entries[index] if 0 <= index < len(entries) else None
-        if (
-            not entry
-            or entry.labeler != self.labeler
-            or entry.event not in (Event.ASKED, *_REPLIES)
-        ):
-            raise InputError("that row was not handed to you")
-        return entry
+        if 0 <= index < len(entries):
+            entry = entries[index]
+            if entry.labeler == self.labeler and entry.event in (Event.ASKED, *_REPLIES):
+                return entry
+        raise InputError("that row was not handed to you")
 
     def reply(self, row: int) -> int | None:
         """Return the index of this labeler's current answer or skip for a row, if any."""

@@ -18,6 +18,16 @@ OWNER = "owner"
 """The name under which the owner's own answers are recorded."""
 
 MAX_BODY_BYTES = 64 * 1024
+MAX_GUIDE_BODY_BYTES = 4 * 1024**2  # for the owner's form with the guide and all descriptions
+
+_OLD_OWNER_LINK = (
+    "This address is incomplete, or the server has been restarted since it was printed. Open the"
+    " address that `csframe label serve` printed at its latest start."
+)
+_OLD_LINK = (
+    "This link is incomplete or no longer works. A labeler gets a new one from the project's owner,"
+    " and the owner from the server, which prints one at each start."
+)
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self';"
@@ -36,21 +46,23 @@ def guard(app: Flask, project: Project, host: str, owner_token: str) -> None:
     @app.before_request
     def check_access() -> None:
         if not _is_own_host(request.headers.get("Host", ""), host):
-            abort(400, "This server does not go by that name. Use the address that it printed.")
+            abort(
+                400,
+                "This server does not go by that name. Use the address that it printed. A proxy"
+                " must send that address as the Host header.",
+            )
         if request.method == "POST" and _is_cross_site():
             abort(403, "This request came from another site.")
         token = request.args.get("token", "")
         owner = secrets.compare_digest(links.digest(token), links.digest(owner_token))
         labeler = OWNER if owner else links.labeler_for(project, token)
         if labeler is None:
-            abort(403, "This link is incomplete or no longer works. Ask for a new one.")
+            abort(403, _OLD_OWNER_LINK if request.blueprint == "owner" else _OLD_LINK)
         g.token, g.labeler, g.owner = token, labeler, owner
         if request.blueprint == "owner" and not owner:
             abort(403, "This page is for the project's owner.")
-
-    @app.url_defaults
-    def carry_token(_: str, values: dict[str, str]) -> None:
-        values.setdefault("token", g.token)
+        if request.path == "/instructions":
+            request.max_content_length = request.max_form_memory_size = MAX_GUIDE_BODY_BYTES
 
     @app.after_request
     def add_security_headers(response: Response) -> Response:

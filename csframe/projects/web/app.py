@@ -7,16 +7,19 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import waitress
-from flask import Flask, Response, render_template, request
-from werkzeug.exceptions import HTTPException
+from flask import Flask, Response, g, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from csframe.projects import links, messages
+from csframe.projects import flags, links, messages
 from csframe.projects.opening import open_project
 from csframe.projects.store import ProjectUnavailable
 from csframe.projects.web import access, labeler, owner
+from csframe.projects.web.addresses import link
+from csframe.projects.web.rows import direction
 from csframe.projects.web.queue import Queue
 from csframe.projects.web.worker import Worker
-from csframe.studies.reports.words import figure, money
+from csframe.studies.reports.words import counted, figure, money
 from csframe.utils.errors import InputError
 
 _STATIC_TYPES = {".css": "text/css", ".js": "text/javascript"}
@@ -35,12 +38,13 @@ def application(path: Path, host: str, token: str) -> Iterator[Flask]:
     ):
         app = Flask(__package__)
         app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
-        app.jinja_env.filters.update(figure=figure, money=money)
-        app.jinja_env.globals.update(name=path.name, messages=messages)
+        app.jinja_env.filters.update(figure=figure, money=money, exact=money.exact, counted=counted, direction=direction)
+        app.jinja_env.globals.update(name=path.name, messages=messages, link=link, flags=flags)
         access.guard(app, project, host, token)
         app.register_blueprint(labeler.pages(project, queue))
         app.register_blueprint(owner.pages(project, measuring))
         app.after_request(_with_static_type)
+        app.register_error_handler(MethodNotAllowed, _to_first_page)
         app.register_error_handler(HTTPException, _error_page)
         app.register_error_handler(InputError, _error_page)
         yield app
@@ -55,7 +59,7 @@ def serve(path: Path, host: str, port: int, announce: Callable[[str], None]) -> 
             app,
             sockets=[listener],
             threads=_THREADS,
-            max_request_body_size=access.MAX_BODY_BYTES,
+            max_request_body_size=access.MAX_GUIDE_BODY_BYTES,
             connection_limit=500,
             asyncore_use_poll=True,
             ident=None,
@@ -85,10 +89,18 @@ def _with_static_type(response: Response) -> Response:
     return response
 
 
+def _to_first_page(_: MethodNotAllowed) -> ResponseReturnValue:
+    """Lead back from the address of a form, as when it is reloaded or opened from the history."""
+    return redirect(link() if g.owner else link("label"), 303)
+
+
 def _error_page(error: Exception) -> tuple[str, int]:
     """Render an error without styles or scripts, since the request may have had no token."""
     if isinstance(error, HTTPException):
         message, code = error.description, error.code or 500
     else:
         message, code = str(error), 503 if isinstance(error, ProjectUnavailable) else 400
-    return render_template("refusal.html", message=message), code
+    # Only a request that can never succeed gets its receipt, which lets the browser forget it.
+    final = code == 413 or (code == 400 and isinstance(error, InputError))
+    receipt = request.args.get("receipt") if final else None
+    return render_template("refusal.html", message=message, receipt=receipt), code

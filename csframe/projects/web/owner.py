@@ -1,105 +1,86 @@
-"""The owner's page, and what it can change."""
+"""The owner's page, and its downloads."""
 
 import io
 import tempfile
+from collections import defaultdict
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from flask import Blueprint, abort, redirect, render_template, request, send_file, url_for
+from flask import Blueprint, abort, render_template, request, send_file
 from werkzeug import Response
 
-from csframe.projects import links, terms
-from csframe.projects.project import Project, labeler_name
+from csframe.active.ledger import Label, Labeler
+from csframe.projects import accounts, flags, links, rulings
+from csframe.projects.project import Project
 from csframe.projects.store import ProjectUnavailable
-from csframe.projects.web import charts
-from csframe.projects.web.access import OWNER, is_loopback
-from csframe.projects.web.labeler import Row
+from csframe.projects.web import changes, charts
+from csframe.projects.web.access import is_loopback
+from csframe.projects.web.forms import NeedsConfirmation
+from csframe.projects.web.rows import Row
 from csframe.projects.web.status import StatusCache
 from csframe.projects.web.worker import Worker
-from csframe.utils.errors import InputError, whole_number
+from csframe.utils.errors import InputError
 
-_DISPUTES_SHOWN = 20
+_CASES_PER_LIST = 10
 _DOWNLOADS = {
     "labels.csv": "export_labels",
     "labels.xlsx": "export_labels",
+    "all.csv": "export_table",
     "answers.csv": "export_answers",
     "model": "export_model",
 }
 
 
+class Case(NamedTuple):
+    """A row for the owner to look at. `ruling` is the index in the log of their ruling on it."""
+
+    position: int
+    row: Row
+    answers: dict[Labeler, Label]
+    ruling: int | None
+    flags: list[flags.Flag]
+
+
 def pages(project: Project, worker: Worker) -> Blueprint:
     blueprint, cache = Blueprint("owner", __name__), StatusCache(worker)
     tokens: dict[str, str] = {}  # those made since the server started; the file has only digests
+    changes.add_limits(blueprint, project)
+    changes.add_team(blueprint, project, tokens)
+    changes.add_audit(blueprint, project, worker)
+    changes.add_review(blueprint, project)
 
     @blueprint.get("/")
     def page(error: str | None = None) -> str:
-        with project.writing():  # which ends the leases that are overdue
+        with project.writing():  # which also releases the expired leases
             version = project.settings["revision"], len(project.timings)
-            totals = _from_log(project, tokens)
+            view = _totals(project, tokens) | _cases(project)
         latest = cache.get(version, polling="poll" in request.args)
-        drawn = charts.charts(latest.status["history"]) if latest.status else []
-        view = {"fresh": latest.version == version, "charts": drawn, "error": error}
-        return render_template("owner.html", **latest._asdict(), **view, **totals)
+        view["charts"] = charts.charts(latest.status["history"]) if latest.status else []
+        view |= {"fresh": latest.version == version, "error": error}
+        return render_template("owner.html", **latest._asdict(), **view)
+
+    @blueprint.get("/instructions")
+    def instructions(error: str | None = None) -> str:
+        with project.writing():
+            settings = project.settings
+        return render_template("instructions.html", settings=settings, error=error)
 
     @blueprint.errorhandler(InputError)
     def refused(error: InputError) -> tuple[str, int]:
+        """Show the form again, with what was typed into it."""
         if isinstance(error, ProjectUnavailable):
             return render_template("refusal.html", message=error), 503
-        return page(str(error)), 400
+        return (instructions if request.path == "/instructions" else page)(str(error)), 400
 
-    @blueprint.post("/<any(budget, horizon):limit>")
-    def set_limit(limit: str) -> Response:
-        changed = {limit: None} | terms.limits(**{limit: _number(limit)})
-        with project.writing():
-            project.change(**changed)
-        return _back()
+    @blueprint.errorhandler(NeedsConfirmation)
+    def ask_first(asked: NeedsConfirmation) -> str:
+        return render_template("confirm.html", asked=asked)
 
-    @blueprint.post("/invite")
-    def invite() -> Response:
-        if (name := _name()).casefold() == OWNER:
-            raise InputError(f"{OWNER!r} is the name of your own answers; choose another")
-        prices = terms.price(name, _number("price"))
-        with project.writing():
-            if prices[name] is not None:
-                terms.set_prices(project, prices)
-            if "renew" in request.form or name not in links.invited(project):
-                tokens[name] = links.invite(project, name)
-        return _back("team")
-
-    @blueprint.post("/remove")
-    def remove() -> Response:
-        name = _name()
-        with project.writing():
-            links.revoke(project, name)
-        return _back("team")
-
-    @blueprint.post("/price")
-    def set_price() -> Response:
-        prices = terms.price(_name(), _number("price"))
-        with project.writing():
-            terms.set_prices(project, prices)
-        return _back("team")
-
-    @blueprint.post("/audit")
-    def start_audit() -> Response:
-        size = whole_number("the audit's size", request.form.get("size", type=int))
-        worker.submit("start_audit", size, request.form.get("drawn", type=int)).result()
-        return _back()
-
-    @blueprint.post("/settle")
-    def settle() -> Response:
-        row, label = request.args.get("row", type=int), request.form["label"]
-        with project.writing():
-            if label not in project.classes:
-                abort(400, "That is not one of the classes.")
-            if row is not None and row in project.ledger.disputed():
-                project.record(project.ledger.answer(row, label))
-        return _back("disputes")
-
-    @blueprint.get("/download/<name>")
-    def download(name: str) -> Response:
-        if name not in _DOWNLOADS:
+    @blueprint.get("/download")
+    def download() -> Response:
+        if (name := request.args.get("file", "")) not in _DOWNLOADS:
             abort(404)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, f"{project.store.path.stem}.{name}")
@@ -110,41 +91,40 @@ def pages(project: Project, worker: Worker) -> Blueprint:
     return blueprint
 
 
-def _from_log(project: Project, tokens: dict[str, str]) -> dict[str, Any]:
-    """Return the figures that need no model, and so are always current."""
-    ledger, invited = project.ledger, links.invited(project)
-    disputed = ledger.disputed()
-    valid = {
-        name: token for name, token in tokens.items() if links.labeler_for(project, token) == name
-    }
+def _totals(project: Project, tokens: dict[str, str]) -> dict[str, Any]:
+    """Return the money and the counts. They need no model, and so are always current."""
+    ledger = project.ledger
     return {
         "settings": project.settings,
         "spent": ledger.spent,
         "reserved": ledger.reserved,
+        "accounts": accounts.accounts(project),
         "drawn": len(ledger.draws()),
-        "invited": invited,
+        "audit_waiting": len(ledger.cancel_audit(project.settings["trusted"])),
+        "invited": links.invited(project),
         "local": is_loopback(urlsplit(request.host_url).hostname or ""),
-        "links": {name: url_for("labeler.page", token=token) for name, token in valid.items()},
-        "disputed": len(disputed),
-        "disputes": [
-            (row, Row.of(project, row), ledger.answers(row)) for row in disputed[:_DISPUTES_SHOWN]
-        ],
+        "tokens": {
+            name: token for name, token in tokens.items() if links.labeler_for(project, token) == name
+        },
     }
 
 
-def _name() -> str:
-    return labeler_name(request.form["name"])
+def _cases(project: Project) -> dict[str, Any]:
+    """Return the first flagged, disputed and ruled rows. The address may ask for more of each."""
+    ledger, shown = project.ledger, max(request.args.get("shown", _CASES_PER_LIST, type=int), 1)
+    flagged = defaultdict(list)
+    for flag in flags.unresolved(project):
+        flagged[flag.row].append(flag)
+    disputed = ledger.disputed(project.settings["trusted"])
+    ruled = [ledger.entries[index].row for index in rulings.latest_first(project)]
 
+    def case(row: int) -> Case:
+        ruling, own_flags = rulings.current(project, row), flagged.get(row, [])
+        return Case(row, Row.of(project, row), ledger.answers(row), ruling, own_flags)
 
-def _number(field: str) -> float | None:
-    """Return the number in a form's field, or None if it was left empty."""
-    text = request.form.get(field, "").strip()
-    try:
-        return float(text) if text else None
-    except ValueError:
-        raise InputError(f"the {field} must be a number, not {text[:40]!r}") from None
-
-
-def _back(section: str | None = None) -> Response:
-    """Redirect to the owner's page, so that a reload does not repeat the change."""
-    return redirect(url_for("owner.page", _anchor=section), 303)
+    lists = {"flags": list(flagged), "disputes": disputed, "rulings": ruled}
+    return {
+        "shown": shown,
+        "counts": {name: len(rows) for name, rows in lists.items()},
+        "cases": {name: [*map(case, rows[:shown])] for name, rows in lists.items()},
+    }

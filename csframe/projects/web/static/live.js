@@ -1,37 +1,43 @@
-// What both pages share: fetch the page again, and replace the parts of it that have changed.
+// Shared by both pages: fetch a page from the server, and report trouble.
 "use strict";
 
-const served = new Map(
-  Array.from(document.querySelectorAll("[data-live]"), (part) => [part.id, part.outerHTML]),
-);
+const REQUEST_TIMEOUT_MS = 20_000;
 
-class Refusal extends Error {}
+const byId = (id) => document.getElementById(id);
+const pause = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
-// Gives the server's page. Throws a Refusal if asking again would not help.
-async function load(address, options = {}) {
-  const response = await fetch(address, { ...options, signal: AbortSignal.timeout(20000) });
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (response.ok) return page;
-  const reason = page.querySelector("#refusal, #error")?.textContent ?? response.statusText;
-  throw response.status < 500 ? new Refusal(reason) : new Error(reason);
-}
-
-function update(page, leave = () => false) {
-  for (const fresh of page.querySelectorAll("[data-live]")) {
-    const part = document.getElementById(fresh.id);
-    if (served.get(fresh.id) === fresh.outerHTML || leave(part)) continue;
-    served.set(fresh.id, fresh.outerHTML);
-    // The element itself stays, so that a screen reader announces what has changed in it.
-    for (const name of part.getAttributeNames()) {
-      if (!fresh.hasAttribute(name)) part.removeAttribute(name);
-    }
-    for (const { name, value } of fresh.attributes) part.setAttribute(name, value);
-    part.replaceChildren(...fresh.childNodes);
+// The server itself turned the request down. `receipt` is set if it can never succeed.
+class Refusal extends Error {
+  constructor(notice) {
+    super(notice.textContent);
+    this.receipt = notice.dataset.receipt;
   }
 }
 
+// Returns the server's page. A page from anything in between, such as a Wi-Fi gateway, is an error.
+async function load(address, options = {}) {
+  const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+  const response = await fetch(address, { ...options, signal });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!page.documentElement.hasAttribute("data-csframe") || response.status >= 500) {
+    throw new Error("The server did not answer.");
+  }
+  if (!response.ok) throw new Refusal(page.querySelector("#refusal, #error"));
+  return page;
+}
+
+function copyAttributes(element, fresh) {
+  for (const name of element.getAttributeNames()) {
+    if (!fresh.hasAttribute(name)) element.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (element.getAttribute(name) !== value) element.setAttribute(name, value);
+  }
+}
+
+// Shows a message at the top of the page, or with "" removes it.
 function trouble(message) {
-  const banner = document.getElementById("trouble");
+  const banner = byId("trouble");
   if (banner.textContent !== message) banner.textContent = message;
   banner.hidden = !message;
 }

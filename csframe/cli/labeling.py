@@ -1,15 +1,15 @@
 """The `csframe label` commands."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from csframe.cli import console, paths, serving, values
+from csframe.cli import console, label_setup, paths, serving
 from csframe.cli import options as o
 from csframe.cli.console import say
-from csframe.utils.errors import InputError
 
 if TYPE_CHECKING:
     from csframe.projects.project import Project
@@ -17,17 +17,7 @@ if TYPE_CHECKING:
 app = o.make_app()
 
 
-def _labeler(name: str | None) -> str | None:
-    if name is None:
-        return None
-    from csframe.projects.project import labeler_name
-
-    return labeler_name(name)
-
-
-Labeler = Annotated[
-    str | None, typer.Option(metavar="NAME", callback=_labeler, help="Whose rows or answers.")
-]
+Labeler = Annotated[str | None, typer.Option(metavar="NAME", help="Whose rows or answers.")]
 Audit = Annotated[
     bool, typer.Option("--audit", help="Rows drawn at random, to measure what a decision costs.")
 ]
@@ -44,79 +34,19 @@ def _label() -> None:
     """
 
 
-def _opened(path: Path) -> AbstractContextManager["Project"]:
+@contextmanager
+def _working(path: Path, labeler: str | None = None) -> Iterator[tuple["Project", str | None]]:
+    """Open a project, and yield it with its own spelling of the labeler's name."""
     from csframe.projects.opening import open_project
 
-    return open_project(path)
+    with open_project(path) as project:
+        name = None if labeler is None else project.known_name(labeler)
+        if labeler is not None and name != labeler.strip():
+            say(f"Taking {labeler!r} to be the labeler {name!r}.")
+        yield project, name
 
 
-@app.command()
-def init(
-    project: o.ProjectFile,
-    data: o.Data,
-    target: o.Target,
-    costs: o.Costs,
-    id_column: Annotated[
-        str | None,
-        typer.Option("--id", metavar="COLUMN", help="What names a row. [default: its number]"),
-    ] = None,
-    show: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Show a column to people, not the model. Repeatable."),
-    ] = None,
-    price: o.Price = "1",
-    budget: o.Budget = None,
-    horizon: o.Horizon = None,
-    seed: o.Seed = 0,
-    drop: o.Drop = None,
-    known: o.Known = None,
-    category: o.Category = None,
-    text: o.Text = None,
-    encoder: o.Encoder = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    sheet: o.Sheet = None,
-) -> None:
-    """Start a project on a copy of the data. Labels already in the file are free.
-
-    \b
-    Example:
-      csframe label init loans.db loans.csv --target outcome --costs costs.csv --id id
-    """
-    from csframe.projects import intake, store, terms
-
-    paths.check_output(project, data, costs)
-    store.check_free(project)
-    limits, priced = terms.limits(budget, horizon), values.number_or_column(price)
-    training = paths.read_training(
-        data,
-        target,
-        costs,
-        drop=[*(drop or ()), *(show or ()), id_column, priced if isinstance(priced, str) else None],
-        known=known,
-        category=category,
-        text=text,
-        encoding=encoding,
-        sheet=sheet,
-        decimal=decimal,
-        partial=True,
-    )
-    kinds = intake.create(
-        project,
-        training,
-        id_column=id_column,
-        price=priced,
-        show=show or (),
-        encoder=encoder or "ngrams",
-        seed=seed,
-        **limits,
-    )
-    shown = [(name, "shown to people, not a feature") for name in show or ()]
-    console.show([*training.roles(kinds), *shown], ("column", "taken as"), err=True)
-    labeled = sum(label is not None for label in training.y)
-    say(f"Started {project} with {len(training.y):,} rows, {labeled:,} of them labeled.")
-
-
+app.command()(label_setup.init)
 app.command()(serving.serve)
 
 
@@ -130,7 +60,7 @@ def run(project: o.ProjectFile, labeler: Labeler = None, audit: Audit = False) -
     """
     from csframe.cli.interview import interview
 
-    with _opened(project) as opened:
+    with _working(project, labeler) as (opened, labeler):
         interview(opened, labeler, audit)
 
 
@@ -154,7 +84,7 @@ def ask(
     from csframe.projects.learner import ProjectLearner
 
     paths.check_output(output, project)
-    with _opened(project) as opened:
+    with _working(project, labeler) as (opened, labeler):
         sheets.refuse_unimported(opened, output)
         query = ProjectLearner(opened).ask(n, labeler, auditing=audit)
         try:
@@ -189,7 +119,7 @@ def tell(
     from csframe.projects import sheets
     from csframe.projects.learner import ProjectLearner
 
-    with _opened(project) as opened:
+    with _working(project, labeler) as (opened, labeler):
         file = DataFile(filled, encoding=encoding, sheet=sheet, decimal=decimal)
         answers = sheets.read(opened, file, labeler)
         counts = opened.record_answers(answers, sheets.fingerprint(filled, answers))
@@ -211,7 +141,7 @@ def status(project: o.ProjectFile, json: o.Json = False, report: o.Report = None
     from csframe.studies.result import as_json
 
     paths.check_output(report, project)
-    with _opened(project) as opened:
+    with _working(project) as (opened, _):
         state = ProjectLearner(opened).status()
     console.publish(pages.page(state, project.name), as_json(state) if json else None, report)
     if state["labelers"] and not json:
@@ -234,7 +164,7 @@ def release(
     Example:
       csframe label release loans.db
     """
-    with _opened(project) as opened:
+    with _working(project, labeler) as (opened, labeler):
         with opened.writing():
             ledger = opened.ledger
             pending = ledger.pending() if labeler is None else ledger.pending(labeler)
@@ -244,65 +174,8 @@ def release(
     say(f"Took back {count:,} rows.{hint}")
 
 
-@app.command("set")
-def set_terms(
-    project: o.ProjectFile,
-    budget: o.Budget = None,
-    horizon: o.Horizon = None,
-    costs: o.OtherCosts = None,
-    price: Annotated[
-        list[str] | None,
-        typer.Option(metavar="LABELER=AMOUNT", help="What a labeler charges. Repeatable."),
-    ] = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-) -> None:
-    """Change the budget, the horizon, the costs or a labeler's price. `inf` lifts a limit.
-
-    \b
-    Example:
-      csframe label set loans.db --horizon 50000 --price ann=2.5
-    """
-    from csframe.projects import terms
-
-    limits, prices = terms.limits(budget, horizon), dict[str, float | None]()
-    for name, text in values.pairs("--price", price).items():
-        prices |= terms.price(name, values.number_or_column(text))
-    changed = [*limits, *(name for name, given in (("costs", costs), ("prices", prices)) if given)]
-    if not changed:
-        raise InputError("give --budget, --horizon, --costs or --price")
-    with _opened(project) as opened:
-        if costs is not None:
-            from csframe.io.files.costs import read_costs
-            from csframe.projects import intake
-
-            intake.set_costs(opened, read_costs(costs, encoding=encoding, decimal=decimal))
-        with opened.writing():
-            opened.change(**limits)
-            terms.set_prices(opened, prices)
-    say(f"Changed the {' and the '.join(changed)}.")
-
-
-@app.command()
-def add(
-    project: o.ProjectFile,
-    more_data: o.Data,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    sheet: o.Sheet = None,
-) -> None:
-    """Add rows to the pool.
-
-    \b
-    Example:
-      csframe label add loans.db this-week.csv
-    """
-    from csframe.io.files.reader import DataFile
-    from csframe.projects import intake
-
-    with _opened(project) as opened:
-        file = DataFile(more_data, encoding=encoding, sheet=sheet, decimal=decimal)
-        say(f"Added {intake.add(opened, file):,} rows.")
+app.command("set")(label_setup.set_terms)
+app.command()(label_setup.add)
 
 
 @app.command()
@@ -326,7 +199,7 @@ def export(
     from csframe.projects import messages, sheets
     from csframe.projects.learner import ProjectLearner
 
-    with _opened(project) as opened:
+    with _working(project) as (opened, _):
         for path in (output, model):
             paths.check_output(path, project)
             sheets.refuse_unimported(opened, path)

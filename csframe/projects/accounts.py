@@ -69,7 +69,9 @@ def labeling_now(project: Project) -> list[Labeler]:
     for labeling without a name, at each row's price.
     """
     settings = project.settings
-    only_columns = settings["answer_columns"].keys() - settings["prices"] - {*links.invited(project)}
+    only_columns = (
+        settings["answer_columns"].keys() - settings["prices"] - {*links.invited(project)}
+    )
     gone = {*settings["removed"], *only_columns}
     names: list[Labeler] = [name for name in project.names() if name not in gone]
     unnamed = (project.ledger.entries[index] for index in project.labeler_events(None))

@@ -63,6 +63,7 @@ def learner_settings(
         labeling_cost=prices,
         labeler_prices=settings["prices"],
         trusted=settings["trusted"],
+        ensemble=True,
         budget=settings["budget"],
         horizon=settings["horizon"],
         encoder=settings["encoder"],

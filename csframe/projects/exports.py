@@ -5,11 +5,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from csframe.io.files.cells import typed
 from csframe.io.files.modelfile import save_model
-from csframe.io.files.output import write_rows
+from csframe.io.files.output import side_by_side, write_rows, writing
 from csframe.projects.project import Project
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from csframe.active.run import LabelingRun
 
 
@@ -17,6 +20,17 @@ def labels(project: Project, y: Iterable[str | None], path: Path | None) -> None
     """Write the labeled rows as the data file spelled them, each with its aggregated label."""
     rows = ([*project.cells(row), own] for row, own in enumerate(y) if own is not None)
     write_rows(path, [*project.header, project.settings["target"]], rows)
+
+
+def table(project: Project, decisions: "pl.DataFrame", path: Path | None) -> None:
+    """Write every row: its id, the columns of `ActiveLearner.table`, and then its own cells."""
+    cells = project.cells_of(range(len(decisions)))
+    ids, *own = (
+        typed([row[at] for row in cells]).alias(name) for at, name in enumerate(project.header)
+    )
+    decided = [column for column in decisions if (column.name, ids.name) != ("row", "row")]
+    with writing(path) as write:
+        write(side_by_side([ids, *decided, *own]))
 
 
 def answers(project: Project, path: Path | None) -> None:
@@ -29,9 +43,12 @@ def answers(project: Project, path: Path | None) -> None:
         when = time and datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds")
         took = seconds and round(seconds, 3)
         facts = entry.labeler, when, took, entry.money, entry.row in audited
-        lines.append([ids[entry.row], entry.label, *facts])
+        lines.append([ids[entry.row], entry.label, *facts, entry.confidence])
     header = [project.header[0], project.settings["target"]]
-    write_rows(path, [*header, "labeler", "time", "seconds", "price", "audit"], lines)
+    header += ["labeler", "time", "seconds", "price", "audit"]
+    if any(line[-1] is not None for line in lines):
+        header.append("confidence")
+    write_rows(path, header, (line[: len(header)] for line in lines))
 
 
 def model(project: Project, run: "LabelingRun", path: Path) -> None:

@@ -1,7 +1,7 @@
 """Create a project from a data file, add rows to it, or change its costs."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from csframe.data.columns.spelling import folded
 from csframe.io.files.reader import DataFile
 from csframe.io.files.rows import Rows
 from csframe.io.files.training import TrainingFile
-from csframe.projects import encoded
+from csframe.projects import answer_columns, encoded, terms
 from csframe.projects.learner import ProjectLearner
 from csframe.projects.project import Project
 from csframe.projects.store import ProjectSettings, Store, default_settings
@@ -31,15 +31,19 @@ def create(
     show: Sequence[str] = (),
     encoder: str = "ngrams",
     budget: float | None = None,
-    horizon: float | None = None,
+    horizon: float | str | None = None,
     seed: int = 0,
+    answers: Mapping[str, str | None] | None = None,
+    trusted: Sequence[str] = (),
+    guide: str = "",
+    descriptions: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
     """Create a project with a copy of the data, and return the kind of each feature column.
 
     `price` is a number or a column's name. The columns in `show` are shown to labelers, and are not
-    features.
+    features. `answers` maps each column of a labeler's answers to the column of their confidence.
     """
-    file, matrix = data.file, data.matrix
+    file, matrix, answers = data.file, data.matrix, answers or {}
     if matrix.outcomes:
         raise InputError(
             f"an unlabeled row has no outcome, and the costs use {listing(matrix.outcomes)};"
@@ -49,6 +53,13 @@ def create(
     shown = [own for own in dict.fromkeys(file.find(n, "--show") for n in show) if own != id_column]
     if data.target in shown:
         raise InputError(f"--show cannot name the target column, {data.target!r}")
+    if data.target in answers:
+        raise InputError(f"--answers cannot name the target column, {data.target!r}")
+    if guesses := {*answers, *answers.values()}.intersection(shown):
+        raise InputError(
+            f"--show cannot name {listing(guesses)} of --answers: a check is only worth its price"
+            " if the labeler has not seen the answer"
+        )
     if id_column is None and "row" in map(folded, [*data.X.keys, *shown]):
         raise InputError(
             "a column is called 'row', as the project's ids are; name it with --id or --drop"
@@ -65,10 +76,14 @@ def create(
         "budget": budget,
         "horizon": horizon,
         "seed": seed,
+        "answer_columns": answers,
+        "guide": guide,
+        "descriptions": {name: text for name, text in (descriptions or {}).items() if text},
     }
 
     ids = _ids(settings, file, data.rows, [])
     prices = _prices(settings, file, data.rows, data.y)
+    given = _given(settings, file, data.rows, data.y, list(matrix.labels or ()))
     options = encoded.learner_settings(settings, matrix, prices)
     options.columns, options.verbose = data.columns, True
     pool = LabelingRun.start(data.X, options).pool
@@ -77,13 +92,14 @@ def create(
         with project.writing():
             encoded.save(store, pool, matrix)
             project.change(**settings)
-            _append(project, ids, _cells(settings, file, data.rows), prices, data.y)
+            _append(project, ids, _cells(settings, file, data.rows), prices, given)
+            terms.set_trust(project, trusted, True)
         ProjectLearner(project).update_history()
     return pool.schema.kinds
 
 
 def add(project: Project, file: DataFile) -> int:
-    """Add a file's rows to the pool, and count them. Any labels that they have are free."""
+    """Add a file's rows to the pool, and count them. Their labels and answers are free."""
     learner, settings = ProjectLearner(project), project.settings
     features = {name: file.find(name, "a column is missing") for name in settings["kinds"]}
     run, rows = learner.run(), file.read()
@@ -92,10 +108,11 @@ def add(project: Project, file: DataFile) -> int:
         y = rows.labels(target, project.classes, partial=True)
     ids, cells = _ids(settings, file, rows, project.ids()), _cells(settings, file, rows)
     prices = _prices(settings, file, rows, y)
+    given = _given(settings, file, rows, y, project.classes)
     run.add(rows.table(features), prices)
     with project.writing():
         _replace_pool(project, run, version)
-        _append(project, ids, cells, prices, y)
+        _append(project, ids, cells, prices, given)
     learner.update_history()
     return len(rows)
 
@@ -126,17 +143,26 @@ def _replace_pool(project: Project, run: LabelingRun, version: int) -> None:
 
 
 def _append(
-    project: Project, ids: list[str], cells: list[str], prices: Floats, y: NDArray[np.object_]
+    project: Project, ids: list[str], cells: list[str], prices: Floats, given: list[LabelEvent]
 ) -> None:
-    """Insert new rows, and record their labels as free answers."""
+    """Insert new rows, and record the answers that were `given` with them."""
     first = project.store.one("SELECT count(*) FROM rows")
     positions = range(first, first + len(ids))
     lines = zip(positions, ids, cells, prices.tolist(), strict=True)
     project.store.run_each("INSERT INTO rows VALUES (?, ?, ?, ?)", lines)
-    given = zip(positions, y, strict=True)
-    project.record(
-        LabelEvent(row, Event.ANSWERED, label) for row, label in given if label is not None
-    )
+    project.record(entry._replace(row=first + entry.row) for entry in given)
+
+
+def _given(
+    settings: ProjectSettings,
+    file: DataFile,
+    rows: Rows,
+    y: NDArray[np.object_],
+    classes: Sequence[str],
+) -> list[LabelEvent]:
+    """Return a file's true labels `y` and its labelers' answers, as free events on its rows."""
+    labels = [LabelEvent(row, Event.ANSWERED, own) for row, own in enumerate(y) if own is not None]
+    return labels + answer_columns.events(file, rows, settings["answer_columns"], classes)
 
 
 def _ids(settings: ProjectSettings, file: DataFile, rows: Rows, old: Collection[str]) -> list[str]:

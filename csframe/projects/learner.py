@@ -1,21 +1,19 @@
 """The active learner of a project, which chooses rows and measures the cost."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
 
-from csframe.active import audit, query, status
-from csframe.active.ledger import Labeler, LabelEvent
+from csframe.active import audit, query, status, table
+from csframe.active.ledger import Labeler, LabelEvent, is_trusted
 from csframe.active.query import Query
 from csframe.active.run import LabelingRun, Step
-from csframe.projects import encoded, exports
-from csframe.projects.plan import Plan
+from csframe.projects import accounts, encoded, exports, flags
+from csframe.projects.plan import AuditQuote, Plan
 from csframe.projects.project import Project
 from csframe.projects.store import ProjectUnavailable
 from csframe.utils.errors import InputError
@@ -94,6 +92,15 @@ class ProjectLearner:
         rows, gain, prices = map(np.array, zip(*handed, strict=True))
         return replace(chosen, rows=rows, gains=gain, prices=prices, stop_reason=None)
 
+    def quote_audit(self, size: int) -> AuditQuote:
+        """Price the rows that `start_audit` would draw now."""
+        run = self.run()
+        rows = [entry.row for entry in self._draw(run, size)]
+        prices = [accounts.total(run.prices(name)[rows].tolist()) for name in self._auditors()]
+        budget = run.limits()[0]
+        funds = accounts.total([budget, -run.ledger.spent, -run.ledger.reserved])
+        return AuditQuote(len(rows), min(prices), max(prices), max(funds, 0.0))
+
     def start_audit(self, size: int, drawn: int | None) -> None:
         """Draw `size` more rows for the audit.
 
@@ -103,8 +110,7 @@ class ProjectLearner:
         run = self.run()
         if drawn is not None and len(run.ledger.draws()) > drawn:
             return
-        if not (entries := audit.draw(run, size, run.prices())):
-            raise InputError("no unlabeled row is left to draw")
+        entries = self._draw(run, size)
         with self.project.writing():
             self.project.record(entries)
 
@@ -115,13 +121,36 @@ class ProjectLearner:
         self._add_step(run.learn(), asdict(audit.estimate(run)) if measurable else None)
 
     def status(self) -> dict[str, Any]:
-        """Return what `label status --json` prints."""
-        state = status.status(self.run())
-        times = _answer_seconds(self.project)
-        for name, work in state["labelers"].items():
-            work["price"] = self.project.settings["prices"].get(name)
-            work["seconds"] = median(times[name]) if times[name] else None
-        return state | {"history": self._history()}
+        """Return what `label status --json` prints: the run's status, with the project's accounts."""
+        project, run = self.project, self.run()
+        state = status.status(run, accounts.labeling_now(project))
+        found = {name: own._asdict() for name, own in accounts.accounts(project).items()}
+        unmeasured = {"accuracy": None, "confusion": None, "compared": 0}
+        ledger, budget = project.ledger, project.settings["budget"]
+        left = None if budget is None else accounts.total([budget, -ledger.spent, -ledger.reserved])
+        return state | {
+            "labelers": {
+                name: unmeasured | state["labelers"].get(name, {}) | own
+                for name, own in found.items()
+                if name is not None and (own["answers"] or own["pending"] or own["spent"])
+            },
+            "unnamed": found.get(None),
+            "prices": project.settings["prices"],
+            "trusted": project.settings["trusted"],
+            "reserved": ledger.reserved,
+            "left": left,
+            "pool_horizon": project.pool_horizon,
+            "flags": [
+                {
+                    "id": project.cells(flag.row)[0],
+                    "labeler": flag.labeler,
+                    "kind": flag.kind,
+                    "comment": flag.comment,
+                }
+                for flag in flags.unresolved(project)
+            ],
+            "history": self._history(),
+        }
 
     def measured_status(self) -> dict[str, Any]:
         """Return the status, and save its audited cost in the history."""
@@ -133,6 +162,9 @@ class ProjectLearner:
     def export_labels(self, path: Path | None) -> None:
         exports.labels(self.project, self.run().labels(), path)
 
+    def export_table(self, path: Path | None) -> None:
+        exports.table(self.project, table.table(self.run()), path)
+
     def export_answers(self, path: Path | None) -> None:
         exports.answers(self.project, path)
 
@@ -143,6 +175,16 @@ class ProjectLearner:
             for step in self._history()
         ]
         exports.model(self.project, run, path)
+
+    def _auditors(self) -> list[Labeler]:
+        """Return those who may answer an audit's rows: the trusted, or anyone if nobody is."""
+        names, trusted = accounts.labeling_now(self.project), self.project.settings["trusted"]
+        return [name for name in names if not trusted or is_trusted(name, trusted)] or [None]
+
+    def _draw(self, run: LabelingRun, size: int) -> list[LabelEvent]:
+        if not (entries := audit.draw(run, size, self._auditors()[0])):
+            raise InputError("no row is left to draw for the audit")
+        return entries
 
     def _add_step(self, step: Mapping[str, Any], cost: dict[str, float] | None = None) -> None:
         """Append a step to the history. One that equals the last step only adds its cost."""
@@ -167,12 +209,3 @@ class ProjectLearner:
             | ({} if line[3] is None else {"cost": dict(zip(_COST_FIELDS, line[3:], strict=True))})
             for line in self.project.store.run("SELECT * FROM history ORDER BY rowid")
         ]
-
-
-def _answer_seconds(project: Project) -> dict[Labeler, list[float]]:
-    """Return the seconds that each labeler's answers took, where that is known."""
-    times = defaultdict(list)
-    for index in project.ledger.standing():
-        if (seconds := project.timings[index].seconds) is not None:
-            times[project.ledger.entries[index].labeler].append(seconds)
-    return times

@@ -1,17 +1,21 @@
 """Sentences and curves that explain a project's status, shared by the terminal and the pages."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from csframe.studies.reports.words import figure, money, percent, span
+from csframe.active.ledger import Labeler, Ledger
+from csframe.projects.accounts import total
+from csframe.projects.advice import Status
+from csframe.projects.plan import AuditQuote
+from csframe.studies.reports.words import Money, counted, figure, money, percent, quoted
 from csframe.utils.errors import listing
 
-_REMEDIES = {
-    "not-worth-it": " If the model will make more decisions than that, say so with"
-    " `csframe label set --horizon`.",
-    "budget": " Raise it with `csframe label set --budget`, or take pending rows back with"
-    " `csframe label release`.",
-}
+NO_NAME = "(no name)"
+FOUND_HEADER = ("class", "found", "probably left")
+
+_MAX_CONFUSIONS = 3
+_MIN_CONFUSION_SHARE = 0.05
 
 
 class Curve(NamedTuple):
@@ -26,39 +30,18 @@ class Curve(NamedTuple):
     unit: str = ""
 
 
-def stop_message(reason: str | None, horizon: float) -> str:
-    """Say whether to go on labeling, and which command would change a stop."""
-    return _verdict(reason, horizon) + remedy(reason)
-
-
-def remedy(reason: str | None) -> str:
-    """Say which command would lift this reason to stop, if any would."""
-    return _REMEDIES.get(reason or "", "")
-
-
-def advice(status: dict[str, Any]) -> str:
-    """Say whether to go on labeling, and roughly how far."""
-    verdict, forecast = _verdict(status["stop_reason"], status["horizon"]), status["forecast"]
-    if status["stop_reason"] or not forecast or not forecast["labels"]:
-        return verdict
-    return (
-        f"{verdict} Roughly {money(float(forecast['labels']))} more look worth buying. They"
-        f" would cost {money(forecast['price'])}, and by the model's own forecast save about"
-        f" {money(forecast['saving'])} in mistakes."
-    )
-
-
-def cost(status: dict[str, Any]) -> str:
+def cost(status: Status, money: Money) -> str:
     """State the audited cost of a decision, or how to get one."""
     measured, audit = status["cost"], status["audit"]
     if measured is None:
+        by = " --labeler NAME" if status["trusted"] else ""
         return (
             f"There is no measured cost yet. {audit_needs(audit)} Get them with"
-            " `csframe label ask --audit -n 100` or `csframe label run --audit`."
+            f" `csframe label ask --audit -n 100{by}` or `csframe label run --audit{by}`."
         )
     return (
         f"A decision costs {money(measured['estimate'])} (95% interval"
-        f" {span(measured['low'], measured['high'])}), measured on {audit['answered']:,} audit"
+        f" {money.span(measured['low'], measured['high'])}), measured on {audit['answered']:,} audit"
         " labels."
     )
 
@@ -68,6 +51,70 @@ def audit_needs(audit: dict[str, int]) -> str:
     if audit["answered"]:
         return f"The audit has {audit['answered']:,} labels, and needs {audit['needed']:,} more."
     return f"It takes an audit: at least {audit['needed']:,} labels on rows drawn at random."
+
+
+def audit_quote(quote: AuditQuote, asked: int) -> str:
+    """Say what an audit would cost, before any row is drawn. `asked` is the size requested."""
+    low, high = money.exact(quote.lowest_price), money.exact(quote.highest_price)
+    text = (
+        f"It would cost {low}."
+        if low == high
+        else f"It would cost {low} to {high}, by who answers."
+    )
+    if quote.rows < asked:
+        text = f"You asked for {asked:,}, and these are all the rows that are left to draw. {text}"
+    if quote.highest_price > quote.funds:
+        text += f" The budget has only {money.exact(quote.funds)} left, so it may not be finished."
+    return f"{text} Rows are paid for as they are answered, and you can cancel the rest."
+
+
+def overrun(ledger: Ledger, budget: float | None) -> str:
+    """Warn if the rows that are out would take the spending past `budget`. Otherwise return ""."""
+    committed = total([ledger.spent, ledger.reserved])
+    if budget is None or not ledger.reserved or committed <= budget:
+        return ""
+    return (
+        f"{money.exact(ledger.spent)} is spent, and {money.exact(ledger.reserved)} is reserved for"
+        f" {counted(len(ledger.pending()), 'row')} handed out. With their answers the spending"
+        f" would be {money.exact(committed)}, over the budget of {money.exact(budget)}."
+    )
+
+
+def confusions(status: Status, labeler: Labeler) -> str:
+    """Name the mistakes that a labeler makes most often, or return "" if none are known."""
+    report = status["labelers"].get(labeler)
+    if not report or report["trusted"] or not report["confusion"]:
+        return ""
+    mistakes = [
+        (rate * status["by_class"].get(true, 0), true, given, rate)
+        for true, rates in report["confusion"].items()
+        for given, rate in rates.items()
+        if given != true and rate >= _MIN_CONFUSION_SHARE
+    ]
+    named = [
+        f"{quoted(given)} for {share(rate)} of {quoted(true)}"
+        for rows, true, given, rate in sorted(mistakes, reverse=True)[:_MAX_CONFUSIONS]
+        if rows
+    ]
+    return f"Answers {'; '.join(named)}." if named else ""
+
+
+def found(status: Status) -> list[tuple[str, int, str]]:
+    """Return the lines of FOUND_HEADER's table. It is empty unless the pool is the horizon."""
+
+    def left(interval: dict[str, float] | None) -> str:
+        if interval is None:
+            return "unknown until an audit"
+        low, high = math.floor(interval["low"]), math.ceil(interval["high"])
+        return f"{interval['estimate']:,.0f} (95% interval {low:,} to {high:,})"
+
+    counts = status.get("found") or {}
+    return [(name, own["found"], left(own["left"])) for name, own in counts.items()]
+
+
+def plain_number(value: float) -> str:
+    """Write a setting as it would be typed into a form, with every digit."""
+    return "unlimited" if value == math.inf else money.exact(value)
 
 
 def missing_classes(by_class: dict[str, int]) -> str:
@@ -123,13 +170,3 @@ def curves(history: Sequence[dict[str, Any]]) -> list[Curve]:
             )
         )
     return found
-
-
-def _verdict(reason: str | None, horizon: float) -> str:
-    assumed = f"a horizon of {horizon:,.0f} decisions"
-    return {
-        None: f"More labels are worth their price, for {assumed}.",
-        "not-worth-it": f"More labels are not worth their price, for {assumed}.",
-        "budget": f"The budget is spent or reserved (assuming {assumed}).",
-        "exhausted": f"Every row is labeled, skipped or handed out (assuming {assumed}).",
-    }[reason]

@@ -1,4 +1,4 @@
-"""The rows that the model would ask about next, before any is handed out."""
+"""What the model proposes, before any row is handed out: a plan, or the price of an audit."""
 
 from typing import NamedTuple
 
@@ -15,3 +15,15 @@ class Plan(NamedTuple):
     rows: list[int]
     second: frozenset[int]
     stop_reason: str | None
+
+
+class AuditQuote(NamedTuple):
+    """An audit's number of `rows` and its price from the cheapest and the costliest labeler.
+
+    `funds` is what the budget has left.
+    """
+
+    rows: int
+    lowest_price: float
+    highest_price: float
+    funds: float

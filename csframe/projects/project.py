@@ -3,7 +3,7 @@
 import json
 import time
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -11,6 +11,9 @@ from typing import NamedTuple
 from csframe.active.ledger import Event, Labeler, LabelEvent, Ledger
 from csframe.projects.store import ProjectSettings, Store
 from csframe.utils.errors import InputError
+
+OWNER = "owner"
+"""The name under which the owner's answers on the labeler's page are recorded."""
 
 MAX_NAME_CHARACTERS = 60
 _EVENT_FIELDS = len(LabelEvent._fields)
@@ -98,6 +101,11 @@ class Project:
         return [self.settings["id"] or "row", *self.settings["columns"]]
 
     @property
+    def pool_horizon(self) -> bool:
+        """Whether the decisions to be made are those of the pool's own rows."""
+        return bool(self.settings["horizon"] == "pool")
+
+    @property
     def classes(self) -> list[str]:
         return list(self.settings["classes"])
 
@@ -115,7 +123,7 @@ class Project:
         lines = self.store.run(
             "SELECT rows.id, cells FROM json_each(?) AS wanted JOIN rows ON position = wanted.value"
             " ORDER BY wanted.key",
-            json.dumps(rows),
+            json.dumps(list(rows)),
         )
         return [[row_id, *json.loads(cells)] for row_id, cells in lines]
 
@@ -127,9 +135,16 @@ class Project:
 
     def known_name(self, name: str) -> str:
         """Return a labeler's name as the project spells it, so that "Ann" and "ann" are one."""
-        name, names = labeler_name(name), self.names()
-        alike = (known for known in names if _name_key(known) == _name_key(name))
-        return name if name in names else next(alike, name)
+        return self.known_names([name])[name]
+
+    def known_names(self, names: Iterable[str]) -> dict[str, str]:
+        """Map each name to the project's spelling of it. A new one is spelled as it first comes."""
+        known, found = self.names(), {}
+        spellings = {_name_key(name): name for name in reversed(known)}
+        for given in dict.fromkeys(names):
+            name = labeler_name(given)
+            found[given] = name if name in known else spellings.setdefault(_name_key(name), name)
+        return found
 
     def price(self, row: int, labeler: Labeler) -> float:
         """Return the labeler's own price if they have one, or else the row's."""
@@ -176,20 +191,10 @@ class Project:
         labeler, expires = self.ledger.entries[index].labeler, time.time() + seconds
         self.store.run("INSERT OR REPLACE INTO renewals VALUES (?, ?, ?)", labeler, index, expires)
 
-    def record_answers(self, answers: Iterable[Answer], sheet: str | None = None) -> dict[str, int]:
-        """Record all the answers or none, and count them by what they changed.
-
-        `sheet` is the digest of the file that they came from. A file that was imported before
-        changes nothing, so that an old sheet cannot undo a later correction.
-        """
-        counts = dict.fromkeys(("new", "corrected", "skipped", "unchanged"), 0)
+    def record_answers(self, answers: Iterable[Answer]) -> Counter[str]:
+        """Record all the answers or none, and count them by what they changed."""
         with self.writing():
-            imported = self.store.one("SELECT 1 FROM sheets WHERE digest = ?", sheet)
-            for answer in answers:
-                counts["unchanged" if imported else self.record_answer(answer)] += 1
-            if sheet and counts["unchanged"] < sum(counts.values()):
-                self.store.run("INSERT INTO sheets VALUES (?)", sheet)
-        return counts
+            return Counter(map(self.record_answer, answers))
 
     def record_answer(self, answer: Answer) -> str:
         """Record one answer, inside `writing`: it is new, corrected, skipped or unchanged."""
@@ -264,5 +269,5 @@ def labeler_name(name: str) -> str:
     return name
 
 
-def _name_key(name: str) -> list[str]:
-    return unicodedata.normalize("NFKC", name).casefold().split()
+def _name_key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

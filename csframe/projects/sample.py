@@ -50,6 +50,18 @@ _ASIDES = (
 )
 _CLOSINGS = ("\n\nThank you.", "\n\nPlease reply soon.", "", " Thanks in advance!")
 
+_GUIDE = """# Routing tickets
+
+Choose the team that should answer. If anyone was or could be hurt, choose **safety**, whatever else
+the ticket asks for."""
+_DESCRIPTIONS = {
+    "billing": "Charges, invoices, discounts and declined cards.",
+    "delivery": "Late, lost or misaddressed parcels.",
+    "returns": "Refunds and exchanges.",
+    "product help": "Setting up, cleaning, faults and spare parts.",
+    "safety": "Heat, smoke, electric shocks and injuries.",
+}
+
 COSTS = {
     team: {other: 0 if other == team else 100 if team == "safety" else 5 for other in _COMPLAINTS}
     for team in _COMPLAINTS
@@ -76,5 +88,14 @@ def create(folder: Path) -> Path:
     write_rows(data, ("id", "message", "channel", "team"), [(*row[:3], "") for row in tickets(400)])
     roles = {"drop": ["id", "channel"], "text": ["message"]}
     training = TrainingFile.read(DataFile(data), "team", CostMatrix(COSTS), **roles, partial=True)
-    intake.create(project, training, id_column="id", show=["channel"], budget=200, horizon=2000)
+    intake.create(
+        project,
+        training,
+        id_column="id",
+        show=["channel"],
+        budget=200,
+        horizon=2000,
+        guide=_GUIDE,
+        descriptions=_DESCRIPTIONS,
+    )
     return project

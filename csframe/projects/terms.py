@@ -15,7 +15,9 @@ def limits(budget: float | None = None, horizon: float | str | None = None) -> P
         given["budget"] = None if budget == math.inf else amount("the budget", budget)
     if isinstance(horizon, str):
         if horizon.strip().lower() != "pool":
-            raise InputError(f"the horizon is a number of decisions or 'pool', not {horizon[:40]!r}")
+            raise InputError(
+                f"the horizon is a number of decisions or 'pool', not {horizon[:40]!r}"
+            )
         given["horizon"] = "pool"
     elif horizon is not None:
         given["horizon"] = amount("the horizon", horizon, zero=False, infinite=True)

@@ -12,10 +12,7 @@ from urllib.parse import urlsplit
 from flask import Flask, Response, abort, g, request
 
 from csframe.projects import links
-from csframe.projects.project import Project
-
-OWNER = "owner"
-"""The name under which the owner's own answers are recorded."""
+from csframe.projects.project import OWNER, Project
 
 MAX_BODY_BYTES = 64 * 1024
 MAX_GUIDE_BODY_BYTES = 4 * 1024**2  # for the owner's form with the guide and all descriptions

@@ -11,13 +11,13 @@ from flask import Flask, Response, g, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from csframe.projects import flags, links, messages
+from csframe.projects import advice, flags, links, messages
 from csframe.projects.opening import open_project
 from csframe.projects.store import ProjectUnavailable
 from csframe.projects.web import access, labeler, owner
 from csframe.projects.web.addresses import link
-from csframe.projects.web.rows import direction
 from csframe.projects.web.queue import Queue
+from csframe.projects.web.rows import direction
 from csframe.projects.web.worker import Worker
 from csframe.studies.reports.words import counted, figure, money
 from csframe.utils.errors import InputError
@@ -38,8 +38,12 @@ def application(path: Path, host: str, token: str) -> Iterator[Flask]:
     ):
         app = Flask(__package__)
         app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
-        app.jinja_env.filters.update(figure=figure, money=money, exact=money.exact, counted=counted, direction=direction)
-        app.jinja_env.globals.update(name=path.name, messages=messages, link=link, flags=flags)
+        app.jinja_env.filters.update(
+            figure=figure, money=money, exact=money.exact, counted=counted, direction=direction
+        )
+        app.jinja_env.globals.update(
+            name=path.name, advice=advice, messages=messages, link=link, flags=flags
+        )
         access.guard(app, project, host, token)
         app.register_blueprint(labeler.pages(project, queue))
         app.register_blueprint(owner.pages(project, measuring))

@@ -4,9 +4,8 @@ from flask import Blueprint, redirect, request
 from werkzeug import Response
 
 from csframe.projects import accounts, flags, guide, links, messages, rulings, terms
-from csframe.projects.project import Project
+from csframe.projects.project import OWNER, Project
 from csframe.projects.web import forms
-from csframe.projects.web.access import OWNER
 from csframe.projects.web.addresses import link
 from csframe.projects.web.worker import Worker
 from csframe.studies.reports.words import counted, money

@@ -3,7 +3,6 @@
 import io
 import tempfile
 from collections import defaultdict
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -104,7 +103,9 @@ def _totals(project: Project, tokens: dict[str, str]) -> dict[str, Any]:
         "invited": links.invited(project),
         "local": is_loopback(urlsplit(request.host_url).hostname or ""),
         "tokens": {
-            name: token for name, token in tokens.items() if links.labeler_for(project, token) == name
+            name: token
+            for name, token in tokens.items()
+            if links.labeler_for(project, token) == name
         },
     }
 

@@ -14,9 +14,6 @@ from types import SimpleNamespace
 
 import pandas as pd
 
-from csframe.projects import links
-from csframe.projects.opening import open_project
-
 INIT = "label init project pool.csv --target label --costs costs.csv --horizon 1e6"
 OWNER = "the-owners-token"
 CSFRAME = [sys.executable, "-m", "csframe"]
@@ -108,5 +105,46 @@ def application(monkeypatch, host="127.0.0.1"):
 
 def invite(*names):
     """Each labeler's path and token."""
+    from csframe.projects import links
+    from csframe.projects.opening import open_project
+
     with open_project(Path("project")) as project, project.writing():
         return [f"/label?token={links.invite(project, name)}" for name in names]
+
+
+class Site:
+    """The pages, through Flask's test client."""
+
+    def __init__(self, app):
+        self.app, self.client = app, app.test_client()
+
+    def look(self, link):
+        """A labeler's page, once it has a row or a verdict."""
+        return eventually(
+            lambda: (seen := desk_of(self.client.get(link).text)).state != "waiting" and seen
+        )
+
+    def post(self, link, **form):
+        response = self.client.post(link, data=form)
+        assert response.status_code == 200, response.text
+        return desk_of(response.text)
+
+    def own(self, path, status=303, **form):
+        """Post one of the owner's forms, and give the text of the reply."""
+        response = self.client.post(f"/{path}{'?&'['?' in path]}token={OWNER}", data=form)
+        assert response.status_code == status, response.text
+        return response.text
+
+    def overview(self):
+        """The owner's page, once its figures are current."""
+        return eventually(
+            lambda: 'fresh="true"' in (page := self.client.get(f"/?token={OWNER}").text) and page
+        )
+
+
+def text_of(page, part=None):
+    """What a page says, or its element with the id `part`, with single spaces."""
+    if part:
+        tag = re.search(rf'<(\w+) id="{part}"', page)[1]
+        page = re.search(rf'<{tag} id="{part}".*?</{tag}>', page, re.S)[0]
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())

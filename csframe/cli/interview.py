@@ -7,10 +7,11 @@ from csframe.active.ledger import Labeler
 from csframe.cli import console
 from csframe.cli.console import say
 from csframe.data.columns.spelling import clean, match
+from csframe.projects.accounts import total
+from csframe.projects.advice import stop_message
 from csframe.projects.learner import ProjectLearner
-from csframe.projects.messages import stop_message
 from csframe.projects.project import Answer, Project
-from csframe.studies.reports.words import figure
+from csframe.studies.reports.words import figure, money
 from csframe.utils.errors import listing, unknown, visible
 
 _COMMANDS = ("skip", "undo", "quit")
@@ -28,7 +29,7 @@ def interview(project: Project, labeler: Labeler, auditing: bool) -> None:
             if row is None:
                 query = learner.ask(1, labeler, auditing=auditing)
                 if not query:
-                    say(stop_message(query.stop_reason, query.horizon))
+                    say(stop_message(query.stop_reason, query.horizon, project.pool_horizon))
                     break
                 row, gain = int(query.rows[0]), float(query.gains[0])
             _present(project, row, gain, query.horizon)
@@ -66,8 +67,12 @@ def _present(project: Project, row: int, gain: float, horizon: float) -> None:
     worth = f"{figure(gain * horizon)} over {horizon:,.0f} decisions"
     if not math.isfinite(gain * horizon):
         worth = "not estimated" if math.isnan(gain) else f"{figure(gain)} a decision"
-    left = "no limit" if budget is None else figure(budget - ledger.spent - ledger.reserved + price)
-    say(f"Price {figure(price)}. Expected gain: {worth}. Budget left: {left}.")
+    left = (
+        "no limit"
+        if budget is None
+        else money.exact(total([budget, -ledger.spent, -ledger.reserved, price]))
+    )
+    say(f"Price {money.exact(price)}. Expected gain: {worth}. Budget left: {left}.")
 
 
 def _answer(project: Project) -> tuple[str | None, str | None]:

@@ -10,6 +10,8 @@ import typer
 from csframe.cli import console, label_setup, paths, serving
 from csframe.cli import options as o
 from csframe.cli.console import say
+from csframe.cli.studies import Currency
+from csframe.utils.errors import InputError
 
 if TYPE_CHECKING:
     from csframe.projects.project import Project
@@ -80,8 +82,9 @@ def ask(
     Example:
       csframe label ask loans.db -n 20 -o batch.xlsx
     """
-    from csframe.projects import messages, sheets
+    from csframe.projects import accounts, advice, sheets
     from csframe.projects.learner import ProjectLearner
+    from csframe.studies.reports.words import money
 
     paths.check_output(output, project)
     with _working(project, labeler) as (opened, labeler):
@@ -93,8 +96,11 @@ def ask(
             with opened.writing():
                 opened.release(query.rows.tolist(), labeler)
             raise
-    handed = f"Handed out {len(query):,} rows, priced {query.prices.sum():,.6g} in all."
-    say(handed if query else messages.stop_message(query.stop_reason, query.horizon))
+    if query:
+        price = money.exact(accounts.total(query.prices.tolist()))
+        say(f"Handed out {len(query):,} rows, priced {price} in all.")
+    else:
+        say(advice.stop_message(query.stop_reason, query.horizon, opened.pool_horizon))
 
 
 @app.command()
@@ -105,6 +111,10 @@ def tell(
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    confidence: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="How sure each answer is, as a number on any scale."),
+    ] = None,
 ) -> None:
     """Take in a filled-in sheet: all of it, or on any bad line none.
 
@@ -121,15 +131,17 @@ def tell(
 
     with _working(project, labeler) as (opened, labeler):
         file = DataFile(filled, encoding=encoding, sheet=sheet, decimal=decimal)
-        answers = sheets.read(opened, file, labeler)
-        counts = opened.record_answers(answers, sheets.fingerprint(filled, answers))
+        answers = sheets.read(opened, file, labeler, confidence)
+        counts = sheets.record(opened, filled, answers)
         say("Labels: " + ", ".join(f"{count:,} {what}" for what, count in counts.items()) + ".")
         if counts["new"] or counts["corrected"]:
             ProjectLearner(opened).update_history()
 
 
 @app.command()
-def status(project: o.ProjectFile, json: o.Json = False, report: o.Report = None) -> None:
+def status(
+    project: o.ProjectFile, json: o.Json = False, report: o.Report = None, currency: Currency = None
+) -> None:
     """Say what a decision is measured to cost, what is spent, and whether to go on.
 
     \b
@@ -143,11 +155,12 @@ def status(project: o.ProjectFile, json: o.Json = False, report: o.Report = None
     paths.check_output(report, project)
     with _working(project) as (opened, _):
         state = ProjectLearner(opened).status()
-    console.publish(pages.page(state, project.name), as_json(state) if json else None, report)
-    if state["labelers"] and not json:
-        team = pages.labelers(state)
-        print()
-        console.show(team.lines, team.header)
+    page = pages.page(state, project.name, currency)
+    console.publish(page, as_json(state) if json else None, report)
+    for section in [] if json else pages.details(state, page.money):
+        for grid in section.grids:
+            print()
+            console.show(grid.lines, grid.header)
 
 
 @app.command()
@@ -156,6 +169,9 @@ def release(
     labeler: Labeler = None,
     skipped: Annotated[
         bool, typer.Option("--skipped", help="Take back the skipped rows instead.")
+    ] = False,
+    audit: Annotated[
+        bool, typer.Option("--audit", help="Cancel the audit's unanswered rows instead.")
     ] = False,
 ) -> None:
     """Take back the rows that were handed out and never answered, or those skipped.
@@ -167,6 +183,12 @@ def release(
     with _working(project, labeler) as (opened, labeler):
         with opened.writing():
             ledger = opened.ledger
+            if audit:
+                if skipped or labeler:
+                    raise InputError("--audit cancels the audit for everyone; give it alone")
+                opened.record(cancelled := ledger.cancel_audit(opened.settings["trusted"]))
+                say(f"Cancelled {len(cancelled):,} rows of the audit.")
+                return
             pending = ledger.pending() if labeler is None else ledger.pending(labeler)
             count = opened.release(ledger.skipped() if skipped else pending, labeler)
         left = 0 if skipped else len(ledger.skipped())
@@ -188,8 +210,11 @@ def export(
     answers: Annotated[
         bool, typer.Option("--answers", help="Every answer, with its labeler, time and price.")
     ] = False,
+    every_row: Annotated[
+        bool, typer.Option("--all", help="Every row, with its label, decision, doubt and source.")
+    ] = False,
 ) -> None:
-    """Write the labeled rows or every answer, or save the model.
+    """Write the labeled rows, all rows or every answer, or save the model.
 
     \b
     Example:
@@ -199,6 +224,8 @@ def export(
     from csframe.projects import messages, sheets
     from csframe.projects.learner import ProjectLearner
 
+    if answers and every_row:
+        raise InputError("give --answers or --all, not both")
     with _working(project) as (opened, _):
         for path in (output, model):
             paths.check_output(path, project)
@@ -212,9 +239,13 @@ def export(
                 say(f"warning: {missing}")
         if answers:
             learner.export_answers(output)
+        elif every_row:
+            learner.export_table(output)
         elif model is None or output is not None:
             learner.export_labels(output)
+        sheets.remember_export(opened, output)
     if output is not None:
-        table = "the answers" if answers else f"{sum(by_class.values()):,} labeled rows"
+        rows = "every row" if every_row else f"{sum(by_class.values()):,} labeled rows"
+        table = "the answers" if answers else rows
         hint = " For the model, use --model." if model is None else ""
         say(f"Wrote {table} to {output}.{hint}")

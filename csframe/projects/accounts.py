@@ -53,7 +53,7 @@ def account(project: Project, labeler: Labeler) -> Account:
 
 
 def answers_since(project: Project, labeler: Labeler, start: float) -> int:
-    """Count the rows that a labeler has answered since the time `start`, leaving out corrections."""
+    """Count the rows that a labeler first answered at or after the time `start`."""
     count = 0
     for index in reversed(project.first_answers(labeler).values()):
         if (project.timings[index].time or 0) < start:

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from csframe.io.files.reader import DataFile
 from csframe.projects.project import Project
 from csframe.utils.errors import InputError
+
+if TYPE_CHECKING:
+    from csframe.io.files.reader import DataFile
 
 MAX_GUIDE_CHARACTERS = 100_000
 MAX_DESCRIPTION_CHARACTERS = 2_000
@@ -20,7 +23,7 @@ def read_guide(path: Path) -> str:
         raise InputError(f"{path} is not text in UTF-8; save the guide as plain Markdown") from None
 
 
-def read_descriptions(file: DataFile, classes: Sequence[str]) -> dict[str, str]:
+def read_descriptions(file: "DataFile", classes: Sequence[str]) -> dict[str, str]:
     """Return {class: description} from a table with the columns `class` and `description`."""
     name_column, text_column = (file.find(name, "--classes") for name in ("class", "description"))
     rows, found = file.read(), dict[str, str]()

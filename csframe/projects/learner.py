@@ -121,7 +121,7 @@ class ProjectLearner:
         self._add_step(run.learn(), asdict(audit.estimate(run)) if measurable else None)
 
     def status(self) -> dict[str, Any]:
-        """Return what `label status --json` prints: the run's status, with the project's accounts."""
+        """Return what `label status --json` prints: the run's status, with the accounts."""
         project, run = self.project, self.run()
         state = status.status(run, accounts.labeling_now(project))
         found = {name: own._asdict() for name, own in accounts.accounts(project).items()}

@@ -41,8 +41,8 @@ def cost(status: Status, money: Money) -> str:
         )
     return (
         f"A decision costs {money(measured['estimate'])} (95% interval"
-        f" {money.span(measured['low'], measured['high'])}), measured on {audit['answered']:,} audit"
-        " labels."
+        f" {money.span(measured['low'], measured['high'])}), measured on {audit['answered']:,}"
+        " audit labels."
     )
 
 

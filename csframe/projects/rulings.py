@@ -40,7 +40,7 @@ def rule(project: Project, row: int, label: str | None, replaces: int | None) ->
     if index != replaces:
         news = "withdrawn" if index is None else f"set to {in_force!r}"
         raise InputError(
-            f"the ruling on row {project.cells(row)[0]} was {news} meanwhile, perhaps in another tab"
+            f"the ruling on row {project.cells(row)[0]} was {news} meanwhile, in another tab"
         )
     if index is not None:
         project.record(ledger.undo(row, None)[:1])

@@ -79,7 +79,7 @@ class LabelerSession:
         return Outcome("saved", row, label)
 
     def undo(self, index: int) -> Outcome:
-        """Withdraw the labeler's latest reply, which must be at `index`, and lease its row again."""
+        """Withdraw the labeler's latest reply, which must be at `index`, and lease its row."""
         project, entry = self.project, self.entry(index)
         reply = self.reply(entry.row)
         if reply is None or reply < index:  # this very undo has arrived before

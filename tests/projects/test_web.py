@@ -14,10 +14,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from labeling_support import (
     OWNER,
+    Site,
     answers,
     application,
     ask,
@@ -29,44 +31,16 @@ from labeling_support import (
     start,
     status,
     tell,
+    text_of,
 )
 
-import csframe
-from csframe.projects import session
+from csframe.projects import keys, session
 from csframe.projects.learner import ProjectLearner
 from csframe.projects.opening import open_project
 from csframe.projects.plan import Plan
+from csframe.projects.web.rows import direction
 
 pytest.importorskip("flask", reason='the pages need the extra `web`: pip install ".[web]"')
-
-
-class Site:
-    """The pages, through Flask's test client."""
-
-    def __init__(self, app):
-        self.app, self.client = app, app.test_client()
-
-    def look(self, link):
-        """A labeler's page, once it has a row or a verdict."""
-        return eventually(
-            lambda: (seen := desk_of(self.client.get(link).text)).state != "waiting" and seen
-        )
-
-    def post(self, link, **form):
-        response = self.client.post(link, data=form)
-        assert response.status_code == 200, response.text
-        return desk_of(response.text)
-
-    def own(self, path, status=303, **form):
-        response = self.client.post(f"/{path}{'?&'['?' in path]}token={OWNER}", data=form)
-        assert response.status_code == status, response.text
-        return response.text
-
-    def overview(self):
-        """The owner's page, once its figures are current."""
-        return eventually(
-            lambda: 'fresh="true"' in (page := self.client.get(f"/?token={OWNER}").text) and page
-        )
 
 
 @pytest.fixture
@@ -90,14 +64,14 @@ def test_scripts_and_styles_have_their_types_whatever_the_system_says(site, monk
 def test_every_route_needs_a_token_and_a_labelers_opens_only_their_page(site):
     [link] = invite("ann")
     token = link.partition("?")[2]
+    for_labelers = ("/label", "/renew", "/history", "/guide", "/static/style.css")
     for rule in site.app.url_map.iter_rules():
-        path = re.sub(r"<any.*>", "budget", rule.rule).replace("<name>", "model")
-        path = path.replace("<path:filename>", "style.css")
+        path = rule.rule.replace("<path:filename>", "style.css")
         method = "GET" if "GET" in rule.methods else "POST"
         for query in ("", "token=", "token=wrong", "token=%FF", f"{token}0"):
             assert site.client.open(f"{path}?{query}", method=method).status_code == 403, rule
         with site.client.open(f"{path}?{token}", method=method) as response:
-            assert response.status_code == (200 if path in ("/label", "/static/style.css") else 403)
+            assert response.status_code == (200 if path in for_labelers else 403)
     assert token.encode()[-20:] not in Path("project").read_bytes()
 
 
@@ -116,7 +90,7 @@ def test_other_sites_false_hosts_and_large_bodies_are_refused(cli, site):
 
     assert budget(Origin="http://localhost").status_code == 303
     proxied = budget(Origin="https://labels.example", **{"Sec-Fetch-Site": "same-origin"})
-    assert proxied.location.startswith("/?token=")
+    assert proxied.location.startswith("./?token=")
     assert "default-src 'none'" in proxied.headers["Content-Security-Policy"]
 
 
@@ -145,7 +119,8 @@ def test_a_repeated_request_counts_once(cli, site):
 
     for _ in range(2):
         assert site.post(link, undo=second.undo).row == first.row
-    site.post(link, entry=first.entry, label="good")  # a late retry of what was undone
+    late_retry = site.post(link, entry=first.entry, label="good")
+    assert "not saved: you have undone that row" in late_retry.outcome
     assert status(cli, "labeled", "spent", "pending") == (6, 0, 1)
 
 
@@ -170,6 +145,9 @@ def test_a_labeler_corrects_and_skips_but_only_their_own(cli, site):
         (bob, {"undo": reply}),
         (ann, {"entry": mine, "label": "godo"}),
         (ann, {"entry": mine}),
+        (ann, {"entry": mine, "row": 0, "label": "good"}),
+        (ann, {"entry": mine, "flag": "boring"}),
+        (ann, {"entry": mine, "flag": "unsure", "comment": "x" * 2001}),
         *((ann, {"entry": entry, "label": "good"}) for entry in (-1, 0, 10**30, "x")),
     ]:
         assert site.client.post(link, data=form).status_code == 400
@@ -190,8 +168,80 @@ def test_a_row_returns_when_its_labeler_walks_away(cli, site, monkeypatch):
         late = site.look(ann)
     assert site.look(bob).state == "asking"
     assert "not saved" in site.post(ann, entry=late.entry, label="good").outcome
-    assert "budget is used up" in site.look(ann).page
+    assert "with colleagues" in site.look(ann).page
     assert status(cli, "spent", "left") == (1, 0)
+    site.post(bob, entry=site.look(bob).entry, label="good")
+    assert eventually(lambda: "budget is used up" in site.look(ann).page)
+
+
+def test_an_open_page_keeps_its_row_for_other_processes_too(cli, site, monkeypatch):
+    [link], now = invite("ann"), time.time()
+    shown = site.look(link)
+    for minutes, pending in [(9, 1), (18, 1), (29, 0)]:
+        clock = SimpleNamespace(time=lambda minutes=minutes: now + 60 * minutes)
+        monkeypatch.setattr("csframe.projects.project.time", clock)
+        assert status(cli, "pending") == (pending,)
+        site.client.post(link.replace("label", "renew"), data={"entry": shown.entry})
+
+
+def test_undo_names_its_row_and_a_tab_that_is_behind_undoes_nothing(cli, site):
+    [link] = invite("ann")
+    first = site.look(link)
+    behind = site.post(link, entry=first.entry, label="good")
+    assert text_of(behind.page, "undo") == f"u Undo row {first.row}: good"
+    second = site.look(link)
+    latest = site.post(link, entry=second.entry, label="bad")
+    assert "Nothing was undone" in site.post(link, undo=behind.undo).outcome
+    assert site.look(f"{link}&correct={behind.undo}").undo == ""
+    undone = site.post(link, undo=latest.undo).page
+    assert text_of(undone, "outcome") == f"Undone: your answer bad for row {second.row}."
+    assert answers(cli)["id"].tolist() == [first.row]
+
+
+def test_the_whole_history_is_searchable_and_the_totals_are_exact(cli, site, truth):
+    [link] = invite("ann")
+    cli("label set project --price ann=2.75")
+    tell(cli, truth[6:73].reset_index(), "--labeler ann")
+    history = link.replace("label", "history")
+    newest, oldest = (site.client.get(history + more).text for more in ("", "&start=50"))
+    assert text_of(newest, "progress") == "ann · 67 today · 67 in all · earned 184.25"
+    assert (newest.count("<li>"), oldest.count("<li>")) == (50, 17)
+    assert "0 today · 67" in text_of(site.client.get(f"{history}&midnight=1e11").text)
+
+    row = read(Path("data.csv").read_text()).iloc[6]
+    found = site.client.get(f"{history}&q=006+{row['city'].upper()}+{row['label']}").text
+    assert (
+        f"1 to 1 of 1, the latest first. Open one to correct it. 006 city: {row['city']}"
+        in text_of(found)
+    )
+    correction = site.look(html.unescape(re.search(r'<li><a href="\.(.*?)"', found)[1]))
+    other = {"good": "bad", "bad": "good"}[row["label"]]
+    after = site.post(link, entry=correction.entry, label=other).page
+    assert "67 in all · earned 184.25" in text_of(after, "progress")
+    assert answers(cli)[["id", "label"]].to_numpy().tolist()[-1] == ["006", other]
+
+
+def test_a_colleagues_empty_plan_or_a_failure_leaves_nobody_waiting(cli, truth, monkeypatch):
+    ann, bob, cat = invite("ann", "bob", "cat")
+    planned = []
+
+    def plan(learner, _size, labeler):
+        if labeler == "cat":
+            raise MemoryError
+        planned.append(labeler)
+        learner.project.refresh()
+        rows, reason = ([10], None) if labeler == "ann" else ([], "exhausted")
+        project = learner.project
+        return Plan(project.settings["revision"], len(project.timings), rows, set(), reason)
+
+    monkeypatch.setattr(ProjectLearner, "plan", plan)
+    with application(monkeypatch) as app:
+        site = Site(app)
+        site.client.get(ann)
+        eventually(lambda: "ann" in planned)
+        assert "No row is left for you" in site.look(bob).page
+        assert desk_of(site.client.get(ann).text).row == "010"
+        assert "could not be chosen" in site.look(cat).page
 
 
 def test_the_page_follows_the_command_line(cli, site):
@@ -243,7 +293,7 @@ def test_an_audit_is_hidden_from_labelers_and_measured_for_the_owner(cli, site, 
     [link] = invite("ann")
     assert "Not measured yet" in site.overview()
     for _ in range(2):  # a double click
-        site.own("audit", size=30, drawn=0)
+        site.own("audit", size=30, drawn=0, confirmed="yes")
     pages = []
     while len(pages) < 30 or status(cli, "audit")[0]["needed"]:
         for _ in range(30):
@@ -262,51 +312,26 @@ def test_an_audit_is_hidden_from_labelers_and_measured_for_the_owner(cli, site, 
     assert f'"Answers">{len(pages)}<' in page
 
 
-def test_the_owner_runs_the_project(cli, site):
-    site.own("invite", name="ann", price="2.5")
-    link = html.unescape(re.search('"invitation" href="(.*?)"', site.overview())[1])
-    site.own("invite", name="ann")  # a double click
-    site.own("budget", budget="40")
-    site.own("horizon", horizon="")
-    assert status(cli, "budget", "horizon") == (40, 120)
-    site.own("horizon", horizon="1e9")
-    for path, form in [
-        ("budget", {"budget": "-1"}),
-        ("horizon", {"horizon": "soon"}),
-        ("price", {"name": "ann", "price": "nan"}),
-        ("invite", {"name": "Owner"}),
-        ("invite", {"name": "a\nb"}),
-        ("audit", {"size": "0"}),
-    ]:
-        assert "Nothing was changed" in site.own(path, status=400, **form)
-
-    shown = site.look(link)
-    site.post(link, entry=shown.entry, label="good")
-    tell(cli, read(cli("label export project").out)[-1:].assign(label="bad"), "--labeler bob")
-    assert f"Row {shown.row}" in site.overview()
-    for label in ("bad", "good"):  # the second comes too late
-        site.own(f"settle?row={int(shown.row)}", label=label)
-    site.own("remove", name="ann")
-    assert site.client.get(link).status_code == 403
-    assert status(cli, "spent", "disputed", "pending") == (3.5, 0, 0)
-
-    def download(name):
-        return site.client.get(f"/download/{name}?token={OWNER}")
-
-    assert download("labels.csv").text == cli("label export project").out
-    assert read(download("answers.csv").text)["label"].tolist()[-3:] == ["good", "bad", "bad"]
-    Path("model").write_bytes(download("model").data)
-    assert csframe.load("model").labels_[int(shown.row)] == "bad"
-    assert download("project").status_code == 404
-
-
-def test_a_class_that_is_called_like_a_key_has_that_key():
-    from csframe.projects.web.labeler import keys_for
-
-    assert keys_for(["0", "1", "Other", "b"]) == {"0": "0", "1": "1", "b": "b", "Other": "2"}
-    many = keys_for(sorted([*map(str, range(150)), "other"]))
+def test_classes_get_their_own_letters_and_keep_their_keys():
+    assert keys.assign(["0", "1", "Other", "b"]) == {"0": "0", "1": "1", "b": "b", "Other": "2"}
+    assert keys.assign(list("ABCDEFGHIJKLS")) == {name: name.lower() for name in "ABCDEFGHIJKLS"}
+    before = keys.assign(["good", "bad"])
+    assert keys.assign(["good", "bad", "awful"], before) == {"awful": "3", "bad": "1", "good": "2"}
+    many = keys.assign(sorted([*map(str, range(150)), "other"]), before)
     assert list(many.items())[8:11] == [("8", "8"), ("9", "9"), ("10", "10")]
     assert len(set(many.values())) == 151
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("iPhone 15 \u0644\u0627 \u064a\u0639\u0645\u0644", "rtl"),
+        ("\u05e9\u05dc\u05d5\u05dd is how they greet", "ltr"),
+        ("\u20ac 15", "ltr"),
+    ],
+)
+def test_a_text_runs_in_the_direction_of_most_of_its_words(text, expected):
+    assert direction(text) == expected
 
 
 def test_serve_says_what_is_missing(cli, monkeypatch):

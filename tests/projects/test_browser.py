@@ -187,7 +187,7 @@ def test_no_key_or_click_answers_a_row_that_was_not_on_the_screen(cli, browser, 
         page.evaluate(  # the second stroke comes just as the next row appears
             """new MutationObserver((_, observer) => {
                 observer.disconnect();
-                const stroke = new KeyboardEvent("keydown", {key: "1", code: "Digit1", bubbles: true});
+                const stroke = new KeyboardEvent("keydown", {key: "1", bubbles: true});
                 requestAnimationFrame(() => document.body.dispatchEvent(stroke));
             }).observe(document.getElementById("row"), {childList: true})"""
         )

@@ -140,7 +140,8 @@ def test_a_ruling_is_shown_changed_and_withdrawn(cli, site, truth):
     for _ in range(2):  # a double click
         site.own(first_tab, label="bad")
     assert "was set to 'bad' meanwhile" in text_of(site.own(first_tab, status=400, label="good"))
-    assert "You ruled bad" in text_of(page := site.overview(), "rulings")
+    page = site.overview()
+    assert "You ruled bad" in text_of(page, "rulings")
     site.own(action(page, "rulings-10"), label="good")
     assert status(cli, "spent", "disputed") == (2, 0)
 

@@ -223,6 +223,7 @@ def test_the_whole_history_is_searchable_and_the_totals_are_exact(cli, site, tru
 
 def test_a_colleagues_empty_plan_or_a_failure_leaves_nobody_waiting(cli, truth, monkeypatch):
     ann, bob, cat = invite("ann", "bob", "cat")
+    tell(cli, truth[["010"]].reset_index().assign(label="skip"), "--labeler bob")
     planned = []
 
     def plan(learner, _size, labeler):
@@ -252,7 +253,7 @@ def test_the_page_follows_the_command_line(cli, site):
         assert shown.row not in sheet["id"].tolist()
         site.post(link, entry=shown.entry, label="good")
         shown = site.look(link)
-    assert "nothing more worth labeling" in shown.page
+    assert "are with colleagues" in shown.page
     cli("label release project")
     shown = eventually(lambda: (seen := site.look(link)).row and seen)
     cli("label set project --horizon 1")
@@ -301,9 +302,8 @@ def test_an_audit_is_hidden_from_labelers_and_measured_for_the_owner(cli, site, 
             site.post(link, entry=shown.entry, label=truth[shown.row])
     audited = answers(cli)["audit"].tolist()
     assert (audited.count("True"), "False" in audited[:30]) == (30, True)
-    shapes = {
-        re.sub(r">[^<]*<|\d+", "", seen.page.partition('id="recent"')[0]) for seen in pages[1:]
-    }
+    varying = r'>[^<]*<|\d+|data-recent="[^"]*"'
+    shapes = {re.sub(varying, "", seen.page.partition('id="recent"')[0]) for seen in pages[1:]}
     assert len(shapes) == 1
 
     page, [cost] = site.overview(), status(cli, "cost")

@@ -126,7 +126,7 @@ def _lease(session: LabelerSession, own: Plan | None, shared: Plan | None) -> in
         second = {row for row in own.second if not project.answered_since(row, own.seen)}
         ranked += [(rank, row) for rank, row in enumerate(own.rows) if row in second]
     # The shared plan may be a colleague's who has nothing left, or whose answers are worth more.
-    if own and (not shared or own.seen >= shared.seen or not own.rows or _is_personal(shared)):
+    if own and (not shared or own.seen > shared.seen or not own.rows or _is_personal(shared)):
         shared = own
     if shared:
         ranked += [(rank, row) for rank, row in enumerate(shared.rows) if row not in shared.second]

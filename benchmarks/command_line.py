@@ -1,10 +1,13 @@
 """`csframe predict` against bare libraries: python benchmarks/command_line.py [FOLDER]
 
-Each time is the best of a few runs. The peak of memory is read from wait4, in Linux's unit.
+With --tables it times only `auto` on a large CSV file, for each of five tables. Each time is the
+best of a few runs. The peak of memory is read from wait4, in Linux's unit.
 """
 
 import argparse
 import os
+import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,6 +17,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 METHODS = ("csovo", "auto")
+TABLES = ("german-credit", "bank-marketing", "churn-tv", "hpc-jobs", "satimage")
 
 
 def loans(folder):
@@ -33,26 +37,43 @@ def loans(folder):
 
 
 def prepare(folder, scratch, n_rows):
-    """Write the files, and give the seconds that polars and a default booster take."""
-    import lightgbm
-    import polars as pl
-
+    """Write the loans' files, and give the seconds that polars and a default booster take."""
     frame = loans(folder)
-    frame.write_csv(scratch / "train.csv")
     (scratch / "costs.csv").write_text("actual,good,bad\ngood,0,1\nbad,5,0\n")
     rows = frame.drop("label").sample(n_rows, with_replacement=True, seed=0)
     for name, count in (("five", 5), ("quarter", n_rows // 4), ("all", n_rows)):
         rows[:count].write_csv(scratch / f"{name}.csv")
         rows[:count].write_parquet(scratch / f"{name}.parquet")
+    return bare_seconds(frame, rows, scratch, repeats=2)
 
+
+def prepare_table(folder, name, scratch, n_rows, repeats):
+    """The same for a table, with its published costs or else the 0/1 cost."""
+    import polars as pl
+
+    frame = pl.read_csv(next(Path(folder).glob(f"{name}.csv*")), infer_schema_length=None)
+    published, classes = Path(folder, f"{name}.costs.csv"), frame["label"].unique().sort()
+    zero_one = pl.DataFrame({"actual": classes} | {str(k): (classes != k) * 1 for k in classes})
+    (pl.read_csv(published) if published.exists() else zero_one).write_csv(scratch / "costs.csv")
+    rows = frame.drop("label").sample(n_rows, with_replacement=True, seed=0)
+    rows.write_csv(scratch / "all.csv")
+    return bare_seconds(frame, rows, scratch, repeats)
+
+
+def bare_seconds(frame, rows, scratch, repeats):
+    """Write `frame` for training, and time polars and a default booster on the file of `rows`."""
+    import lightgbm
+    import polars as pl
+
+    frame.write_csv(scratch / "train.csv")
     words = [column for column in rows if column.dtype == pl.String]
     codes = [
         pl.col(one.name).cast(pl.Enum(frame[one.name].unique())).to_physical() for one in words
     ]
     X, X_all = (one.with_columns(codes).to_numpy(order="c") for one in (frame.drop("label"), rows))
     categorical = [rows.columns.index(column.name) for column in words]
-    data = lightgbm.Dataset(X, frame["label"].to_numpy() == "bad", categorical_feature=categorical)
-    booster = lightgbm.train({"objective": "binary", "verbose": -1}, data)
+    model = lightgbm.LGBMClassifier(verbose=-1)
+    booster = model.fit(X, frame["label"].to_numpy(), categorical_feature=categorical).booster_
     X_all = X_all.astype(float)
 
     def bare():
@@ -61,7 +82,7 @@ def prepare(folder, scratch, n_rows):
         booster.predict(X_all)
         return time.perf_counter() - started
 
-    return min(bare(), bare())
+    return min(bare() for _ in range(repeats))
 
 
 def python(*arguments, **variables):
@@ -83,6 +104,27 @@ def row(what, reference, ours, spell=lambda seconds: f"{seconds:.2f} s"):
     print(f"| {what} | {spell(reference)} | {spell(ours)} | {ours / reference:.2f} |", flush=True)
 
 
+def fitted(scratch, method):
+    """Fit on the prepared files, and give the arguments that predict with that model."""
+    model, inputs = scratch / method, ["--target", "label", "--costs", scratch / "costs.csv"]
+    for column in re.findall(r"cost_\w+", (scratch / "costs.csv").read_text()):
+        inputs += ["--known", column]
+    python("-m", "csframe", "fit", scratch / "train.csv", *inputs, "--method", method, "-o", model)
+    return "-m", "csframe", "predict", "-o", scratch / "decisions.csv", model
+
+
+def measure_tables(folder, scratch, n_rows, names, repeats):
+    print("| table | polars and a booster | `auto` | ratio |\n|---|---|---|---|")
+    ratios = []
+    for name in names:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            bare = pool.submit(prepare_table, folder, name, scratch, n_rows, repeats).result()
+        seconds = best(repeats, *fitted(scratch, "auto"), scratch / "all.csv")[0]
+        row(name, bare, seconds)
+        ratios.append(seconds / bare)
+    print(f"| geometric mean | | | {statistics.geometric_mean(ratios):.2f} |")
+
+
 def measure(folder, scratch, n_rows):
     # A child's peak of memory starts from its parent's, so this process loads no library.
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
@@ -92,11 +134,7 @@ def measure(folder, scratch, n_rows):
     row("`--help`, against `import numpy`", numpy, usage)
     imports = best(5, "-c", "import polars, numba")[0]
     for method in METHODS:
-        model, inputs = scratch / method, ("--target", "label", "--costs", scratch / "costs.csv")
-        python(
-            "-m", "csframe", "fit", scratch / "train.csv", *inputs, "--method", method, "-o", model
-        )
-        predict = ("-m", "csframe", "predict", "-o", scratch / "decisions.csv", model)
+        predict = fitted(scratch, method)
         seconds = best(3, *predict, scratch / "all.csv")[0]
         row(f"`{method}`: {n_rows:,} rows of CSV, against polars and a booster", bare, seconds)
         warm = best(5, *predict, scratch / "five.csv")[0]
@@ -116,6 +154,14 @@ if __name__ == "__main__":
         "folder", nargs="?", help="holds german-credit; without it, it is generated"
     )
     parser.add_argument("--rows", type=int, default=1_000_000)
-    arguments = parser.parse_args()
+    parser.add_argument(
+        "--tables", nargs="*", metavar="NAME", help="these tables, or else the five"
+    )
+    parser.add_argument("--repeats", type=int, default=2, help="of each timing under --tables")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        measure(arguments.folder, Path(scratch), arguments.rows)
+        if options.tables is None:
+            measure(options.folder, Path(scratch), options.rows)
+        else:
+            names = options.tables or TABLES
+            measure_tables(options.folder, Path(scratch), options.rows, names, options.repeats)

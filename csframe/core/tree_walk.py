@@ -17,7 +17,6 @@ from csframe.core.jit import Floats, Ints, kernel
 MAX_CATEGORY = 255
 
 _LANES = 32  # rows in one sweep; with fewer, LLVM unrolls the loop and does not vectorise it
-SWEPT_SPLITS_PER_STEP = 20  # that `_sweep` tests on a row while `_descend` takes it down one
 _MISSING_BIT = 56  # the codes below this, and NaN, fit into one word that a sweep can test at once
 # `_sweep` is quicker than `_descend` only within these limits.
 _MIN_SWEEP_ROWS = 6

@@ -23,6 +23,7 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 
 BLOCK_CELLS = 2**21  # the most cells of X that are made dense at a time
 _MIN_PARTITIONED_ROWS = 128
+_WORK_PER_STEP, _WORK_PER_SWEPT_SPLIT = 3.0, 0.2  # in nanoseconds
 
 
 def dense(X: Matrix) -> Floats:
@@ -154,14 +155,19 @@ class Trees:
 
     @property
     def work(self) -> float:
-        """About how long one row of a batch takes, in steps down a tree."""
-        return min(self._row_steps, len(self.nodes) / walk.SWEPT_SPLITS_PER_STEP)
+        """About how many nanoseconds a row of a batch takes."""
+        if self._too_large_to_sweep:
+            return _WORK_PER_STEP * self._row_steps
+        return _WORK_PER_STEP * len(self.roots) + _WORK_PER_SWEPT_SPLIT * len(self.nodes)
+
+    @property
+    def _too_large_to_sweep(self) -> bool:
+        return len(self.nodes) > walk.MAX_SWEEP_SPLITS_PER_TREE * len(self.roots)
 
     def _suits_partitioning(self, X: Matrix) -> bool:
-        """Whether the trees are too large to sweep, and a block of X has rows enough."""
-        large = len(self.nodes) > walk.MAX_SWEEP_SPLITS_PER_TREE * len(self.roots)
+        """Partitioning needs blocks of many rows, and copies all their columns."""
         narrow = X.shape[1] <= min(self._row_steps, BLOCK_CELLS // _MIN_PARTITIONED_ROWS)
-        return large and narrow and X.shape[0] >= _MIN_PARTITIONED_ROWS
+        return self._too_large_to_sweep and narrow and X.shape[0] >= _MIN_PARTITIONED_ROWS
 
     def _plain_scores(self, X: Matrix) -> Floats:
         """The scores without a kernel. They are summed in the kernel's order, so no bit differs."""

@@ -47,6 +47,7 @@ class BackendAdapter(LearnerAdapter):
 
     kinds: Sequence[str] = ("binary", "multiclass", "regression")
     comfortable_rows: float = math.inf
+    shortlist: Sequence[Settings] = ()
     extremes: Sequence[Settings] = ()
     sketch: Settings | None = None
     reads_source: Callable[[TableLike], bool] | None = None
@@ -91,6 +92,7 @@ class ModelAdapter(Adapter):
     decide: Callable[..., Ints] | None = None
     leaves: Callable[[Matrix], Ints] | None = None
     leaf_sizes: Floats | None = None
+    work: float | None = None
     held_out: Floats | None = None
     predict_rows: Callable[[Data, Ints], Floats] | None = None
 

@@ -144,6 +144,8 @@ class Model(Protocol):
     Optional:
 
     - `state() -> State`, for saving, with the backend's `restore`.
+    - `work`: about how many nanoseconds a row of a batch takes, estimated from the model's size.
+      `auto` charges the members of a blend for it. The default is a booster's: 8,000 a score.
     - `graph(X)`, for `csframe.export`: the same scores, always 2-D, from the ONNX tensor X.
     """
 
@@ -159,6 +161,8 @@ class Backend(Protocol):
     - `kinds`: the kinds of task that it serves. All three by default.
     - `candidates(kind) -> list[dict]`: hyperparameter settings for `tune=True` to try, the most
       promising first.
+    - `shortlist`: those of the candidates that `auto` blends with other backends' on a table. By
+      default it takes the first two or three.
     - `comfortable_rows`: `auto` leaves it out of larger problems, unless the user names it.
     - `extremes`: two settings, a sharp one (lightly regularised) and a smooth one, whose models
       pairwise methods may blend in place of a search.

@@ -53,11 +53,14 @@ _SMOOTH = _RANDOM_CUTS | {
     "reg_lambda": 3.0,
 }
 
+_BEST_CUTS = {"colsample_bytree": 0.7}
+
 
 class LightGBM:
     """Gradient boosting by LightGBM. Its models become flat `Trees`, which predict without it."""
 
     sketch: ClassVar = {"n_estimators": 8, "learning_rate": 0.5}
+    shortlist = (_SHARP, _BEST_CUTS)
 
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("lightgbm", settings, _SETTINGS)
@@ -74,7 +77,7 @@ class LightGBM:
 
     def candidates(self, kind: str) -> list[dict[str, Any]]:
         middling = _RANDOM_CUTS | {"min_child_samples": 5, "reg_lambda": 1.0}
-        return [_SHARP, middling, {"colsample_bytree": 0.7}]
+        return [_SHARP, middling, _BEST_CUTS]
 
     def fit(self, task: Task) -> Model:
         linear = bool(self.settings.get("linear_tree"))

@@ -24,6 +24,8 @@ _TREES_PER_STEP = 10  # between two looks at the deadline
 class ExtraTrees:
     """scikit-learn's extra-trees classifier or regressor, converted to flat `Trees`."""
 
+    shortlist = ({"min_samples_leaf": 1, "max_features": 0.35},)
+
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("extra-trees", settings, _SETTINGS)
         self.settings = settings
@@ -76,6 +78,10 @@ class Shares:
 
     def state(self) -> State:
         return {"trees": self.trees}
+
+    @property
+    def work(self) -> float:
+        return self.trees.work
 
     @property
     def _floor(self) -> float:

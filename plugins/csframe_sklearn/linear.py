@@ -13,6 +13,7 @@ from csframe_sklearn.dual import fit_softmax
 
 _MAX_DUAL_PASSES = 200
 _MAX_DUAL_C = 1e3
+_WORK_PER_FEATURE = 7.0  # in nanoseconds, most of them for the design matrix
 
 
 class Logistic:
@@ -20,6 +21,7 @@ class Logistic:
 
     wide = True
     monotone = True
+    shortlist = ({"C": 0.1}, {"C": 10.0})
 
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("logistic", settings, {"C", "fit_intercept", "max_iter", "solver", "tol"})
@@ -118,6 +120,10 @@ class Linear:
         return np.asarray(
             (X if self.used is None else X[:, self.used]) @ self.slopes + self.intercept
         )
+
+    @property
+    def work(self) -> float:
+        return _WORK_PER_FEATURE * len(self.slopes)
 
     def graph(self, X: Tensor) -> Tensor:
         return graphs.linear(self.design, self.slopes, self.intercept, X)

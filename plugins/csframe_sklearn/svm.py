@@ -23,12 +23,14 @@ _MAX_SHARED_KERNEL_ROWS = 8_000
 _KERNEL_BLOCK_CELLS = 2**22
 _CACHED_ROWS = 128  # whose kernel stays in the processor's cache from one pass to the next
 _LOG_ODDS_AT_MARGIN = 4.0
+_WORK_PER_VECTOR, _WORK_PER_VECTOR_FEATURE = 6.0, 0.05  # in nanoseconds
 
 
 class SVM:
     """One-versus-one SVMs for classes, and a least-squares SVM for a regression."""
 
     comfortable_rows = 5_000
+    shortlist = ({"C": 8.0}, {"C": 0.5})
 
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("svm", settings, {"C", "max_iter", "tol"})
@@ -124,6 +126,11 @@ class Machine:
         margins = graphs.margins(self.design, dense(self.vectors), weights, X) + self.intercepts
         two = self.n_classes == 2
         return margins if two else graphs.coupled(_LOG_ODDS_AT_MARGIN * margins, self.n_classes)
+
+    @property
+    def work(self) -> float:
+        n_vectors, n_features = self.vectors.shape
+        return float(n_vectors * (_WORK_PER_VECTOR + n_features * _WORK_PER_VECTOR_FEATURE))
 
     def _weights(self) -> Matrix:
         """The dual coefficients, as (machines, vectors)."""

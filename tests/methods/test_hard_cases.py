@@ -143,7 +143,7 @@ def test_auto_admits_a_kernel_by_its_largest_task(monkeypatch):
     X, y = blobs(200, 10, spread=0.3)
     skewed = np.where(y < 8, 0, y)
     monkeypatch.setattr(
-        "csframe.classifiers.base.default_backends", lambda *_, **__: ["logistic", "svm"]
+        "csframe.classifiers.request.default_backends", lambda *_, **__: ["logistic", "svm"]
     )
     for labels, admitted in ((y, True), (skewed, False)):
         model = default("auto", tune=False, cv=2).fit(X, labels)

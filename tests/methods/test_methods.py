@@ -15,6 +15,7 @@ from support import BACKENDS, BOOSTERS, METHODS, TIGHT, M, blobs, quick
 
 import csframe
 from csframe import CostMatrix, InputError
+from csframe.classifiers.search.work import relative_work
 from csframe.methods import pairwise
 from csframe.registry import registry
 
@@ -299,6 +300,46 @@ def test_auto_looks_across_backends_and_drops_clear_losers():
     assert (chosen["status"], chosen["method"]) == ("chosen", "bayes")
     assert "logistic" in chosen["backend"]
     assert any(line["status"] == "dropped" and line["folds"] < 3 for line in others)
+
+
+def test_a_slow_member_stays_in_the_blend_only_if_it_pays(monkeypatch):
+    monkeypatch.setattr(
+        "csframe.classifiers.request.default_backends", lambda *_, **__: ["logistic", "svm"]
+    )
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(600, 2)), rng.logistic(size=600)
+
+    def blended(bend, work):
+        monkeypatch.setattr("csframe_sklearn.svm.Machine.work", work)
+        y = 2 * X[:, 0] + bend * X[:, 0] * X[:, 1] > noise
+        model = csframe.build("auto", cost_matrix=[[0, 1], [3, 0]], cv=3, random_state=0)
+        return "svm" in model.fit(X, y).best_params_["backend"]
+
+    assert blended(bend=1, work=100.0)
+    assert not blended(bend=1, work=1e6)
+    assert blended(bend=8, work=1e9)  # it clearly lowers the cost
+
+
+def test_a_models_work_is_read_through_its_wrappers():
+    X, y = blobs()
+    small, large = (
+        quick("bayes", "extra-trees", backend_params={"n_estimators": count}).fit(X, y)
+        for count in (5, 50)
+    )
+    [small], [large] = (one._fitted_model.decider.model.models for one in (small, large))
+    assert relative_work(large, 3) == pytest.approx(10 * relative_work(small, 3), rel=0.2)
+    assert relative_work(object(), 3) == 1
+
+
+def test_auto_tries_a_shortlist_of_each_backend_unless_one_is_named():
+    def settings(**named):
+        model = csframe.build("auto", cv=2, random_state=0, **named).fit(*blobs(60))
+        alone = [line for line in model.leaderboard_ if "blend" not in line["settings"]]
+        own = [line for line in alone if (line["method"], line["backend"]) == ("bayes", "logistic")]
+        return {line["settings"]["C"] for line in own}
+
+    assert settings() == {0.1, 10}
+    assert settings(backend="logistic") == {1, 0.1, 0.01}
 
 
 def test_auto_leaves_bayes_out_without_full_matrices():

@@ -108,11 +108,13 @@ class Candidate:
 class CandidateResult:
     """How a candidate has done so far. `outputs` has its held-out predictions, fold by fold.
 
-    Under a time limit, `model` keeps the last fold's model, in case no time is left to refit.
+    `seconds` is its time so far, and `work` its last model's `relative_work`. Under a time limit,
+    `model` keeps that model, in case no time is left to refit.
     """
 
     outputs: list[Floats] = field(default_factory=list)
     seconds: float = 0.0
+    work: float = 1.0
     cost: float | None = None
     status: str = "finished"
     model: Any = None

@@ -10,6 +10,7 @@ import numpy as np
 
 from csframe.classifiers.search.candidates import Candidate, CandidateResult
 from csframe.classifiers.search.scoring import HeldOutScorer, Results, ScoredEnsemble, select
+from csframe.classifiers.search.work import relative_work
 from csframe.core.jit import Floats, Ints
 from csframe.metrics.paired import paired_z_score
 from csframe.protocols.methods import Problem
@@ -47,6 +48,7 @@ class FoldResult:
     model: Model | None
     output: Floats
     seconds: float
+    work: float
     late: bool
 
 
@@ -109,6 +111,7 @@ class ModelSearch:
             self.scorer = replace(self.scorer, held=self.scorer.held + held)
             self.fold_rows = len(train)
             self._rank()
+        self._trim()
 
     def disqualify(self, candidate: Candidate, error: Exception) -> None:
         """Leave out a candidate that has failed.
@@ -123,6 +126,7 @@ class ModelSearch:
             for result in dropped:
                 result.status = "finished"
         self._rank()
+        self._trim()
 
     def _may_be_useless(
         self, workers: Workers[Problem], folds: Iterator[tuple[Ints, HeldOut]]
@@ -157,6 +161,12 @@ class ModelSearch:
         self.scorer = replace(self.scorer, held=held)
         self.ranking = self.scorer.rank(self.running, blend=self._blend)
 
+    def _trim(self) -> None:
+        """Make the ensemble pay for its time. With text, that time goes to encoding in any case."""
+        stacked = self._blend and self.ranking[0].calibration is not None
+        if stacked and not self.scorer.problem.data.has_text:
+            self.ranking[0] = self.scorer.trim(self.ranking[0], self.results)
+
     def _run_fold(self, workers: Workers[Problem], train: Ints, held: HeldOut) -> bool:
         """Fit and record a fold. Return False if time ran out in it and an earlier one will do."""
         candidates, ratio = list(self.running), self.scorer.prior_ratio
@@ -184,7 +194,7 @@ class ModelSearch:
             elif isinstance(fold, FoldResult):
                 result.outputs.append(fold.output)
                 result.seconds += fold.seconds
-                result.model = fold.model
+                result.model, result.work = fold.model, fold.work
             else:
                 result.status = f"failed: {fold}"
         if not self.running:
@@ -256,4 +266,6 @@ def _fit_candidate(
         return error
     ended = time.time()
     kept = model if deadline < math.inf else None
-    return FoldResult(kept, output, ended - started, ended > deadline)
+    return FoldResult(
+        kept, output, ended - started, relative_work(model, problem.n_classes), ended > deadline
+    )

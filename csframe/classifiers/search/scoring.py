@@ -22,6 +22,9 @@ from csframe.utils.held_out import HeldOut
 
 _MIN_WEIGHT_SHARE = 0.03  # a member with less of an ensemble's weight is not worth fitting
 _MAX_AVERAGED_MODELS = 3
+# What a member must earn for each default booster's worth of work, as a share of the log loss.
+_LOG_LOSS_SHARE_PER_WORK = 0.01
+_CLEARLY_CHEAPER_Z = 2.0  # a member that lowers the cost this clearly stays, however slow
 
 Results = dict[Candidate, CandidateResult]
 
@@ -101,6 +104,30 @@ class HeldOutScorer:
         # A model with the same output for every row has learned nothing, so it goes last.
         alone.sort(key=lambda one: not np.ptp(results[one.members[0]].outputs[0], axis=0).any())
         return [self._blend(alone, results), *alone] if blend else alone
+
+    def trim(self, ensemble: ScoredEnsemble, results: Results) -> ScoredEnsemble:
+        """Backward elimination: drop the members of a stack that do not pay for their work.
+
+        Members are tried once each, from the least weight for their work. The gain is measured in
+        log loss, which varies far less than the cost, and also serves costs that are given later.
+        """
+        assert ensemble.calibration is not None
+        weights = dict(zip(ensemble.members, ensemble.calibration[0], strict=True))
+        for member in sorted(weights, key=lambda one: weights[one] / max(results[one].work, 1e-9)):
+            if len(ensemble.members) == 1:
+                break
+            rest = self._score([one for one in ensemble.members if one is not member], results)
+            charge = _LOG_LOSS_SHARE_PER_WORK * results[member].work
+            pays = self._log_loss(rest) > (1 + charge) * self._log_loss(ensemble)
+            if not pays and paired_z_score(ensemble.losses, rest.losses) < _CLEARLY_CHEAPER_Z:
+                ensemble = rest
+        return ensemble
+
+    def _log_loss(self, scored: ScoredEnsemble) -> float:
+        assert scored.output is not None
+        y = self.problem.y[self.held.rows]
+        own = with_priors(scored.output, self.prior_ratio)[np.arange(len(y)), y]
+        return float(-np.log(np.maximum(own, np.finfo(float).tiny)) @ self.weights)
 
     def _shifted(self, weights: Floats, y: Ints) -> Floats:
         return weights if self.prior_ratio is None else weights * self.prior_ratio[y]

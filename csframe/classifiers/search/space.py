@@ -63,12 +63,28 @@ def auto_candidates(
             too_large = _largest_task_rows(problem, method) > backend.optional.comfortable_rows
             if count and (len(backends) == 1 or not too_large):
                 try:
-                    queue += method.candidates(problem, backend)[:count]
+                    candidates = method.candidates(problem, backend)
                 except InputError as error:
                     refusals.append(error)
+                    continue
+                if len(backends) > 1 and not problem.data.has_text:
+                    candidates = _shortlisted(candidates, backend)
+                queue += candidates[:count]
     if not any(queues):
         raise InputError(f"auto has no method to try: {refusals[0]}")
     return [one for rank in zip_longest(*queues) for one in rank if one is not None]
+
+
+def _shortlisted(candidates: list[Candidate], backend: GuardedBackend) -> list[Candidate]:
+    """The candidates for the ensemble that the backend names, or all if it names none of these.
+
+    Beside other backends, more settings of one backend add time and little else.
+    """
+    named = backend.optional.shortlist
+    chosen = [
+        c for c in candidates if c.output_kind.needs_calibration and c.recipe.backend in named
+    ]
+    return chosen or candidates
 
 
 def _installed_methods(*, tune: bool, sample: bool) -> list[ConfiguredMethod]:

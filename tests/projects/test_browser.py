@@ -336,7 +336,7 @@ def test_both_pages_work_behind_a_reverse_proxy_under_a_path(cli, browser, monke
         tab(browser, f"{proxy}/labels/") as page,  # which fails on a request outside that path
     ):
         page.goto(f"?token={OWNER}")
-        page.get_by_label("Name").fill("ann")
+        page.get_by_label("Name", exact=True).fill("ann")
         page.get_by_label("Price of an answer").fill("two")
         page.get_by_role("button", name="Invite").click()
         expect(page.locator("#error")).to_contain_text("must be a number")
@@ -363,7 +363,7 @@ def test_the_demo_from_an_invitation_to_the_labels(cli, browser):
     with served("demo --label") as (server, address):
         with tab(browser, address.partition("/?")[0]) as page:
             page.goto(address)
-            page.get_by_label("Name").fill("ann")
+            page.get_by_label("Name", exact=True).fill("ann")
             page.get_by_label("Price of an answer").fill("2")
             page.get_by_role("button", name="Invite").click()
             page.locator(".invitation").click()

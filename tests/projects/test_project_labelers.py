@@ -98,9 +98,9 @@ def test_a_name_in_another_case_is_the_same_labeler(cli):
     truth = start(cli)
     cli("label set project --price ann=2")
     cli("label set project --price ANN=3")
-    assert "to be the labeler 'ann'" in cli("label ask project -n 1 --labeler Ann").err
-    cli("label release project --labeler aNN")
     tell(cli, truth[10:14].reset_index().assign(labeler=["Ann", "bob", "Bob ", "ann"]))
+    assert "to be the labeler 'ann'" in cli("label ask project -n 1 --labeler Ann").err
+    assert "Took back 1 " in cli("label release project --labeler aNN").err
     assert answers(cli)[["labeler", "price"]].to_numpy().tolist() == [
         *[["ann", "3.0"], ["bob", "1.0"], ["bob", "1.0"], ["ann", "3.0"]]
     ]

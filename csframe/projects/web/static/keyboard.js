@@ -126,3 +126,8 @@ byId("answer").addEventListener("click", (event) => {
   const tooEarly = byPointer ? !pressedInTime || event.detail > 1 : !guard.admits(event);
   if (tooEarly && event.target.closest("button[name]")) event.preventDefault();
 });
+
+// A click gives no button the focus, even if it is ignored, so Space goes on scrolling the row.
+byId("answer").addEventListener("mousedown", (event) => {
+  if (event.target.closest("button")) event.preventDefault();
+});

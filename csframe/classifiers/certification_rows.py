@@ -18,8 +18,8 @@ from csframe.utils.errors import InputError
 from csframe.utils.weights import WEIGHT_TOLERANCE
 
 # The more mistakes the held-out rows may show, the more of a limit can be used: about half with 3,
-# 60% with 8, and 90% with 200. But those rows are lost to training.
-_FEW_EVENTS, _SOME_EVENTS, _PLENTY_OF_EVENTS = 3, 8, 200
+# 70% with 16, and 90% with 200. But those rows are lost to training.
+_FEW_EVENTS, _SOME_EVENTS, _PLENTY_OF_EVENTS = 3, 16, 200
 _USUAL_SHARE, _LARGE_SHARE = 0.3, 0.5
 _MIN_TRAINING_ROWS = 200  # of a rate's own rows, for more than `_LARGE_SHARE` to be held out
 _DECIDED_SHARE = 0.5  # a guess at the share of rows that get a class, under `max_error`
@@ -74,8 +74,9 @@ def _rows_to_hold(guarantee: Guarantee, count: int, given: int, n_guarantees: in
             f" {guarantee.confidence:g}, takes {needed:,} {kind}: {least:,} to hold out, and the"
             f" rest to learn from. But {there}; add rows, raise the limit or lower the confidence"
         )
-    # The test stops at the first of several rates to fail, so each then needs a tighter bound.
-    some = _SOME_EVENTS if n_guarantees == 1 else 2 * _SOME_EVENTS
+    # The test stops at the first of several rates to fail, so each then needs a tighter bound. So
+    # does an error rate, which no surcharge brings near 0: even its first test may fail by chance.
+    some = _SOME_EVENTS * (2 if n_guarantees > 1 or guarantee.limits_errors else 1)
     options = (
         min(enough_for(_PLENTY_OF_EVENTS), _USUAL_SHARE * count),
         min(enough_for(some), _LARGE_SHARE * count),

@@ -13,9 +13,9 @@ from csframe.data.columns.spelling import clean, spelt
 from csframe.data.table import Table
 from csframe.decisions.policy import log_of
 from csframe.protocols.tasks import Model, ProbabilityModel
+from csframe.utils import limits
 from csframe.utils.errors import InputError, amount, listing
 
-MAX_SOURCES = 32
 NEARLY_ALL_ROWS = 0.95  # a source that answered a smaller share was probably not always asked
 _MAX_ROWS_CELL_BY_CELL = 8  # so few are quicker without polars
 _MAX_RELEVANCE = 5.0
@@ -94,8 +94,8 @@ def read_sources(sources: object, table: Table) -> list[PricedSource]:
     """Validate the argument `sources` against X, and return them with the cheapest first."""
     if not isinstance(sources, Mapping) or not sources:
         raise InputError(f"a cascade needs sources, such as {_EXAMPLE}, not {sources!r}")
-    if len(sources) > MAX_SOURCES:
-        raise InputError(f"a cascade takes at most {MAX_SOURCES} sources, not {len(sources):,}")
+    if len(sources) > limits.SOURCES:
+        raise InputError(f"a cascade takes at most {limits.SOURCES} sources, not {len(sources):,}")
     read, owners = [], dict[Hashable, str]()
     for name, terms in sources.items():
         if not isinstance(name, str) or not name.strip():

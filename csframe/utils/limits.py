@@ -2,6 +2,7 @@
 
 CLASSES = 1_000
 PAIRS = 20_000  # of actions, in a pairwise method
+SOURCES = 32  # of a cascade
 CATEGORIES = 250  # in one column
 COLUMNS = 20_000
 CELL_LENGTH = 100_000  # characters

@@ -34,3 +34,26 @@ tickets[:400].drop("team").write_csv(here / "tickets.csv")
 tickets[400:].write_csv(here / "new-tickets.csv")
 costs = [{"actual": team} | own for team, own in sample.COSTS.items()]
 pl.DataFrame(costs).write_csv(here / "ticket-costs.csv")
+
+# A third of these tickets raise a second matter, which misleads a model of their words. The made-up
+# LLM is right as often as its confidence says.
+count, teams = 700, list(sample.COSTS)
+routed = []
+for ticket, other in zip(sample.tickets(count, 1), sample.tickets(count, 2), strict=True):
+    message = f"{ticket[1]} {other[1]}" if rng.random() < 1 / 3 else ticket[1]
+    confidence = rng.choice([0.6, 0.9, 0.99], p=[0.15, 0.25, 0.6])
+    answer = ticket[3] if rng.random() < confidence else rng.choice(teams)
+    routed.append((message, str(answer), confidence, ticket[3]))
+header = ["message", "llm", "llm_confidence", "team"]
+pl.DataFrame(routed, header, orient="row").write_csv(here / "routed-tickets.csv")
+
+count = 3000
+income = rng.lognormal(10.5, 0.4, count).round(-2)
+amount = rng.lognormal(8, 0.7, count).round(-1)
+years, score = rng.poisson(4, count), rng.normal(660, 60, count).round()
+risk = 1.5 * np.log(12 * amount / income) - 0.4 * years + (660 - score) / 40
+applications = {"income": income, "amount": amount, "years_employed": years, "credit_score": score}
+outcome = np.where(risk + 0.6 * rng.logistic(size=count) > 0, "default", "repaid")
+pl.DataFrame(applications).cast(pl.Int64).with_columns(outcome=outcome).write_csv(
+    here / "scored-loans.csv"
+)

@@ -116,6 +116,7 @@ def test_every_limit_is_stated_in_its_row():
     stated = {
         "CLASSES": "| classes | {:,} |",
         "PAIRS": "| pairs, for `csovo`, `wap` and `ovo` | {:,} ",
+        "SOURCES": "| sources of a [cascade](cascades.md) | {:,} |",
         "COLUMNS": "| columns in a file | {:,} |",
         "CELL_LENGTH": "| a cell in a file | {:,} characters |",
         "EXPRESSION_LENGTH": "| a cost expression | {:,} characters |",

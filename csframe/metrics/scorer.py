@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
@@ -36,12 +37,15 @@ class CostScorer:
         sample_weight: NumbersLike | None = None,
     ) -> float:
         final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        if self.cost_matrix is None and hasattr(final, "_decide_given"):  # a csframe classifier
-            if final is not estimator and len(estimator) > 1:
-                X = estimator[:-1].transform(X)
-            return float(final.score(X, y, self._in_order_of(final, costs), sample_weight))
-        labels = getattr(estimator, "classes_", None)
-        return -self._score_func(y, estimator.predict(X), costs, sample_weight, X, labels)
+        ours, labels = hasattr(final, "_decide_given"), getattr(estimator, "classes_", None)
+        if not ours or (self.cost_matrix is not None and not final._fitted_model.sources):
+            return -self._score_func(y, estimator.predict(X), costs, sample_weight, X, labels)
+        X_read = estimator[:-1].transform(X) if final is not estimator and len(estimator) > 1 else X
+        if self.cost_matrix is None:
+            return float(final.score(X_read, y, self._in_order_of(final, costs), sample_weight))
+        decided, spent = final._decide_and_spend(X_read, None)  # a cascade pays for its answers
+        mistakes = self._score_func(y, decided, costs, sample_weight, X, labels)
+        return -mistakes - float(np.average(spent, weights=sample_weight))
 
     def _in_order_of(self, classifier: BaseEstimator, costs: CostsLike) -> CostsLike:
         """Reorder unlabeled per-row costs from the scorer's classes and actions to the model's."""

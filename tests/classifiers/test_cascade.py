@@ -86,6 +86,12 @@ def test_asking_step_by_step_calling_functions_and_scoring_all_agree(model):
     assert -model.score(NEW, TRUTH) == pytest.approx(mean_cost(decided) + ask.spent)
 
 
+def test_a_scorer_with_its_own_matrix_counts_the_purchases(model):
+    scorer, weights = csframe.metrics.cost_scorer(cost_matrix=COSTS), NEW["size"]
+    score = scorer(model, NEW, TRUTH, sample_weight=weights)
+    assert score == pytest.approx(model.score(NEW, TRUTH, sample_weight=weights))
+
+
 def test_expected_costs_are_honest_and_choose_the_move(model):
     assert model.actions_.tolist() == ["ham", "person", "spam", "ask small", "ask large"]
     expected = model.expected_cost(NEW[FREE])

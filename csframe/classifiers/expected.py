@@ -95,7 +95,7 @@ class ByExpectedCost(CostClassifier):
         fixed = not model.has_probabilities or (model.capacity and model.costs is not None)
         if not usable or fixed:
             return None, None
-        return costs, model.capacity
+        return costs, None if model.replayed_on_row_costs and not matrix else model.capacity
 
     def _output_kind(self) -> OutputKind:
         """What the model gives. Before `fit` that is unknown, so only scores are promised."""

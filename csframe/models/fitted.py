@@ -124,6 +124,11 @@ class FittedModel:
         return any(kind.has_probabilities for kind, _ in self._predictors)
 
     @property
+    def replayed_on_row_costs(self) -> bool:
+        """Whether its surcharges were found under per-row costs, and so hold for new rows' own."""
+        return self.costs is None and self.typical is None and bool(self.guarantees or self.sources)
+
+    @property
     def action_order(self) -> list[Any]:
         """The actions as the user listed them, which is the order of bare per-row costs."""
         listed, actions = self.notes.get("action_order"), self.actions.tolist()
@@ -231,6 +236,8 @@ class FittedModel:
             model = self._with_expected_cost("keep to a capacity")
         if capacity:
             return model.uncapped()
+        if priors is None and self.replayed_on_row_costs:
+            return model
         if not self.capacity or not (new or self.surcharges is None):
             return model
         if not any(self.limits().values()):

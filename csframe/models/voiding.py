@@ -22,9 +22,8 @@ def voided_by(
     """
     if not fitted.guarantees:
         return None
-    certified_on_row_costs = fitted.costs is None and fitted.typical is None
     same_table = used.costs is fitted.costs or same_costs(used.costs, fitted.costs)
-    if not same_table or (costs is not None and not certified_on_row_costs):
+    if not same_table or (costs is not None and not fitted.replayed_on_row_costs):
         return "new costs"
     if priors is not None:
         own = 1 if fitted.priors is None else fitted.prior_ratio_for(fitted.priors)

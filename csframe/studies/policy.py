@@ -75,7 +75,8 @@ class Policy:
         if matrices is not None:
             matrices = matrices[:, :, [*map(model.actions.tolist().index, model.action_order)]]
         limits, priors = model.limits(capacity), priors if flexible else None
-        surcharges_void = new_table or matrices is not None or priors is not None
+        new_rows = matrices is not None and not model.replayed_on_row_costs
+        surcharges_void = new_table or new_rows or priors is not None
         batch = bool(capacity or (limits and surcharges_void))
         return cls(model, matrices, priors, limits, batch, as_fitted, known)
 

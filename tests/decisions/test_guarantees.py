@@ -146,12 +146,18 @@ def test_the_error_rate_is_that_under_the_priors():
     assert 0.015 < np.average(decided != TRUTH, weights=weights * (decided != "review")) <= 0.05
 
 
-def test_per_row_costs_are_certified_as_they_will_be_used():
+@pytest.mark.parametrize("capacity", [None, {"review": 0.1}])
+def test_per_row_costs_are_certified_as_they_will_be_used(capacity):
     def matrices(X):
         return np.exp(X["noise"].to_numpy())[:, None, None] * CELLS
 
-    model = fitted(cost_matrix=None, actions=["fraud", "ok", "review"], fit={"costs": matrices(X)})
-    assert 0.015 < missed(model.predict(NEW, matrices(NEW))) <= 0.05
+    terms = {"cost_matrix": None, "actions": ["fraud", "ok", "review"], "capacity": capacity}
+    model = fitted(fit={"costs": matrices(X)}, **terms)
+    decided = model.predict(NEW, matrices(NEW))
+    assert 0.015 < missed(decided) <= 0.05
+    assert not capacity or np.mean(decided == "review") == pytest.approx(0.1, abs=0.025)
+    paid = csframe.metrics.mean_cost(TRUTH, decided, costs=matrices(NEW), actions=terms["actions"])
+    assert model.score(NEW, TRUTH, matrices(NEW)) == pytest.approx(-paid)
 
 
 @pytest.mark.parametrize(

@@ -349,8 +349,9 @@ class FittedModel:
         """
         if made.unanswered is None or inputs.answers is None:
             return []
-        found, columns = [], (made.unanswered.sum(axis=0), inputs.answers.recorded.any(axis=0))
-        for source, count, present in zip(self.sources, *columns, strict=True):
+        found = []
+        for at, source in enumerate(self.sources):
+            count, present = made.unanswered[:, at].sum(), inputs.answers.recorded[:, at].any()
             problem = f"the cascade asks {source.name!r} about {count:,} rows that lack its answer"
             if count and not present:
                 raise InputError(f"{problem}; to measure a cascade, fill in its sources' columns")

@@ -178,7 +178,7 @@ class ModelRun:
     @property
     def steered(self) -> Decisions:
         """The decisions, with the guarantees' surcharges in their costs and expected costs."""
-        made, cells = self.made, self.policy and self.policy.model.cell_surcharges
+        made, cells = self.made, self.policy.model.cell_surcharges if self.policy else None
         if cells is None or made.matrices is None:
             return made
         return replace(made, expected_cost=made.charged(cells), matrices=made.matrices + cells)

@@ -53,7 +53,8 @@ def prepare_table(folder, name, scratch, n_rows, repeats):
 
     frame = pl.read_csv(next(Path(folder).glob(f"{name}.csv*")), infer_schema_length=None)
     published, classes = Path(folder, f"{name}.costs.csv"), frame["label"].unique().sort()
-    zero_one = pl.DataFrame({"actual": classes} | {str(k): (classes != k) * 1 for k in classes})
+    errors = {str(k): (classes != k).cast(int) for k in classes}
+    zero_one = pl.DataFrame({"actual": classes} | errors)
     (pl.read_csv(published) if published.exists() else zero_one).write_csv(scratch / "costs.csv")
     rows = frame.drop("label").sample(n_rows, with_replacement=True, seed=0)
     rows.write_csv(scratch / "all.csv")

@@ -25,6 +25,8 @@ _WEIGHT_PENALTY = 0.5
 _BIAS_PENALTY = 2.0
 _MAX_START_SCALE = 10.0
 _MIN_LONE_WEIGHT = 0.05  # at 0, a class that the model never saw would become likely
+# NumPy reduces short rows far quicker in column order. Longer ones it would add in another order.
+_MAX_CLASSES_BY_COLUMN = 7
 
 
 def softmax(scores: Floats) -> Floats:
@@ -119,10 +121,12 @@ def calibrate(scores: Sequence[Floats], y: Ints, row_weights: Floats) -> Calibra
 
 
 def _combine(scores: Sequence[Floats], weights: Floats, bias: Floats) -> Floats:
+    if len(bias) <= _MAX_CLASSES_BY_COLUMN:
+        scores = [np.asfortranarray(member) for member in scores]
     total = bias
     for member, weight in zip(scores, weights, strict=True):
         total = total + weight * np.log(np.maximum(softmax(member), np.exp(LOWEST)))
-    return softmax(total)
+    return np.ascontiguousarray(softmax(total))
 
 
 def _held_out_scores(

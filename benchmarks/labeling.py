@@ -1,6 +1,6 @@
-"""The tables of active learning: python benchmarks/labeling.py TABLE FOLDER
+"""The tables of active learning: python benchmarks/labeling.py TABLE --data FOLDER
 
-TABLE is text, tables, stopping, paper or scale.
+With --small in place of the data, a table runs on a few generated rows, only to show that it works.
 """
 
 import argparse
@@ -8,13 +8,12 @@ import math
 from collections import Counter
 
 import labeling_scale
+import labeling_screening
 import labeling_stops
 import labeling_text
 import numpy as np
-import pandas as pd
 from datasets import geometric_mean, table_head, table_row
 from labeling_cases import Case, at_random, by_margin, over_seeds
-from sklearn.ensemble import RandomForestClassifier
 
 from csframe.metrics import cost_difference
 
@@ -24,18 +23,26 @@ SETS = [
 ]
 FRESH_SETS = ["liver", "letter", "usps", "hpc-jobs", "bank-marketing"]
 PAPER_SETS = ["breast-cancer-wisconsin", "horse-colic", "kr-vs-kp", "liver", "sonar"]
+OVERLAPPING_SETS = [
+    *("bank-marketing", "churn-tv", "german-credit", "hpc-jobs", "liver", "horse-colic")
+]
 COUNTS, BATCH = (10, 20, 40, 60, 90, 120), 5
+OVERLAP_COUNTS = (40, 80, 160, 320, 640)
+
+
+def beside_forests(case, counts, batch):
+    """The mean loss of a forest on random labels, of one with margin sampling, and of csframe."""
+    choosers = at_random(case.seed), by_margin(case.seed)
+    forests = [case.peer_losses(counts, batch, *case.forest(), choose) for choose in choosers]
+    return np.mean([*forests, case.losses(counts, batch)], axis=1)
 
 
 def table_losses(folder, name, seed):
-    case = Case.table(folder, name, seed)
-    both = pd.get_dummies(pd.concat([case.X, case.X_test])).to_numpy(float)
-    features, forest = np.split(both, [len(case.y)]), RandomForestClassifier(50, random_state=seed)
-    return [
-        np.mean(case.peer_losses(COUNTS, BATCH, forest, features, at_random(seed))),
-        np.mean(case.peer_losses(COUNTS, BATCH, forest, features, by_margin(seed))),
-        np.mean(case.losses(COUNTS, BATCH)),
-    ]
+    return beside_forests(Case.table(folder, name, seed), COUNTS, BATCH)
+
+
+def overlap_losses(folder, name, seed):
+    return beside_forests(Case.imbalanced(folder, name, seed), OVERLAP_COUNTS, None)
 
 
 def tables(options):
@@ -48,6 +55,16 @@ def tables(options):
             table_row(name, f"{baseline:.3f}", *(f"{ratio:.2f}" for ratio in ratios[name]))
         means = map(geometric_mean, np.transpose(list(ratios.values())))
         table_row(f"geometric mean of {title}", "", *(f"{mean:.3f}" for mean in means))
+
+
+def overlap(options):
+    table_head("set", "forest, random", "forest, margin", "csframe", "over the better forest")
+    ratios = []
+    for name in OVERLAPPING_SETS:
+        *forests, ours = np.mean(over_seeds(options, overlap_losses, name), axis=0)
+        ratios.append(ours / min(forests))
+        table_row(name, *(f"{loss:.3f}" for loss in (*forests, ours)), f"{ratios[-1]:.2f}")
+    table_row("geometric mean", "", "", "", f"{geometric_mean(ratios):.3f}")
 
 
 def verdicts(case):
@@ -91,7 +108,7 @@ def verdicts(case):
 
 
 def paper_verdicts(folder, name, seed):
-    return verdicts(Case.table(folder, name, seed, bell=True, pool=120, tested=None))
+    return verdicts(Case.table(folder, name, seed, pool=120, tested=None).with_boundary_prices())
 
 
 def paper(options):
@@ -110,20 +127,33 @@ def paper(options):
         table_row(name, *cells)
 
 
-if __name__ == "__main__":
-    by_name = {
-        "text": labeling_text.table,
-        "tables": tables,
-        "stopping": labeling_stops.tables,
-        "paper": paper,
-        "scale": labeling_scale.table,
-    }
+TABLES = {
+    "text": labeling_text.table,
+    "tables": tables,
+    "overlap": overlap,
+    "screening": labeling_screening.table,
+    "stopping": labeling_stops.tables,
+    "paper": paper,
+    "scale": labeling_scale.table,
+}
+
+
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=by_name)
-    parser.add_argument("folder")
-    parser.add_argument("--seeds", type=int, default=6, help="for sets that are not text")
-    parser.add_argument("--text-seeds", type=int, default=3)
+    parser.add_argument("table", choices=TABLES)
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--data", dest="folder", help="the folder of the data sets")
+    source.add_argument("--small", action="store_true", help="one seed, on a few generated rows")
+    parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--text-seeds", type=int, default=3, help="for banking77 and trec")
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--pool", type=int, default=100_000, help="the texts in `scale`")
-    arguments = parser.parse_args()
-    by_name[arguments.table](arguments)
+    options = parser.parse_args(arguments)
+    if options.small:
+        vars(options).update(seeds=1, text_seeds=1, jobs=1, pool=100)
+    TABLES[options.table](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -9,7 +9,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from csframe.active import export, training
+from csframe.active import export, pool_audit, training
 from csframe.active.audit_sample import (
     MIN_COVERAGE,
     MIN_LABELS,
@@ -148,8 +148,13 @@ def progress(run: LabelingRun) -> Progress:
 
 
 def estimate(run: LabelingRun) -> Interval:
-    """The mean cost of a future decision by the model that is exported, with its 95% interval."""
+    """The mean cost of a future decision by the model that is exported, with its 95% interval.
+
+    If the pool is the horizon, it is the mean cost of the pool's own decisions.
+    """
     sample = AuditSample.of(run)
+    if run.settings.decides_pool and pool_audit.is_measured(run, sample):
+        return pool_audit.mean_cost(run, sample)
     if sample.needed:
         remedy = "Call audit(100), and teach the rows that it gives"
         if sample.exhausted:

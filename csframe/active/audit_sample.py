@@ -55,7 +55,8 @@ class AuditSample:
 
     `weights` and `missing_weights` add up to 1 together. `answered` counts the draws that have an
     answer, and `coverage` is the share of the pool that those in use stand for. In a `census` the
-    audit took all the rows that were left, so that every row weighs the same.
+    audit took all the rows that were left, so that every row weighs the same. `row_weight` is the
+    weight of a row that stands only for itself.
     """
 
     references: list[str] | None
@@ -67,6 +68,7 @@ class AuditSample:
     coverage: float
     census: bool
     exhausted: bool
+    row_weight: float
 
     @classmethod
     def of(cls, run: LabelingRun) -> Self:
@@ -78,7 +80,7 @@ class AuditSample:
         drawn = np.array([log.entries[place].row for place in places], np.int64)
         exhausted = len(rows) + len(skipped) == len(run.pool)
         census, coverage = exhausted and bool(log.draws()), 1.0
-        weights, own = np.ones(len(rows)), np.ones(len(places))
+        weights, own, row_weight = np.ones(len(rows)), np.ones(len(places)), 1.0
         if answered and not census:
             since = np.array([log.taken_since(row) for row in rows.tolist()])
             draws = [log.entries[place] for place in places]
@@ -90,7 +92,7 @@ class AuditSample:
                 used[:] = True
             share, coverage = used / reach, float(covered[used].mean())
             later = np.append(np.cumsum(share[::-1])[::-1], 0.0)
-            weights = later[places.searchsorted(since, side="right")]
+            weights, row_weight = later[places.searchsorted(since, side="right")], later[0]
             own = share / probability + later[1:] * missing
             weights[rows.searchsorted(drawn[~missing])] += own[~missing]
         missing &= own > 0
@@ -105,6 +107,7 @@ class AuditSample:
             coverage,
             census,
             exhausted,
+            float(row_weight / total),
         )
 
     @property

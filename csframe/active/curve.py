@@ -7,6 +7,7 @@ import numpy as np
 
 from csframe.active.rules import expected_regret
 from csframe.core.decisions import margin_ratio
+from csframe.core.jit import Floats
 from csframe.protocols import Situation
 
 # The share of a row's expected regret that labels can remove: up to this much if its costs are
@@ -50,6 +51,10 @@ class LearningCurve:
     def gain(self) -> float:
         """What the next label saves on each decision."""
         return self.removable / self.age
+
+    def gains(self, count: int) -> Floats:
+        """What each of the next `count` labels saves on each decision."""
+        return self.removable * self.age / (self.age + np.arange(count)) ** 2
 
     def outlook(self, price: float, horizon: float, available: int) -> Outlook:
         """Labels are bought for as long as the slope, times the `horizon`, covers the `price`."""

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from csframe import metrics
-from csframe.active import audit, export, pricing, status, teaching
+from csframe.active import audit, export, pool_audit, pricing, status, teaching
 from csframe.active.ledger import Label
 from csframe.active.query import Query, plan
 from csframe.active.run import LabelingRun, Step
@@ -37,6 +37,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     - `labeling_cost`: a number (1 by default), a price for each row, a function of X, a dict with
       each labeler's price, or the name of a model, whose settings go in `labeling_cost_params`.
     - `horizon`: how many decisions the model will make. By default, the rows in the pool.
+      "pool" says that the job is to decide these very rows, and its result is `table()`.
     - `budget`: the most to spend on labels. Those given to `fit` are free.
     - `rule`, `rule_params`: the query strategy, which chooses the rows.
     - `estimator`, `estimator_params`: the probability estimator. By default the one that suits the
@@ -56,7 +57,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         actions: list[Label] | None = None,
         labeling_cost: PricesLike = None,
         labeling_cost_params: dict[str, Any] | None = None,
-        horizon: float | None = None,
+        horizon: float | str | None = None,
         budget: float | None = None,
         rule: str = "value",
         rule_params: dict[str, Any] | None = None,
@@ -135,13 +136,23 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def estimate(self) -> metrics.Interval:
         """What one future decision of this model costs, with its 95% interval, by the audit.
 
-        With fewer than 30 audit labels it raises `InputError`, and gives no figure. It warns if
-        skipped or added rows have spoilt the audit.
+        With `horizon="pool"` it is the mean cost of the decisions in `table()`. With fewer than 30
+        audit labels it raises `InputError`, and gives no figure. It warns if skipped or added rows
+        have spoilt the audit.
         """
         interval = audit.estimate(self._run)
         for warning in audit.progress(self._run)["warnings"]:
             warnings.warn(warning, stacklevel=2)
         return interval
+
+    def found(self) -> dict[Label, pool_audit.Found]:
+        """For each class, the rows `found` by a true label, and those probably `left` in the pool.
+
+        `left` has an `estimate` and its 95% interval, `low` to `high`. It is None until an audit.
+        """
+        for warning in audit.progress(self._run)["warnings"]:
+            warnings.warn(warning, stacklevel=2)
+        return pool_audit.found(self._run)
 
     def teach(
         self,

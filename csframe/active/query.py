@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from csframe.active import batch
+from csframe.active import batch, pool_horizon
 from csframe.active.labelers.checks import checks_for, quality
 from csframe.active.ledger import Labeler
+from csframe.active.pool_horizon import OwnSavings
 from csframe.active.rules import Explore, per_price
 from csframe.active.run import LabelingRun
 from csframe.active.situation import situation_of
@@ -26,6 +27,9 @@ class Query:
     to save on each future decision (NaN under a rule that does not estimate it), and `prices` what
     it should cost. `horizon` is the number of decisions that was assumed. `second` lists those of
     the rows that have a label already, and are asked for a second opinion or a check.
+
+    Where the pool is the horizon, a gain includes what the label saves on its own row, spread over
+    the pool. So a gain times the horizon is always all that the label is expected to save.
     """
 
     horizon: float
@@ -39,10 +43,10 @@ class Query:
         return len(self.rows)
 
 
-def plan(run: LabelingRun, size: int, labeler: Labeler = None) -> Query:
+def plan(run: LabelingRun, size: int, labeler: Labeler = None, *, may_stop: bool = True) -> Query:
     """The `size` rows, fresh or labeled, that save the most for that labeler's price.
 
-    Nothing is added to the ledger.
+    Nothing is added to the ledger. Unless it `may_stop`, rows are asked even if they do not pay.
     """
     budget, horizon = run.limits()
     fresh, checks = run.open_rows(labeler), checks_for(run, labeler, size)
@@ -55,13 +59,17 @@ def plan(run: LabelingRun, size: int, labeler: Labeler = None) -> Query:
     if len(fresh) + len(checks) == 0:
         return Query(horizon, stop_reason="budget")
 
+    rule = run.settings.make_rule()
+    own = None
+    if run.settings.decides_pool and RuleAdapter.of(rule).stops:
+        own = OwnSavings.shortlist(run, fresh, prices, labeler, size)
+        fresh = own.rows
     # With no fresh row left, the rule still says what a label is worth.
     seen = situation_of(run, fresh if len(fresh) else checks.rows, prices, size)
-    rule = run.settings.make_rule()
     starts = RuleAdapter.of(rule).starts and len(run.classes) > 1
     if len(np.unique(seen.y)) < 2 and not (starts or RuleAdapter.of(rule).blind):
         rule = Explore()
-    stopping = horizon if RuleAdapter.of(rule).stops else None
+    stopping = (horizon if may_stop else np.inf) if RuleAdapter.of(rule).stops else None
     pending = np.array(run.ledger.pending(), np.int64)
 
     def select(rows: Ints, appraisal: Appraisal) -> Ints:
@@ -70,16 +78,20 @@ def plan(run: LabelingRun, size: int, labeler: Labeler = None) -> Query:
 
     appraisal = batch.appraise(rule, seen, run.settings.rule)
     best = np.nan if appraisal.gains is None else max(appraisal.gains.max(), np.finfo(float).tiny)
-    worth = quality(run, labeler)
+    worth, check_gains = quality(run, labeler), best * checks.teaching
     if appraisal.gains is not None:
         appraisal = replace(appraisal, gains=worth * appraisal.gains)
+        if own is not None:
+            check_gains = pool_horizon.gains(run, checks.saving, check_gains)
+        if own is not None and len(fresh):
+            appraisal = pool_horizon.with_own_savings(run, appraisal, own.savings, seen.prices)
     at = select(seen.candidates, appraisal) if len(fresh) else np.empty(0, np.int64)
     rows = seen.candidates[at]
     gains = np.full(len(at), np.nan) if appraisal.gains is None else appraisal.gains[at]
-    if len(checks):  # they compete with the fresh rows, in units of the best label's gain
-        shares = np.concatenate([np.nan_to_num(gains / best, nan=worth).clip(0), checks.teaching])
-        rows, gains = np.append(rows, checks.rows), np.append(gains, best * checks.teaching)
-        merit = per_price(shares, prices[rows])
+    if len(checks):  # they compete with the fresh rows, by gain, or without one by what they teach
+        unmeasured = np.append(np.full(len(rows), worth), checks.teaching)
+        rows, gains = np.append(rows, checks.rows), np.append(gains, check_gains)
+        merit = per_price(unmeasured if np.isnan(best) else gains.clip(0), prices[rows])
         at = select(rows, Appraisal(merit, None if np.isnan(best) else gains, spread=False))
         rows, gains = rows[at], gains[at]
     if len(rows) == 0:

@@ -1,6 +1,5 @@
 """One run of a learner on rows whose labels are known, scored on held-out rows at each step."""
 
-import math
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
@@ -10,6 +9,7 @@ from csframe.active.ledger import Event, Labeler, LabelEvent, Ledger
 from csframe.active.query import plan
 from csframe.active.run import LabelingRun
 from csframe.active.settings import LabelingSettings
+from csframe.active.table import decisions
 from csframe.core.decisions import paid
 from csframe.core.jit import Floats, Ints
 from csframe.decisions.step import by_model
@@ -59,7 +59,8 @@ def replay(
 ) -> Run:
     """Run a learner on one split, in queries of `size` rows, until it has nothing left to ask.
 
-    `whole` holds all the rows, encoded and priced, and `y` their true class numbers.
+    `whole` holds all the rows, encoded and priced, and `y` their true class numbers. If the pool is
+    the horizon, the loss is that of its own decisions, and no row is held out.
     """
     labels, truth = whole.classes.tolist(), y[split.pool]
     free = split.pool.searchsorted(np.sort(split.initial)).tolist()
@@ -75,19 +76,22 @@ def replay(
     matrices = whole.pool.matrices(split.test)
 
     def test_loss() -> float:
+        if settings.decides_pool:
+            rows = np.arange(len(pool))
+            actions, _ = decisions(run, rows, run.posterior(rows))
+            return float(paid(pool.matrices(rows), actions, truth).mean())
         actions = by_model(run.model().model, held.X, matrices).actions
         return float(paid(matrices, actions, y[split.test]).mean())
 
     spent, loss, stop, turns = [0.0], [test_loss()], None, cycle(answers)
     while True:
         for labeler in islice(turns, len(answers)):
-            if query := plan(run, size, labeler):
+            if query := plan(run, size, labeler, may_stop=stop is None):
                 break
         if not query:
             stop = stop or (len(spent) - 1, query.stop_reason)
-            if query.stop_reason != "not-worth-it" or run.settings.horizon == math.inf:
+            if query.stop_reason != "not-worth-it":
                 return Run(np.array(spent), np.array(loss), *stop)
-            run.settings.horizon = math.inf
             continue
         for row, price in zip(query.rows.tolist(), query.prices.tolist(), strict=True):
             run.replay(ledger.answer(row, labels[answers[labeler][row]], labeler, price))

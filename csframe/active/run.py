@@ -26,7 +26,7 @@ from csframe.data.columns.schema import Schema
 from csframe.data.labels import as_labels, encode
 from csframe.data.rows import same_length
 from csframe.data.table import Table
-from csframe.decisions.step import by_model
+from csframe.decisions.step import by_probabilities
 from csframe.methods.backends.estimator import ConfiguredEstimator
 from csframe.models.fitted import FittedModel, Training
 from csframe.models.inputs import Inputs
@@ -88,6 +88,7 @@ class LabelingRun:
 
     def __post_init__(self) -> None:
         self._cache: _Cache | None = None
+        self._earlier: tuple[object, PluginModel] | None = None
 
     @classmethod
     def start(
@@ -269,6 +270,13 @@ class LabelingRun:
         """A new model of those labels alone. The run's own model does not change."""
         return training.fit(self.estimator(), self.task(rows, y), self.settings.n_jobs)
 
+    def earlier_model(self, rows: Ints, y: Ints) -> PluginModel:
+        """The same as `fit`, but kept until it is called with other labels."""
+        key = rows.tobytes(), y.tobytes(), self.pool.data
+        if self._earlier is None or self._earlier[0] != key:
+            self._earlier = key, self.fit(rows, y)
+        return self._earlier[1]
+
     def training_task(self, aggregation: Aggregation | None = None) -> Task:
         """The learning problem of all the labels, which may be soft."""
         labels = aggregation or self.aggregation
@@ -321,13 +329,14 @@ class LabelingRun:
 
     def probabilities(self, rows: Ints) -> Floats:
         """The model's class probabilities for those rows of the pool."""
-        return training.probabilities(self.model(), self.pool.X, rows, len(self.classes))
+        return training.probabilities(self.model(), self.pool.data, rows, len(self.classes))
 
     def learn(self) -> Step:
         """Bring the model up to date, and give a step for the history."""
-        model, sample, risk = self.model(), self.sample(), 0.0
+        self.model()
+        sample, risk = self.sample(), 0.0
         if len(self.classes):
-            made = by_model(model.model, self.pool.X[sample], self.pool.matrices(sample))
+            made = by_probabilities(self.probabilities(sample), self.pool.matrices(sample))
             assert made.expected_cost is not None
             risk = float(np.mean(made.expected_cost.min(axis=1)))
         return {"labeled": len(self.answers.rows), "spent": self.ledger.spent, "risk": risk}

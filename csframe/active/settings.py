@@ -31,7 +31,7 @@ class LabelingSettings:
     labeling_cost: PricesLike = None
     labeling_cost_params: dict[str, Any] | None = None
     labeler_prices: Mapping[str, float] = field(default_factory=dict)
-    horizon: float | None = None
+    horizon: float | str | None = None
     budget: float | None = None
     rule: str = "value"
     rule_params: dict[str, Any] | None = None
@@ -70,11 +70,20 @@ class LabelingSettings:
                 )
         return names
 
+    @property
+    def decides_pool(self) -> bool:
+        """Whether the decisions to be made are those of the pool's own rows."""
+        return isinstance(self.horizon, str) and self.horizon == "pool"
+
     def limits(self, n_rows: int) -> tuple[float, float]:
         """The budget and the horizon in force."""
         budget = math.inf if self.budget is None else amount("budget", self.budget, infinite=True)
-        if self.horizon is None:
+        if self.horizon is None or self.decides_pool:
             return budget, n_rows
+        if isinstance(self.horizon, str):
+            raise InputError(
+                f"horizon must be a number of decisions, or 'pool', not {self.horizon[:40]!r}"
+            )
         horizon = amount("horizon", self.horizon, zero=False, infinite=True)
         if self.rule == "retrain" and horizon == math.inf:
             raise InputError("the rule 'retrain' adds price to loss, so it needs a finite horizon")

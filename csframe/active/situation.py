@@ -40,7 +40,7 @@ def situation_of(run: LabelingRun, rows: Ints, prices: Floats, size: int = 1) ->
         matrices=run.pool.regrets,
         refit=refit,
         holdout=run.holdout,
-        horizon=run.settings.horizon,
+        horizon=None if run.settings.horizon is None else run.limits()[1],
         rng=rng,
         threads=cores_for(run.settings.n_jobs),
         actions_are_classes=run.pool.costs.actions.tolist() == run.classes.tolist(),

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from csframe.active import audit, query, stopping
+from csframe.active import audit, pool_audit, query, stopping
 from csframe.active.ledger import Label, Labeler, is_trusted
 from csframe.active.run import LabelingRun
 
@@ -60,6 +60,7 @@ def status(run: LabelingRun, names: Sequence[Labeler] | None = None) -> dict[str
         "horizon": run.limits()[1],
         "stop_reason": overall["stop_reason"],
         "by_class": run.by_class(),
+        "found": pool_audit.found(run) if run.settings.decides_pool else None,
         "cost": None if progress["needed"] else asdict(audit.estimate(run)),
         "audit": progress,
         "forecast": overall["forecast"],

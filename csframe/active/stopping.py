@@ -6,9 +6,11 @@ import numpy as np
 
 from csframe.active.curve import LearningCurve
 from csframe.active.ledger import Labeler
+from csframe.active.pool_horizon import OwnSavings, taught_rows
+from csframe.active.rules import per_price
 from csframe.active.run import LabelingRun
 from csframe.active.situation import situation_of
-from csframe.core.jit import Bools, Floats
+from csframe.core.jit import Bools, Floats, Ints
 
 
 class Forecast(TypedDict):
@@ -36,5 +38,29 @@ def forecast(run: LabelingRun, labeler: Labeler) -> Forecast | None:
     prices, funds = run.prices(labeler), run.ledger.funds(budget)
     price = float(np.median(prices[rows]))
     available = len(rows) if price * len(rows) <= funds else int(funds / price)
-    ahead = LearningCurve.of(situation_of(run, rows, prices)).outlook(price, horizon, available)
+    curve = LearningCurve.of(situation_of(run, rows, prices))
+    if run.settings.decides_pool:
+        return _pool_forecast(run, labeler, rows, prices, curve, funds)
+    ahead = curve.outlook(price, horizon, available)
     return {"labels": ahead.labels, "price": ahead.cost, "saving": ahead.saving}
+
+
+def _pool_forecast(
+    run: LabelingRun,
+    labeler: Labeler,
+    rows: Ints,
+    prices: Floats,
+    curve: LearningCurve,
+    funds: float,
+) -> Forecast:
+    """The rows that pay for themselves, if they are taken best first as the model learns."""
+    own = OwnSavings.of(run, rows, labeler).savings
+    order = np.argsort(-per_price(own, prices[rows]), kind="stable")
+    prices = prices[rows[order]]
+    savings = own[order] + taught_rows(run) * curve.gains(len(rows))
+    bought = (savings >= prices) & (prices.cumsum() <= funds)
+    return {
+        "labels": int(bought.sum()),
+        "price": float(prices[bought].sum()),
+        "saving": float(savings[bought].sum()),
+    }

@@ -83,13 +83,22 @@ def held_out(estimator: ConfiguredEstimator, task: Task, n_jobs: int | None) -> 
     result = np.empty((len(task.y), task.n_classes))
     for test in (fold == k for k in np.unique(fold)):
         model = fit(estimator, subset(task, np.flatnonzero(~test)), n_jobs)
-        result[test] = probabilities(model, task.data.X, task.rows[test], task.n_classes)
+        result[test] = probabilities(model, task.data, task.rows[test], task.n_classes)
     return result
 
 
-def probabilities(model: PluginModel, X: Matrix, rows: Ints, n_classes: int) -> Floats:
-    """The model's class probabilities for those rows of X."""
-    return in_blocks(lambda at: model.predict_proba(X[rows[at]]), len(rows), n_classes, None)
+def probabilities(model: PluginModel, data: Data, rows: Ints, n_classes: int) -> Floats:
+    """The model's class probabilities for those rows of `data`."""
+    if len(rows) == 0:
+        return np.empty((0, n_classes))
+    predict_rows = ModelAdapter.of(model.model).predict_rows
+
+    def block(at: slice) -> Floats:
+        if predict_rows:
+            return predict_rows(data, rows[at])
+        return model.predict_proba(data.X[rows[at]])
+
+    return in_blocks(block, len(rows), n_classes, None)
 
 
 def subset(task: Task, at: Ints) -> Task:

@@ -79,7 +79,7 @@ class LearnerSettings(_Shared, _Estimated, total=False):
 
     labeling_cost: Any
     labeling_cost_params: dict[str, Any] | None
-    horizon: float | None
+    horizon: float | Literal["pool"] | None
     budget: float | None
     rule: str
     rule_params: dict[str, Any] | None

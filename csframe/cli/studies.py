@@ -194,7 +194,14 @@ def simulate(
     costs: o.Costs,
     price: o.Price = "1",
     budget: o.Budget = None,
-    horizon: o.Horizon = None,
+    horizon: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N|pool",
+            help="How many decisions the model will make, or `pool` if the job is to decide these"
+            " very rows. [default: the rows]",
+        ),
+    ] = None,
     rule: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Repeatable. [default: value, margin, random]"),
@@ -250,7 +257,7 @@ def simulate(
         cost_matrix=training.matrix,
         labeling_cost=training.numbers(column, "--price") if column else prices,
         budget=budget,
-        horizon=horizon,
+        horizon=None if horizon is None else values.number_or_column(horizon),
         labelers=labelers,
         n_repeats=repeats,
         n_jobs=jobs,

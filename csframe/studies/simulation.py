@@ -51,7 +51,7 @@ def simulate(
     *,
     cost_matrix: CostsLike | None = None,
     budget: float | None = None,
-    horizon: float | None = None,
+    horizon: float | str | None = None,
     labelers: Mapping[str, Mapping[str, float]] | None = None,
     n_repeats: int = 10,
     test_size: float = 0.4,
@@ -71,6 +71,9 @@ def simulate(
     `encoder`; X is encoded once, without its labels. Prices are the same for every rule: a model
     that looks at the probabilities gets them from a reference model, fitted on all the labels.
 
+    With `horizon="pool"` no row is held out: the loss is that of deciding all the rows themselves,
+    labeled or not.
+
     `labelers` maps names to a `price` and an `accuracy`. For each, the first rule is run again with
     three such labelers, who err at random, and may be asked about the same row.
     """
@@ -86,6 +89,8 @@ def simulate(
     for rule in rules:
         registry.installed().factory("rule", rule)
     kinds = _noisy_labelers(labelers)
+    decides_pool = LabelingSettings(horizon=horizon).decides_pool
+    test_size = 0.0 if decides_pool else test_size
     splits = [
         _split(codes, test_size, whole_number("n_initial", n_initial, 0), child_seed(seed, r))
         for r in range(whole_number("n_repeats", n_repeats))
@@ -103,7 +108,8 @@ def simulate(
     whole, price = _with_fixed_prices(LabelingRun.start(X, chosen), codes)
     budget = _DEFAULT_BUDGET_IN_LABELS * price if budget is None else budget
     chosen.budget = amount("budget (by default 120 mean prices)", budget, zero=False)
-    chosen.horizon = len(codes) if horizon is None else amount("horizon", horizon, zero=False)
+    decisions = amount("horizon", replace(chosen, horizon=horizon).limits(len(codes))[1])
+    chosen.horizon = "pool" if decides_pool else decisions
     chosen.labeling_cost = chosen.labeling_cost_params = None  # the pool holds the prices now
 
     shared = _SharedData(whole, codes, chosen, whole_number("batch_size", batch_size))
@@ -129,7 +135,7 @@ def simulate(
         "settings": {name: value for name, value in settings.items() if isinstance(value, str)},
         "seed": str(seed),
     }
-    setup = SimulationSetup(budget, chosen.horizon, len(codes), table, facts)
+    setup = SimulationSetup(budget, decisions, len(codes), table, facts)
     return Simulation(runs, noisy_runs, setup)
 
 
@@ -169,7 +175,7 @@ def _split(y: Ints, test_size: float, n_initial: int, seed: int) -> Split:
         test.append(rows[:count])
         initial.append(rows[count : count + n_initial])
     held = np.sort(np.concatenate(test))
-    if len(held) == 0:
+    if test_size and len(held) == 0:
         raise InputError("there are too few rows to hold any out for testing")
     pool = np.setdiff1d(np.arange(len(y)), held)
     return Split(pool, np.concatenate(initial), folds.at_most(_MAX_TEST_ROWS, held, y, seed), seed)

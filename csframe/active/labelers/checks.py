@@ -58,6 +58,14 @@ def quality(run: LabelingRun, labeler: Labeler) -> float:
     return max(float(resolved_share(uniform, confusion)[0]), _MIN_SIGNAL) / _signal(aggregation)
 
 
+def resolved_by(run: LabelingRun, labeler: Labeler, probabilities: Floats) -> Floats:
+    """The share of each fresh row's doubt that an answer by that labeler would remove."""
+    confusion = _confusion(run, run.aggregation, labeler, unmeasured=False)
+    if confusion is None or is_trusted(labeler, run.trusted) or not run.aggregation.fallible.any():
+        return np.ones(len(probabilities))
+    return resolved_share(probabilities, confusion)
+
+
 def checks_for(run: LabelingRun, labeler: Labeler, size: int) -> Checks:
     """The checks that could go to a named labeler in a query of `size` rows."""
     if labeler is None or len(run.classes) < 2 or len(run.answers.untrusted) == 0:

@@ -14,7 +14,7 @@ from csframe.active.ledger import Label, Ledger, is_trusted
 from csframe.active.run import LabelingRun
 from csframe.active.table import decisions
 from csframe.core.jit import Floats, Ints
-from csframe.metrics.bootstrap import Interval
+from csframe.metrics.interval import Interval
 
 _FOLDS = 5
 
@@ -103,7 +103,7 @@ def found(run: LabelingRun) -> dict[Label, Found]:
     counts = np.bincount(sample.truth(run), minlength=len(run.classes)).tolist()
     remainder = _Remainder.of(run, sample) if is_measured(run, sample) else None
     return {
-        name: Found(found=counts[k], left=remainder and asdict(_left(remainder, k)))
+        name: Found(found=counts[k], left=asdict(_left(remainder, k)) if remainder else None)
         for k, name in enumerate(run.classes.tolist())
     }
 

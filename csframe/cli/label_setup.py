@@ -13,14 +13,6 @@ from csframe.utils.errors import InputError, listing, unknown
 if TYPE_CHECKING:
     from csframe.projects.project import Project
 
-Horizon = Annotated[
-    str | None,
-    typer.Option(
-        metavar="N|pool",
-        help="How many decisions the model will make, or `pool` if the job is to decide these very"
-        " rows. [default: as many as the rows]",
-    ),
-]
 Trust = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="Take this labeler's answers as true. Repeatable."),
@@ -49,7 +41,7 @@ def init(
     ] = None,
     price: o.Price = "1",
     budget: o.Budget = None,
-    horizon: Horizon = None,
+    horizon: o.Horizon = None,
     seed: o.Seed = 0,
     drop: o.Drop = None,
     known: o.Known = None,
@@ -135,7 +127,7 @@ def init(
 def set_terms(
     project: o.ProjectFile,
     budget: o.Budget = None,
-    horizon: Horizon = None,
+    horizon: o.Horizon = None,
     costs: o.OtherCosts = None,
     price: Annotated[
         list[str] | None,

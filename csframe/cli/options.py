@@ -95,8 +95,12 @@ Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The random seed.")]
 Price = Annotated[str, typer.Option(metavar="NUMBER|COLUMN", help="What a label costs.")]
 Budget = Annotated[float | None, typer.Option(metavar="N", help="The most to spend on labels.")]
 Horizon = Annotated[
-    float | None,
-    typer.Option(metavar="N", help="How many decisions the model will make. [default: the rows]"),
+    str | None,
+    typer.Option(
+        metavar="N|pool",
+        help="How many decisions the model will make, or `pool` if the job is to decide these very"
+        " rows. [default: as many as the rows]",
+    ),
 ]
 Output = Annotated[
     Path | None,

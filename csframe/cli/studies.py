@@ -194,14 +194,7 @@ def simulate(
     costs: o.Costs,
     price: o.Price = "1",
     budget: o.Budget = None,
-    horizon: Annotated[
-        str | None,
-        typer.Option(
-            metavar="N|pool",
-            help="How many decisions the model will make, or `pool` if the job is to decide these"
-            " very rows. [default: the rows]",
-        ),
-    ] = None,
+    horizon: o.Horizon = None,
     rule: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Repeatable. [default: value, margin, random]"),

@@ -61,7 +61,7 @@ def test_a_columns_effect_is_what_its_change_does_to_the_reference():
     scaled = REFERENCE.assign(strong=100 * REFERENCE["strong"])
     changed = np.mean(model.predict(scaled) != model.predict(REFERENCE))
     assert shift["changed"] == pytest.approx(changed, abs=0.03)
-    assert page_of(result).verdict.startswith("Alarm in 3: “strong” has drifted")
+    assert page_of(result).verdict.startswith("Alarm in period 3: “strong” has drifted")
 
 
 @pytest.mark.filterwarnings("ignore:column")
@@ -91,7 +91,7 @@ def test_the_cause_is_named(column, change, words):
 
 
 @pytest.mark.filterwarnings("ignore:the model has seen")
-def test_a_text_that_changes_its_subject_is_named():
+def test_a_text_that_changes_its_subject_or_loses_its_words_is_named():
     def rows(count, share, seed):
         bad = np.random.default_rng(seed).random(count) < share
         texts = [
@@ -100,10 +100,13 @@ def test_a_text_that_changes_its_subject_is_named():
         return pd.DataFrame({"note": texts}), np.where(bad, "bad", "good")
 
     model = quick("bayes", "logistic", columns={"note": "text"}).fit(*rows(100, 0.3, 0))
-    new = pd.concat([rows(300, 0.3, 2)[0], rows(300, 0.8, 3)[0]])
-    result = csframe.monitor(model, rows(600, 0.3, 1)[0], new, by=np.arange(600) // 300)
-    assert result.table()["drifted"].to_list() == [[], ["note"]]
-    assert result.shifts["changed"][0] == pytest.approx(0.5, abs=0.08)
+    vague = rows(300, 0.3, 4)[0].replace("paid on time", "paid", regex=True)
+    new = pd.concat([rows(300, 0.3, 2)[0], rows(300, 0.8, 3)[0], vague])
+    result = csframe.monitor(model, rows(600, 0.3, 1)[0], new, by=np.arange(900) // 300)
+    assert result.table()["drifted"].to_list() == [[], ["note"], ["note"]]
+    assert result.shifts["changed"].to_list() == pytest.approx([0.5, 0], abs=0.08)
+    added = result.rows[2]["expected_cost"] - result.reference["expected_cost"]
+    assert result.shifts["cost_change"][1] == pytest.approx(added)
 
 
 def test_what_the_reference_does_by_itself_raises_no_alarm():
@@ -154,7 +157,7 @@ def test_training_rows_as_the_reference_and_a_broken_capacity_are_warned_of():
         csframe.monitor(model, applicants(3000, 0)[0], broken("strong", lambda v: v / 9), by=MONTH)
     seen, overrun = (str(one.message) for one in caught)
     assert "has seen 100% of the reference" in seen
-    assert overrun.startswith("in 3 the model gave 'review'")
+    assert overrun.startswith("in period 3 the model gave 'review'")
 
 
 @pytest.mark.parametrize(
@@ -187,5 +190,5 @@ def test_the_command_suits_a_nightly_job(cli):
     assert printed == json.loads(result.to_json())
     assert (printed["alarm"], printed["periods"][2]["drifted"]) == (True, ["weak"])
     html = Path("r.html").read_text("utf-8")
-    assert all(fact in html for fact in ("Alarm in 3", "old.csv", "new.csv", " EUR"))
+    assert all(fact in html for fact in ("Alarm in period 3", "old.csv", "new.csv", " EUR"))
     assert len(result.plot().axes[0].patches) == 1

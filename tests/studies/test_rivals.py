@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,16 @@ def test_a_handful_of_changed_rows_is_never_a_win(made):
     right = np.flatnonzero((y == "bad") & (made == "bad"))[:5]
     rival = np.where(np.isin(np.arange(len(y)), right), "good", made)
     assert against({"rival": rival}).against["verdict"][0] == "within chance"
+
+
+def test_a_win_that_one_unseen_outcome_would_undo_is_warned_of(made):
+    cautious = made.copy()
+    cautious[np.flatnonzero((made == "good") & (y == "good"))[:10]] = "bad"
+    costs = {"good": {"bad": 1}, "bad": {"good": 11}}
+    frozen = SimpleNamespace(predict=lambda _: made)
+    with pytest.warns(MisleadingResult, match="'good' was 'bad', but just one would cost 11 and"):
+        csframe.evaluate(frozen, X, y, cost_matrix=costs, against={"today": cautious})
+    assert csframe.evaluate(plain_lender(), X, y, against={"today": cautious}).warnings == []
 
 
 def test_a_rival_may_be_any_model_or_a_column_and_decides_by_its_own_costs():

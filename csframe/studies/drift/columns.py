@@ -89,8 +89,8 @@ class _Watched:
 class ColumnDrift:
     """The reference's columns, ready to be compared with any period's.
 
-    A text, a date or a vector has no one number to test. It is represented by the decision that
-    each of its values leads to when it is put into a random reference row.
+    A text, a date or a vector has no one number to test. It is represented by the decision, and the
+    expected cost, that each of its values leads to when it is put into a random reference row.
     """
 
     def __init__(
@@ -106,11 +106,8 @@ class ColumnDrift:
         self.trial_rows = rng.permutation(len(reference))[:_TRIAL_ROWS]
         self.trial_inputs = reference.inputs[self.trial_rows]
         self.before = model.run(self.trial_inputs, n_jobs=n_jobs)
-        self.marginals = [
-            (column, Marginal.of(self._values(column, reference), _is_numeric(column), blocks))
-            for column in _watched(model)
-        ]
-        n_tests = sum(marginal.n_tests for _, marginal in self.marginals)
+        self.marginals = [(one, self._marginals(one, blocks)) for one in _watched(model)]
+        n_tests = sum(marginal.n_tests for _, own in self.marginals for marginal in own)
         self.critical = critical_value(false_alarm_rate, n_tests)
 
     def shifts(self, period: Sample) -> list[Shift]:
@@ -126,35 +123,42 @@ class ColumnDrift:
         least_cost = (
             np.inf if expected is None else _MATERIAL_SHARE_OF_COST * np.abs(expected).mean()
         )
-        for column, marginal in self.marginals:
+        for column, marginals in self.marginals:
             values = self._values(column, period)
-            if marginal.z_score(values) <= self.critical:
+            if max(map(Marginal.z_score, marginals, values)) <= self.critical:
                 continue
-            changed, cost_change = self._effect(column, marginal, period, values)
+            if column.place is None:
+                changed, cost_change = _difference(marginals, values)
+            else:
+                changed, cost_change = self._effect(column, marginals[0], period, values[0])
             if changed >= least or abs(cost_change or 0) > least_cost:
                 cells = Cells(period.table, column.key) if column.key in period.table.keys else None
-                text = describe(column.reader, marginal, values, cells)
+                text = describe(column.reader, marginals[0], values[0], cells)
                 yield Shift(str(column.key), changed, cost_change, text)
 
     def _effect(
         self, column: _Watched, marginal: Marginal, period: Sample, values: ColumnSample
     ) -> tuple[float, float | None]:
         """The share of decisions that the drift changes, and what it adds to the expected cost."""
-        if column.place is None:  # its values are decisions already
-            gaps = marginal.shares(values) - marginal.shares(marginal.reference)
-            return float(gaps.clip(0).sum()), None
         donors = marginal.donors(self.trial_rows, values, np.random.default_rng(0))
         after = self._decide_with(column.key, np.arange(len(donors)), period, donors)
         old, new = _expected_cost(self.before), _expected_cost(after)
         cost_change = None if old is None or new is None else float(np.mean(new - old))
         return float(np.mean(after.actions != self.before.actions)), cost_change
 
-    def _values(self, column: _Watched, sample: Sample) -> ColumnSample:
+    def _marginals(self, column: _Watched, blocks: Ints) -> list[Marginal]:
+        first, *costs = self._values(column, self.reference)
+        numeric = column.reader.kind in _NUMERIC_KINDS
+        return [Marginal.of(first, numeric, blocks), *(Marginal.of(c, True, blocks) for c in costs)]
+
+    def _values(self, column: _Watched, sample: Sample) -> list[ColumnSample]:
+        """The column's one feature; or the decisions that it leads to, and any expected costs."""
         if column.place is not None:
-            return sample.column(column.key, column.place)
+            return [sample.column(column.key, column.place)]
         hosts = np.random.default_rng(len(sample)).integers(len(self.trial_rows), size=len(sample))
         made = self._decide_with(column.key, hosts, sample, np.arange(len(sample)))
-        return ColumnSample(made.actions.astype(float), np.zeros(len(sample), bool))
+        found = made.actions.astype(float), _expected_cost(made)
+        return [ColumnSample(own, np.zeros(len(sample), bool)) for own in found if own is not None]
 
     def _decide_with(self, key: Hashable, hosts: Ints, sample: Sample, donors: Ints) -> Decisions:
         """Decide the trial rows `hosts`, with the column `key` from the sample's rows `donors`.
@@ -179,8 +183,14 @@ def _watched(model: FittedModel) -> list[_Watched]:
     ]
 
 
-def _is_numeric(column: _Watched) -> bool:
-    return column.reader.kind in _NUMERIC_KINDS
+def _difference(
+    marginals: list[Marginal], period: list[ColumnSample]
+) -> tuple[float, float | None]:
+    """The effect of a column whose values are decisions already, and perhaps expected costs."""
+    decisions, *costs = marginals
+    gaps = decisions.shares(period[0]) - decisions.shares(decisions.reference)
+    added = float(period[1].values.mean() - costs[0].reference.values.mean()) if costs else None
+    return float(gaps.clip(0).sum()), added
 
 
 def _expected_cost(made: Decisions) -> Floats | None:

@@ -19,7 +19,7 @@ def describe(reader: Column, marginal: Marginal, period: ColumnSample, cells: Ce
     if reader.kind in ("text", "date", "vector"):
         if cells is not None and 2 * cells.count < len(cells):
             return f"empty in {1 - cells.count / len(cells):.0%} of the rows"
-        return f"its {reader.kind}s lead to other decisions than the reference's"
+        return f"its {reader.kind}s lead to other decisions or costs than the reference's"
     before, after = marginal.shares(marginal.reference), marginal.shares(period)
     gaps = after - before
     main = _MAIN_PART_OF_THE_DRIFT * gaps.clip(0).sum()
@@ -56,10 +56,11 @@ def _numbers(reference: Floats, period: Floats) -> str:
             return (
                 f"values about {float(f'{factor:.2g}'):,g} times the reference's: a changed unit?"
             )
-    return f"median {_spread(after)}, against {_spread(before)}"
+    digits = next((n for n in (3, 4, 5) if _spread(after, n) != _spread(before, n)), 6)
+    return f"median {_spread(after, digits)}, against {_spread(before, digits)}"
 
 
-def _spread(quantiles: Floats) -> str:
+def _spread(quantiles: Floats, digits: int) -> str:
     """The median, and the range of the middle 80% of the rows."""
-    low, _, median, _, high = (f"{float(f'{value:.3g}'):,g}" for value in quantiles)
+    low, _, median, _, high = (f"{float(f'{value:.{digits}g}'):,.12g}" for value in quantiles)
     return f"{median} (mostly {low} to {high})"

@@ -13,6 +13,7 @@ from csframe.studies.diagnostics.drift import MATERIAL_EXCESS, Drift
 from csframe.studies.evidence import Evidence
 from csframe.studies.reports.guarantees import broken
 from csframe.studies.reports.words import Money, counted, percent
+from csframe.studies.rivals import Rival
 
 _TOLERATED_OVERRUN_FACTOR = 1.2
 _MIN_GROUPS = 5  # for an interval to be given without a warning
@@ -50,6 +51,7 @@ def of_evaluation(evidence: Evidence, drift: Drift | None, money: Money) -> Iter
     for rival in evidence.rivals:
         who = f"the rival {rival.name!r}"
         yield from overruns(who, rows, rival.choices.actions, everyone.weights)
+        yield from _unseen_changes(rival, money)
     yield from unseen_mistakes(rows, money)
     yield from few_groups(rows)
     for name in evidence.altered:
@@ -84,6 +86,32 @@ def unseen_mistakes(rows: DecidedRows, money: Money) -> Iterator[str]:
             f"none of the {counted(taken[a], 'row')} that got {rows.actions.tolist()[a]!r} was"
             f" {rows.classes.tolist()[k]!r}, but just one would cost {money(matrix[k, a])} and undo"
             " the whole saving; evaluate on more rows"
+        )
+
+
+def _unseen_changes(rival: Rival, money: Money) -> Iterator[str]:
+    """Say so if one more changed row, of a class that none had, would undo the whole saving."""
+    rows = rival.decided
+    if rival.bounds is not None or not rival.saving.low > 0:
+        return
+    classes, actions, matrix = rows.classes.tolist(), rows.actions.tolist(), rows.mean_matrix
+    seen = {(one.rival_decision, one.decision, one.actual) for one in rival.changes}
+    unseen = [
+        (stake, before, after, label)
+        for before, after in dict.fromkeys(
+            (one.rival_decision, one.decision) for one in rival.changes
+        )
+        for label, stake in zip(
+            classes, matrix[:, actions.index(after)] - matrix[:, actions.index(before)], strict=True
+        )
+        if stake > rival.saving.estimate * rows.n_rows and (before, after, label) not in seen
+    ]
+    if unseen:
+        stake, before, after, label = max(unseen, key=lambda one: one[0])
+        yield (
+            f"no row that {rival.name!r} gives {before!r} and the model {after!r} was {label!r},"
+            f" but just one would cost {money(stake)} and undo the whole saving over that rival;"
+            " evaluate on more rows"
         )
 
 

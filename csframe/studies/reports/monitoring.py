@@ -121,9 +121,9 @@ class Monitoring(Result):
             over = [one for one in self._periods if is_overrun(one.shares[action], limit, one.rows)]
             for worst in sorted(over, key=lambda one: one.shares[action])[-1:]:
                 yield (
-                    f"in {worst.name} the model gave {action!r} to {percent(worst.shares[action])}"
-                    f" of the rows, though there is room for only {percent(limit)}; its cost is"
-                    " lower than the capacity allows"
+                    f"in {_called(worst.name)} the model gave {action!r} to"
+                    f" {percent(worst.shares[action])} of the rows, though there is room for only"
+                    f" {percent(limit)}; its cost is lower than the capacity allows"
                 )
 
     def _grids(self) -> list[Grid]:
@@ -188,8 +188,8 @@ class Monitoring(Result):
         if len(periods) == 1:
             return f"Alarm: {named}."
         return sentences(
-            f"Alarm in {last.name}: {named}.",
-            f"{len(alarmed):,} periods have one, the first being {alarmed[0].name}."
+            f"Alarm in {_called(last.name)}: {named}.",
+            f"{len(alarmed):,} periods have one, the first being {_called(alarmed[0].name)}."
             if len(alarmed) > 1
             else "",
             "" if periods[-1].alarm else f"The last period, {periods[-1].name}, has none.",
@@ -200,7 +200,7 @@ class Monitoring(Result):
         for name, (usual, *costs) in self._costs.items():
             known = [(at, cost) for at, cost in enumerate(costs) if cost is not None]
             for at, cost in known[-1:]:
-                when = f" in {self._periods[at].name}" if len(costs) > 1 else ""
+                when = f" in {_called(self._periods[at].name)}" if len(costs) > 1 else ""
                 detail = "" if usual is None else f"{money(usual)} in the reference"
                 yield Highlight(money(cost), f"{name} cost of a decision{when}", detail)
 
@@ -231,6 +231,7 @@ class Monitoring(Result):
         if not rows:
             return Section(title, "None has, in a way that moves the decisions.")
         top = max(rows, key=lambda row: row["changed"])
+        cause = top["description"].removesuffix(": a changed unit?")
         latest = [(own.name, one) for own in reversed(self._periods) for one in own.shifts]
         lines = [
             (name, one.column, one.description, percent(one.changed), _rounded(one.cost_change))
@@ -240,7 +241,7 @@ class Monitoring(Result):
         return Section(
             title,
             f"{quoted(top['column'])} moves the most decisions, {percent(top['changed'])} of them"
-            f" ({top['period']}): {top['description'].removesuffix(': a changed unit?')}.",
+            f" ({_called(top['period'])}): {cause}.",
             grids=[Grid((*header, money.heading("expected cost added")), lines, names=3)],
             note=sentences(
                 "Each column's drift was applied to the reference rows by itself, and the decisions"
@@ -287,7 +288,10 @@ def _reason(alarm: Alarm, money: Money) -> str:
     if alarm.kind == "share":
         share, usual = percent(alarm.value), percent(alarm.usual)
         return f"{quoted(alarm.action)} went to {share} of the rows, against {usual}"
-    return f"the {alarm.kind} was {money(alarm.value)}, against {money(alarm.usual)}"
+    value, usual = money(alarm.value), money(alarm.usual)
+    if alarm.kind == "real cost":
+        return f"the real cost was {value}, where those rows should have cost {usual}"
+    return f"the {alarm.kind} was {value}, against {usual}"
 
 
 def _causes(period: Period) -> list[str]:
@@ -297,6 +301,11 @@ def _causes(period: Period) -> list[str]:
     if len(columns) > _MAX_REASONS_NAMED:
         columns = [columns[0], f"{len(columns) - 1} more columns"]
     return [*columns, *dict.fromkeys(kinds)]
+
+
+def _called(period: str) -> str:
+    """A period's name in a sentence, where a bare 4 would not read as one."""
+    return f"period {period}" if period.isdecimal() else period
 
 
 def _rounded(cost: float | None) -> float | None:

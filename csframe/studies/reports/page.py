@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MAX_LINES = 10
 """How many lines a table shows of a list that may be long."""
 
-_MAX_SHORT_NAME_CHARACTERS = 24
+_MAX_SHORT_NAME_CHARACTERS, _MAX_NAME_CHARACTERS_IN_A_LINE = 24, 32
 _MAX_NARROW_TABLE_COLUMNS = 4
 
 
@@ -70,8 +70,10 @@ class Grid:
     @property
     def shape(self) -> str:
         """Its CSS classes: "wide" if it has many columns, and "long" too if it has long names."""
-        names = [*self.header, *(cell for line in self.lines for cell in line[: self.names])]
-        if self.header and any(len(str(name)) > _MAX_SHORT_NAME_CHARACTERS for name in names):
+        lines = [[len(str(cell)) for cell in line[: self.names]] for line in self.lines]
+        longest = max([*map(len, self.header), *map(max, lines)], default=0)
+        crowded = any(sum(own) > _MAX_NAME_CHARACTERS_IN_A_LINE for own in lines)
+        if self.header and (longest > _MAX_SHORT_NAME_CHARACTERS or crowded):
             return "wide long"
         return "wide" if len(self.header) > _MAX_NARROW_TABLE_COLUMNS else ""
 

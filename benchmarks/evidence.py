@@ -1,6 +1,6 @@
 """The intervals of `evaluate` and the alarms of `monitor`.
 
-python benchmarks/evidence.py {coverage,segments,alarms,drift,speed} [FOLDER] [--seed N]
+python benchmarks/evidence.py {coverage,segments,alarms,drift,speed} [FOLDER] [--small]
 """
 
 import argparse
@@ -19,8 +19,7 @@ from speed import spelt, timed
 import csframe
 from csframe.metrics.means import paired_interval
 
-COVERAGE_DRAWS = 4_000
-PERIOD_ROWS, PERIODS = 500, 200
+PERIOD_ROWS = 500
 # Each set's costly class and the cost of missing it, and a column that its model depends on.
 MONITORED = {
     "drift-employment": ("1", 1, "AGEP"),
@@ -44,15 +43,15 @@ def paired_costs(rng, shape, shift, miss, sigma, rival):
     return paid(0.1, 1 / (1 + miss)) - paid(noise, threshold)
 
 
-def coverage(_, rng):
+def coverage(_, rng, cut=1):
     """The interval that `evaluate(against=...)` gives, beside Student's."""
     table_head("rows", "a miss costs", "amounts", "close rival", "poor rival", "Student's t: both")
     for n_rows, (shift, miss), sigma in product((500, 2_000), ((-1, 5), (-5, 50)), (0, 1, 1.5)):
         covered, by_student, weights = [], [], np.ones(n_rows)
         for rival in ("close", "poor"):
             draw = partial(paired_costs, rng, shift=shift, miss=miss, rival=rival)
-            truth = draw(4_000_000, sigma=0).mean() * np.exp(sigma**2 / 2)
-            samples = draw((COVERAGE_DRAWS, n_rows), sigma=sigma)
+            truth = draw(4_000_000 // cut, sigma=0).mean() * np.exp(sigma**2 / 2)
+            samples = draw((4_000 // cut, n_rows), sigma=sigma)
             found = [paired_interval(sample, weights) for sample in samples]
             covered.append(f"{np.mean([one.low <= truth <= one.high for one in found]):.1%}")
             low, high = stats.ttest_1samp(samples, 0, axis=1).confidence_interval()
@@ -74,14 +73,14 @@ def lending_costs():
     return csframe.CostMatrix(cells, known=["amount"])
 
 
-def segments(_, rng):
+def segments(_, rng, cut=1):
     """How often any of 20 random segments is pointed out, beside a 95% interval for each."""
     model = csframe.build("bayes", backend="logistic", cost_matrix=lending_costs(), random_state=0)
     model.fit(*applicants(3_000, rng))
     table_head("rows", "reports that point one out", "by each segment's own interval")
     for n_rows in (1_000, 10_000):
         pointed, naive = [], []
-        for _ in range(200):
+        for _ in range(200 // cut):
             X, y = applicants(n_rows, rng)
             result = csframe.evaluate(model, X, y, by=rng.integers(20, size=n_rows))
             pointed.append(result.segment_details["stands_out"].is_not_null().any())
@@ -91,8 +90,13 @@ def segments(_, rng):
 
 
 def monitored(folder, name):
-    X, labels = read(folder, name)
-    positive, miss, _ = MONITORED[name]
+    """A set's unfitted model, rows and labels. Without a folder, generated rows stand in."""
+    positive, miss, column = MONITORED[name]
+    if folder is None:
+        X, labels = applicants(9_000, np.random.default_rng(0))
+        X, labels, positive = X.rename({"column_0": column}).to_pandas(), labels.to_numpy(), "bad"
+    else:
+        X, labels = read(folder, name)
     X = X.drop(columns=["prediction", "predicted_probability", "decile_score"], errors="ignore")
     model = csframe.build("bayes", cost_matrix=[[0, 1], [miss, 0]], tune=False, random_state=0)
     return model, X, (labels == positive).astype(int)
@@ -114,7 +118,7 @@ def column_tests(reference, period):
     return [name for name in sorted(found, key=found.get) if found[name] < 0.05 / len(found)]
 
 
-def alarms(folder, rng):
+def alarms(folder, rng, cut=1):
     """False alarms on shuffled rows, and a change of unit planted in periods of 500 rows."""
     table_head("set", "periods", "false alarms", "a test on each column", "unit change named first")
     for name, (_, _, column) in MONITORED.items():
@@ -123,7 +127,7 @@ def alarms(folder, rng):
         train, rest = order[: len(y) // 3][:5_000], order[len(y) // 3 :]
         model.fit(X.iloc[train], y[train])
         false, usual, named = [], [], []
-        while len(false) < PERIODS:  # each round has its own reference, and periods apart from it
+        while len(false) < 200 // cut:  # each round has its own reference, and periods apart
             old, new = np.split(rng.permutation(rest), [min(len(rest) // 2, 5_000)])
             count = min(len(new) // PERIOD_ROWS, 10)
             new, period = new[: count * PERIOD_ROWS], np.repeat(np.arange(count), PERIOD_ROWS)
@@ -138,7 +142,7 @@ def alarms(folder, rng):
         table_row(name, len(false), *(f"{np.mean(own):.1%}" for own in (false, usual, named)))
 
 
-def drift(folder, rng):
+def drift(folder, rng, cut=1):
     """The two sets in their own order: training rows, then the reference, then the periods."""
     table_head("set", "periods", "alarms", "columns named", "a test on each column", "its columns")
     for name, n_train, n_reference, sizes in (
@@ -149,6 +153,8 @@ def drift(folder, rng):
         if "year" in X:  # within a year the survey's rows are sorted, and not by time
             order = np.lexsort([rng.random(len(y)), X.pop("year")])
             X, y = X.iloc[order], y[order]
+        if cut > 1:
+            n_train, n_reference, sizes = 1_000, 2_000, (2_000,)
         start = n_train + n_reference
         model.fit(X[:n_train], y[:n_train])
         reference = X[n_train:start]
@@ -165,21 +171,21 @@ def drift(folder, rng):
             )
 
 
-def speed(_, rng):
+def speed(_, rng, cut=1):
     """Each study's time over that of `predict`, with two rivals and 20 segments or periods."""
     table_head("backend", "rows", "predict", "evaluate", "ratio", "monitor", "ratio")
-    X, y = applicants(1_000_000, rng, 20)
-    (train, labels), (reference, _) = applicants(20_000, rng, 20), applicants(20_000, rng, 20)
+    X, y = applicants(1_000_000 // cut, rng, 20)
+    (train, labels), (reference, _) = (applicants(20_000 // cut, rng, 20) for _ in range(2))
     rule = y.gather(rng.permutation(len(y)))
     part = pl.Series([f"part {at}" for at in range(20)]).gather(rng.integers(20, size=len(y)))
     for backend in ("lightgbm", "logistic"):
         terms = {"backend": backend, "cost_matrix": lending_costs(), "tune": False}
         model = csframe.build("bayes", **terms, random_state=0).fit(train, labels)
         older = csframe.build("bayes", **terms, random_state=0).fit(train[:5_000], labels[:5_000])
-        for n in (2_000, 250_000, 1_000_000):  # the first loads what is loaded once
+        for n in (2_000, len(y) // 4, len(y)):  # the first loads what is loaded once
             rivals = {"rule": rule[:n], "older": older}
             base, *times = (
-                timed(call, repeats=2 if backend == "logistic" else 1)[0]
+                timed(call, repeats=2)[0]
                 for call in (
                     partial(model.predict, X[:n]),
                     partial(csframe.evaluate, model, X[:n], y[:n], against=rivals, by=part[:n]),
@@ -191,12 +197,15 @@ def speed(_, rng):
                 table_row(backend, f"{n:,}", spelt(base), *cells)
 
 
+STUDIES = {own.__name__: own for own in (coverage, segments, alarms, drift, speed)}
+
 if __name__ == "__main__":
-    studies = {own.__name__: own for own in (coverage, segments, alarms, drift, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=studies)
+    parser.add_argument("study", choices=STUDIES)
     parser.add_argument("folder", nargs="?")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--small", action="store_true", help="a hundredth of the trials or rows")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
-    studies[arguments.study](arguments.folder, np.random.default_rng(arguments.seed))
+    cut = 100 if arguments.small else 1
+    STUDIES[arguments.study](arguments.folder, np.random.default_rng(arguments.seed), cut)

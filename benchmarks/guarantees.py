@@ -17,6 +17,7 @@ from sklearn.model_selection import train_test_split
 import csframe
 
 CONFIDENCE = 0.95
+FIRST_SEED = 2_000  # the share of rows to hold out was chosen on lower ones
 COSTS = {"fraud": {"fraud": 0, "ok": 3, "review": 0.9}, "ok": {"fraud": 2, "ok": 0, "review": 0.9}}
 BINARY = {actual: {name: row[name] for name in COSTS} for actual, row in COSTS.items()}
 FREE, CHECK = ["a", "b", "c"], {"check": {"price": 0.1, "columns": ["check"]}}
@@ -92,7 +93,7 @@ def measure(name, draws=200, test_rows=60_000):
     results = {}
     for library, (decide, *terms) in deciders.items():
         used, costs = [], []
-        for seed in range(draws):
+        for seed in range(FIRST_SEED, FIRST_SEED + draws):
             try:
                 decided, spent = decide(*terms, *draw(4_000, seed), seed, test)
             except csframe.InputError:

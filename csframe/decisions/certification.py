@@ -21,7 +21,8 @@ from csframe.decisions.guarantees import Guarantee
 from csframe.decisions.step import Decisions, Surcharges
 from csframe.utils.errors import InputError
 
-_STEP_RATIO = 1.04  # between consecutive surcharges of the sequence
+# The ratio of consecutive surcharges is fine where the test may stop: near a limit, in its units.
+_FINE_STEP, _COARSE_STEP, _NEAR_A_LIMIT = 1.04, 1.25, (0.2, 2.0)
 _SURCHARGE_RANGE = 1e-3, 1e7  # in units of a typical regret
 _SAFE_SHARE = 0.03  # of a limit; the sequence need not start from a lower rate
 _MAX_STEPS_PER_GUARANTEE = 600
@@ -127,7 +128,8 @@ def _raise_surcharges(
         if used[worst] < _SAFE_SHARE or rates[worst] > highest:
             return
         rates = rates.copy()
-        rates[worst] = max(rates[worst] * _STEP_RATIO, rates[worst] + 10 * lowest)
+        step = _FINE_STEP if _NEAR_A_LIMIT[0] < used[worst] < _NEAR_A_LIMIT[1] else _COARSE_STEP
+        rates[worst] = max(rates[worst] * step, rates[worst] + 10 * lowest)
 
 
 def _smoothed(trial: Trial, decided: Decisions, counted: Bools, against: Bools) -> list[float]:

@@ -25,7 +25,7 @@ _WARN_AFTER_SECONDS = 1.0
 ProjectSettings = dict[str, Any]
 """The table `settings`, with each value decoded from JSON."""
 
-SqlValue = str | float | bytes | None
+SqlValue = str | float | bytes | memoryview | None
 
 TABLES = {
     "settings": "(name TEXT PRIMARY KEY, value TEXT NOT NULL)",

@@ -139,7 +139,9 @@ def _real_cost(
             f"this model was fitted on per-row costs, so it cannot cost the labels in {y_name};"
             " leave them out, or pass the new rows' costs as costs="
         )
-    everyone = Population(np.ones(len(real)), None, *map(np.flatnonzero, (~missing, missing)))
+    everyone = Population(
+        np.ones(len(real)), None, np.flatnonzero(~missing), np.flatnonzero(missing)
+    )
     order = None if costs is None else model.action_order
     rows = costed_rows(labels, as_table(X), model.costs, costs, model.classes, order, everyone)
     real[everyone.labeled] = rows.paid(everyone.of_labeled(made.actions))

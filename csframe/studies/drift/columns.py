@@ -15,7 +15,7 @@ from csframe.core.jit import Floats, Ints
 from csframe.core.trees import Matrix, dense
 from csframe.data.columns.cells import Cells
 from csframe.data.columns.column import Column
-from csframe.data.table import Table, is_sparse
+from csframe.data.table import Table
 from csframe.decisions.step import Decisions
 from csframe.models.explanations.mixing import Mixer, stacked
 from csframe.models.fitted import FittedModel
@@ -74,7 +74,7 @@ class Sample:
 
     @cached_property
     def _by_column(self) -> Matrix:
-        return self.features.tocsc() if is_sparse(self.features) else self.features
+        return self.features if isinstance(self.features, np.ndarray) else self.features.tocsc()
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,11 @@ def describe(reader: Column, marginal: Marginal, period: ColumnSample, cells: Ce
     gaps = after - before
     main = _MAIN_PART_OF_THE_DRIFT * gaps.clip(0).sum()
     if gaps[UNKNOWN] >= main:
-        unread = (
-            [] if cells is None else cells.values.filter(period.unknown).unique(maintain_order=True)
-        )
+        unread: list[object] = []
+        if cells is not None:
+            unread = cells.values.filter(period.unknown).unique(maintain_order=True)[:3].to_list()
         kind = "values that are not numbers" if marginal.numeric else "new categories"
-        examples = f", such as {listing(unread[:3])}" if len(unread) else ""
+        examples = f", such as {listing(unread)}" if unread else ""
         return f"{kind} in {after[UNKNOWN]:.0%} of the rows{examples}"
     if abs(gaps[EMPTY]) >= main:
         return f"empty in {after[EMPTY]:.0%} of the rows, against {before[EMPTY]:.0%}"

@@ -97,7 +97,8 @@ class Marginal:
         quantiles = rng.uniform(*sides) / len(ordered)
         n_present = np.count_nonzero(~np.isnan(period.values))
         places = (quantiles * n_present).astype(np.int64).clip(max=n_present - 1)
-        return np.argsort(period.values, kind="stable")[places]
+        rows: Ints = np.argsort(period.values, kind="stable")[places]
+        return rows
 
 
 def _bins(sample: ColumnSample, numeric: bool, edges: Floats) -> Ints:

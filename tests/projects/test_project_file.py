@@ -98,6 +98,20 @@ def test_a_version_2_project_opens_whole_and_goes_on(cli):
     assert list(ask(cli)) == ["id", "message", "channel", "key", "team"]
 
 
+def test_a_version_3_project_opens_whole_and_goes_on(cli):
+    shutil.copy(FIXTURES / "v3-projects" / "project.sqlite", "project")
+    assert status(cli, "labeled", "spent", "trusted", "pool_horizon") == (39, 5.5, ["ann"], True)
+    [flag], audit, advice = status(cli, "flags", "audit", "advice")
+    assert flag == {"id": "r21", "labeler": "ann", "kind": "unsure", "comment": "Is 21 big?"}
+    assert (audit["drawn"], [own["labeler"] for own in advice]) == (0, ["ann"])
+    given = answers(cli).set_index(["id", "labeler"]).loc["r20"]
+    assert given[["label", "confidence"]].to_numpy().tolist() == [["small", "70.0"], ["big", ""]]
+    with open_project(Path("project")) as project:
+        instructions = project.settings["guide"], project.settings["descriptions"]
+    assert instructions == ("Look at the **size**.", {"big": "20 or more"})
+    assert len(ask(cli, "--audit -n 2 --labeler ann")) == 2
+
+
 @pytest.mark.parametrize("ending", ["-journal", "-wal"])
 def test_a_dead_projects_journal_is_not_played_into_a_new_one(cli, ending):
     Path(f"project{ending}").write_bytes(b"old pages")

@@ -78,7 +78,7 @@ def plan(run: LabelingRun, size: int, labeler: Labeler = None, *, may_stop: bool
 
     appraisal = batch.appraise(rule, seen, run.settings.rule)
     best = np.nan if appraisal.gains is None else max(appraisal.gains.max(), np.finfo(float).tiny)
-    worth, check_gains = quality(run, labeler), best * checks.teaching
+    worth, check_gains = quality(run, labeler), best * checks.teaching + checks.measuring
     if appraisal.gains is not None:
         appraisal = replace(appraisal, gains=worth * appraisal.gains)
         if own is not None:

@@ -22,6 +22,7 @@ from csframe.core.jit import Bools, Floats, Ints
 # A labeler's answers are trained on as they are, until comparisons have shown this many errors.
 _MIN_ERRORS_SEEN = 5.0
 _TRUSTED_WEIGHT = 2.0  # of a trusted row in training, beside rows with soft labels
+_VOTED_SHARE = 0.4  # of the first round's soft labels, that goes to the leading answer
 _MIN_PROBABILITY = 1e-6
 _NEAR_TIE_RATIO = 1.5  # of the likelihoods of two classes under the votes
 _BLOCK_ROWS = 1_000
@@ -69,7 +70,11 @@ class Aggregation:
 
         `held_out` trains a model on an aggregation, and gives its cross-validated probabilities.
         """
-        current, answers = self, self.answers
+        answers, voted = self.answers, np.eye(self.answers.n_classes)[self.voted()]
+        # Checks go to doubtful rows, so without the features they make the answers look too poor.
+        start = (1 - _VOTED_SHARE) * self.posterior + _VOTED_SHARE * voted
+        start[answers.known] = answers.truth
+        current = replace(self, posterior=start)
         for done in range(rounds):
             probabilities = np.maximum(held_out(current), _MIN_PROBABILITY)
             features = np.log(probabilities / probabilities.mean(axis=0))

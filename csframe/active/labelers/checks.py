@@ -24,8 +24,11 @@ _TRUSTED_CHECKS_PER_LABELER = 5
 # With c trusted checks, the error in the labelers' model costs as much as this over (c + prior) of
 # the reducible regret, whatever the number of labels that rest on it.
 _CALIBRATION_REGRET, _PRIOR_CHECKS = 5.0, 10
-_OVERRULED_SHARE = 0.2
-_LATE_CLASS_WORTH = 3.0
+# However well the labels agree with each other, c checks cannot show that the share of them that
+# is wrong is under this over (c + prior).
+_UNPROVEN_ERRORS = 0.5
+_OVERRULED_SHARE = 0.2  # of the regret of a row's answers, that counts if the model overrules them
+_LATE_CLASS_WORTH = 3.0  # in fresh labels, of checking the nearest neighbour of a late class
 _MIN_SIGNAL = 0.0025
 
 
@@ -34,18 +37,23 @@ class Checks:
     """The labeled `rows` that a labeler could be asked about.
 
     `teaching` is what each answer would add to the model, in units of the best fresh label.
-    `saving` is the money that it is expected to save on the decision for its own row.
+    `saving` is the money that it is expected to save on the decision for its own row, and
+    `measuring` what it saves on each other decision by showing whether the labelers err at all.
     """
 
     rows: Ints
     teaching: Floats
     saving: Floats
+    measuring: Floats
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def where(self, kept: Bools) -> "Checks":
-        return Checks(self.rows[kept], self.teaching[kept], self.saving[kept])
+        return Checks(*(column[kept] for column in vars(self).values()))
+
+
+_NO_CHECKS = Checks(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0))
 
 
 def quality(run: LabelingRun, labeler: Labeler) -> float:
@@ -69,10 +77,10 @@ def resolved_by(run: LabelingRun, labeler: Labeler, probabilities: Floats) -> Fl
 def checks_for(run: LabelingRun, labeler: Labeler, size: int) -> Checks:
     """The checks that could go to a named labeler in a query of `size` rows."""
     if labeler is None or len(run.classes) < 2 or len(run.answers.untrusted) == 0:
-        return Checks(np.empty(0, np.int64), np.empty(0), np.empty(0))
+        return _NO_CHECKS
     free, trusted = _free(run, labeler), is_trusted(labeler, run.trusted)
     if not free.any():
-        return Checks(np.empty(0, np.int64), np.empty(0), np.empty(0))
+        return _NO_CHECKS
     aggregation = run.informed_aggregation() if run.trusted else run.aggregation
     rows, posterior = aggregation.rows, aggregation.posterior
     confusion = _confusion(run, aggregation, labeler, unmeasured=True)
@@ -90,16 +98,21 @@ def checks_for(run: LabelingRun, labeler: Labeler, size: int) -> Checks:
     # The model may be wrong to overrule a row's answers, so that counts for part of its regret.
     at_stake = resolved * (best + _OVERRULED_SHARE * (naive - best))
     # To mend a label both removes a wrong example and adds a right one.
-    teaching = 2 * at_stake / _regret_of_a_tie(run) / _signal(aggregation)
+    tie = _regret_of_a_tie(run)
+    teaching = 2 * at_stake / tie / _signal(aggregation)
     teaching += _LATE_CLASS_WORTH * suspects(run.pool.data, aggregation)
     at_random = _random_checks(run, aggregation, free, labeler, size)
+    checked = _checked(aggregation) if trusted else aggregation.answers.compared
+    slope = np.sum(~aggregation.trusted) / (checked.sum() + _PRIOR_CHECKS) ** 2
+    measures = np.full(len(rows), trusted)
+    measures[at_random] = True
     if trusted:
         teaching[at_random] = 1.001 * teaching[free].max()
-        unchecked, checked = np.sum(~aggregation.trusted), _checked(aggregation).sum()
-        teaching += _CALIBRATION_REGRET * unchecked / (checked + _PRIOR_CHECKS) ** 2
+        teaching += _CALIBRATION_REGRET * slope
     else:
         teaching[at_random] += 1
-    return Checks(rows, teaching, resolved * best).where(free & (teaching > 1e-9))
+    measuring = measures * _UNPROVEN_ERRORS * tie * slope / len(rows)
+    return Checks(rows, teaching, resolved * best, measuring).where(free & (teaching > 1e-9))
 
 
 def resolved_share(probabilities: Floats, confusion: Floats) -> Floats:

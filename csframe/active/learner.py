@@ -19,7 +19,7 @@ from csframe.active.settings import LabelingSettings, PricesLike, checked_labele
 from csframe.active.table import table
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
-from csframe.data.labels import as_labels, encode, unlabeled
+from csframe.data.labels import as_labels, unlabeled
 from csframe.data.rows import same_length
 from csframe.models.fitted import FittedModel
 from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
@@ -185,10 +185,8 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if at:
             with teaching.transaction(run):
                 unusable = teaching.record(run, at, given, name, money, stated)
-                if len(unusable) == len(at):  # more likely a mistake in the call: say which
-                    encode(given, run.classes)
                 run.history = [*run.history, run.learn()]
-            teaching.warn_of_unusable(unusable, name)
+            teaching.warn_of_unusable(run, unusable, name)
         return self
 
     def skip(self, rows: NumbersLike) -> Self:
@@ -228,12 +226,13 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                     f"csframe: raised while asking the oracle about row {row}. Every label taught"
                     " before it is kept; call run again to go on."
                 )
+                teaching.warn_of_unusable(self._state, unusable, labeler)
                 raise
             if self._run.trusted:
                 self._state.history.append(self._state.learn())
             if self.verbose:
                 _report(self._state.history[-1])
-        teaching.warn_of_unusable(unusable, labeler)
+        teaching.warn_of_unusable(self._state, unusable, labeler)
         return query
 
     def table(self) -> "pl.DataFrame":

@@ -68,13 +68,14 @@ def may_err(run: LabelingRun, labeler: Labeler) -> bool:
     return bool(run.trusted) and not is_trusted(labeler, run.trusted)
 
 
-def warn_of_unusable(answers: list[Label], labeler: Labeler) -> None:
+def warn_of_unusable(run: LabelingRun, answers: list[Label], labeler: Labeler) -> None:
     """Say that those answers were no class, if there are any."""
     if answers:
         examples = listing(list(dict.fromkeys(str(answer)[:40] for answer in answers)), 3)
         warnings.warn(
-            f"{len(answers):,} of the answers by {labeler!r} named no class: {examples}. They are"
-            " paid for, and their rows are left to other labelers",
+            f"{len(answers):,} of the answers by {labeler!r} named no class: {examples}. The"
+            f" classes are {listing(run.classes.tolist())}. Those answers are paid for, and their"
+            " rows are left to other labelers; to teach them again with a class costs nothing",
             stacklevel=3,
         )
 

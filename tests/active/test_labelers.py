@@ -1,5 +1,8 @@
 """Labelers who make mistakes: their model, the checks on them, and the table of labels."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,7 +10,7 @@ from support import M, blobs
 
 import csframe
 from csframe import CostMatrix, InputError
-from csframe.active import status
+from csframe.active import audit, status
 from csframe.active.labelers.checks import resolved_share
 
 PRICES = {"llm": 0.02, "ann": 1}
@@ -39,6 +42,18 @@ def leaning():
     X, y = blobs(450)
     answers = np.where((y == 1) & (X[:, 3] < np.quantile(X[y == 1, 3], 0.8)), 0, y)
     return check(learner(X).teach(range(450), answers, labeler="llm"), y, 4), X, y, answers
+
+
+def test_a_systematic_error_is_measured_and_mended(leaning):
+    active, _, y, answers = leaning
+    llm, ann = active.labelers_["llm"], active.labelers_["ann"]
+    assert llm["accuracy"] == pytest.approx(np.mean(answers == y), abs=0.05)
+    assert llm["confusion"][1][0] == pytest.approx(0.8, abs=0.12)
+    assert llm["confusion"][0][1] < 0.05
+    assert (ann["accuracy"], ann["trusted"], ann["answers"]) == (1, True, 80)
+    assert np.mean(active.labels_ != y) < np.mean(answers != y) / 4
+    X_new, y_new = blobs(600, seed=1)
+    assert np.mean(active.predict(X_new)[y_new == 1] == 1) > 0.75
 
 
 def test_the_table_says_what_is_known_of_each_row(leaning):
@@ -78,6 +93,19 @@ def test_a_saved_learner_keeps_its_trust_and_resumes(leaning, tmp_path):
     assert not np.allclose(loaded.predict_proba(X), active.predict_proba(X), atol=0.1)
 
 
+def test_a_learner_of_format_3_keeps_its_answers_confidences_and_audit():
+    folder = Path(__file__).parents[1] / "fixtures" / "v3-labeling"
+    active = csframe.load(folder / "labelers.model")
+    then = json.loads((folder / "expected.json").read_text())
+    assert [list(event) for event in active._run.ledger.entries] == then["events"]
+    assert (active.trusted, active.pending_.tolist()) == (["ann"], then["pending"])
+    assert {name: own["spent"] for name, own in active.labelers_.items()} == then["spent"]
+    assert_allclose(active.predict_proba(then["rows"]), then["probabilities"], atol=1e-5)
+    assert audit.progress(active._run)["answered"] == 30
+    assert 0 < active.estimate().estimate < 1
+    assert len(active.query(3, "ann").second) > 0
+
+
 def test_status_advises_for_each_labeler(leaning):
     run = leaning[0]._run
     report = status.status(run)
@@ -86,6 +114,28 @@ def test_status_advises_for_each_labeler(leaning):
     assert (report["stop_reason"], report["disputed"]) == (None, 0)
     run.settings.horizon = 1
     assert status.status(run)["stop_reason"] == "not-worth-it"
+
+
+@pytest.mark.parametrize("estimator", ["blend", "random-forest"])
+def test_checks_find_the_wrong_labels_in_a_file(estimator):
+    (X, y), rng = blobs(400, spread=0.6), np.random.default_rng(0)
+    answers = noisy(y, 0.9, rng)
+    # Errors are counted here, so all must cost the same: otherwise checks go to the costly ones.
+    settings = {"cost_matrix": None, "estimator_params": {"n_estimators": 20}}
+    active = learner(X, estimator=estimator, **settings)
+    table = check(active.teach(range(400), answers, labeler="llm"), y, 3).table()
+    checked = table.filter(source="trusted")["row"]
+    assert np.sum(answers[checked] != y[checked]) > 0.6 * np.sum(answers != y)
+    assert np.sum(active.labels_ != y) < 0.25 * np.sum(answers != y)
+
+
+def test_a_machine_that_agrees_with_itself_is_still_checked():
+    """Its labels are so many and so consistent that the model is sure. All are wrong."""
+    X, y = blobs(1_500, 2, spread=0.05)
+    active = learner(X, 2, horizon=1_500).teach(range(1_500), 1 - y, labeler="llm")
+    assert active.history_[-1]["risk"] < 0.01
+    assert len(active.query(20, "ann").second) == 20
+    assert active.release().set_params(horizon=20).query(20, "ann").stop_reason == "not-worth-it"
 
 
 @pytest.mark.parametrize("scale", [1, -100])
@@ -182,10 +232,11 @@ def test_answers_that_are_no_class_are_paid_for_once_and_set_aside():
     assert 1 not in active.query(9, "llm").rows
     assert 1 in active.release().query(9, "ann").rows
     assert active.teach(1, 1, labeler="llm").spent_ == 0.06
-    for labeler in ("ann", "llm"):
-        with pytest.raises(InputError, match="unknown label"):
-            active.teach([4, 5], ["A", "B"], labeler=labeler)
+    with pytest.raises(InputError, match="unknown label"):
+        active.teach([4, 5], ["A", "B"], labeler="ann")
     assert active.spent_ == 0.06
+    with pytest.warns(UserWarning, match="The classes are 0, 1"):
+        assert active.teach(4, "A", labeler="llm").spent_ == 0.08
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ loans[:600].drop("outcome").write_csv(here / "unlabeled-loans.csv")
 
 tickets = pl.DataFrame(sample.tickets(500), ["id", "message", "channel", "team"], orient="row")
 tickets[:400].drop("team").write_csv(here / "tickets.csv")
+tickets[:400].select("id", "team").write_csv(here / "ticket-teams.csv")
 tickets[400:].write_csv(here / "new-tickets.csv")
 costs = [{"actual": team} | own for team, own in sample.COSTS.items()]
 pl.DataFrame(costs).write_csv(here / "ticket-costs.csv")

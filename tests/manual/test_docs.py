@@ -10,6 +10,7 @@ from types import ModuleType
 
 import polars as pl
 import pytest
+from mock_llm import mock_llm
 from support import blocks, pages_with, run_commands
 
 import csframe
@@ -34,9 +35,15 @@ def examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def llm(monkeypatch):
+    with mock_llm(monkeypatch) as server:
+        yield server
+
+
 @pages_with("python", PAGES)
 @pytest.mark.filterwarnings("ignore:.*holds your own scikit-learn object")
-def test_python_examples_print_what_the_page_shows(page, examples, capsys):
+def test_python_examples_print_what_the_page_shows(page, examples, llm, capsys):
     program = sys.modules["example"] = ModuleType("example")  # so that its classes can be pickled
     for code, shown in EXAMPLE.findall(page.read_text("utf-8")):
         capsys.readouterr()
@@ -44,6 +51,21 @@ def test_python_examples_print_what_the_page_shows(page, examples, capsys):
         printed = capsys.readouterr().out
         assert not shown or doctest.OutputChecker().check_output(shown, printed, LOOSELY), printed
     assert "csframe" in vars(program)
+
+
+def test_the_llm_tutorial_loses_nothing_when_the_server_fails_halfway(examples, llm):
+    function, buying, *_ = blocks(DOCS / "llm-labels.md", "python")
+    llm.fails_at, program = 150, {}
+    with pytest.raises(OSError, match="503"), pytest.warns(UserWarning, match="i am sorry"):
+        exec(function + buying, program)
+    learner = csframe.load("tickets.model")
+    assert (learner.spent_, len(learner.pending_)) == (0.298, 0)
+    with pytest.warns(UserWarning, match="named no class"):
+        learner.run(program["ask_llm"], 300, labeler="llm")
+    assert (llm.requests, learner.spent_) == (401, 0.8)
+    assert sum(label is None for label in learner.labels_) == sum(
+        "sorry" in program["ask_llm"](row)[0] for row in range(400)
+    )
 
 
 @pages_with("sh", PAGES)

@@ -42,3 +42,9 @@ def cli(tmp_path, monkeypatch, capsys):
     handler = signal.getsignal(signal.SIGTERM)
     yield run
     signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.fixture
+def in_shards(monkeypatch):
+    """A Dask frame of over 5,000 rows is fitted in shards, as a large one is."""
+    monkeypatch.setattr("csframe.classifiers.partitions._MAX_COLLECTED_CELLS", 0)

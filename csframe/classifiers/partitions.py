@@ -1,4 +1,4 @@
-"""Fit and predict on a Dask frame, which no process ever holds whole.
+"""Fit and predict on a Dask frame, which no process holds whole unless it is small.
 
 The search runs on an importance sample that favours the rows with most at stake. Its winner is then
 fitted on each shard, a few partitions, by the worker that holds it, and those models are averaged.
@@ -45,8 +45,10 @@ if TYPE_CHECKING:
 
 _LABEL, _WEIGHT, _KEY = "csframe label", "csframe weight", "csframe key"
 _TEXT = "text"  # the column that a series of texts becomes
-_MAX_COLLECTED_ROWS = 5_000  # a frame this small is collected, and fitted in memory
 _SAMPLE_ROWS = 100_000
+# Shards would only raise the cost of a small frame, so it is collected and fitted in memory.
+_MAX_ALWAYS_COLLECTED_ROWS = 5_000
+_MAX_COLLECTED_CELLS = 5_000_000
 _MAX_ALWAYS_SHUFFLED_ROWS = 250_000  # so few are shuffled in no time
 _SHARD_MEMORY_SHARE = 0.12  # of a worker thread's free memory, for a shard's features
 _LIBRARY_BYTES = 450e6  # of a worker's memory
@@ -77,6 +79,7 @@ class Partitions:
 
     frame: "DaskFrame"
     n_rows: int
+    sample_share: float
     strata: Strata
     costs: CostTable
     bare: bool
@@ -111,13 +114,14 @@ class Partitions:
         n_rows = sum(count for own in counts for count in own[_LABEL].values())
         if n_rows == 0:
             raise InputError("the Dask frame has no rows, or none with a sample weight above zero")
-        strata = Strata.of(list(counts), _LABEL, _sample_share(n_rows))
+        share = _sample_share(n_rows, len(X.columns))
+        strata = Strata.of(list(counts), _LABEL, share)
         frame = _joined(_weighted_with_labels, X, y, weights)
-        return cls(frame, n_rows, strata, CostTable.of(matrix, classes), bare, seed)
+        return cls(frame, n_rows, share, strata, CostTable.of(matrix, classes), bare, seed)
 
     @property
     def fits_in_memory(self) -> bool:
-        return self.n_rows <= _MAX_COLLECTED_ROWS
+        return self.sample_share == 1
 
     def sample(self) -> tuple[Any, RowCosts, Sample]:
         """Draw rows that are weighted to stand for all: their X, their costs, and their origin."""
@@ -202,8 +206,9 @@ def _predict(part: "DataFrame", work: tuple[FittedModel, PriorsLike]) -> "Series
     return pd.Series(model.choices[chosen], part.index, model.choices.dtype, "prediction")
 
 
-def _sample_share(n_rows: int) -> float:
-    return 1.0 if n_rows <= _MAX_COLLECTED_ROWS else min(0.4, _SAMPLE_ROWS / n_rows)
+def _sample_share(n_rows: int, n_columns: int) -> float:
+    small = n_rows <= _SAMPLE_ROWS and n_rows * n_columns <= _MAX_COLLECTED_CELLS
+    return 1.0 if small or n_rows <= _MAX_ALWAYS_COLLECTED_ROWS else min(0.4, _SAMPLE_ROWS / n_rows)
 
 
 def _joined(
@@ -249,7 +254,7 @@ def _draw(source: Partitions, part: "DataFrame", number: int) -> "DataFrame":
         return part
     X, row_costs = source._with_costs(part)
     stakes = np.ptp(row_costs.costs[:, _best_actions(source.costs, X)], axis=1) * row_costs.weights
-    probabilities = _sample_share(source.n_rows) * (1 + stakes / (stakes.mean() or 1.0)) / 2
+    probabilities = source.sample_share * (1 + stakes / (stakes.mean() or 1.0)) / 2
     probabilities = np.clip(probabilities, source.strata.min_probabilities(part), 1)
     kept = np.random.default_rng([source.seed, number]).random(len(part)) < probabilities
     return part[kept].assign(**{_WEIGHT: (row_costs.weights / probabilities)[kept]})

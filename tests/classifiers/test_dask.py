@@ -17,6 +17,8 @@ import csframe
 from csframe.registry import registry
 from csframe.utils.workers import Workers
 
+pytestmark = pytest.mark.usefixtures("in_shards")
+
 
 @pytest.fixture(scope="module")
 def client():

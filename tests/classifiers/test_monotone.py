@@ -77,7 +77,7 @@ def test_it_holds_beside_text_and_a_category_of_many_values(backend):
     assert_monotone(quick("bayes", backend, monotone=MONOTONE, columns=columns).fit(X, y), X)
 
 
-def test_it_holds_on_a_dask_frame():
+def test_it_holds_on_a_dask_frame(in_shards):
     X, y = borrowers(6000)
     frame = dd.from_pandas(X.assign(label=y), npartitions=2)
     model = quick("bayes", monotone=MONOTONE).fit(frame[list(X)], frame["label"])

@@ -14,6 +14,7 @@ from csframe.classifiers import partitions
 from csframe.classifiers.strata import evenly_dealt
 
 N = 5_002
+pytestmark = pytest.mark.usefixtures("in_shards")
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +62,15 @@ def test_rare_rows_are_learned_wherever_they_lie(method, kind, rare, cuts, dealt
     right = fitted(model, in_parts(frame, cuts)).predict(frame) == frame["label"]
     assert right[rare].mean() > 0.9
     assert right.mean() > 0.95
+
+
+def test_a_frame_of_few_cells_gives_the_model_of_its_rows_in_memory(monkeypatch):
+    frame = rows(range(60))
+    whole = fitted(quick("bayes"), frame).predict_proba(frame)
+    for cells, same in ((3 * N, True), (3 * N - 1, False)):
+        monkeypatch.setattr(partitions, "_MAX_COLLECTED_CELLS", cells)
+        parted = fitted(quick("bayes"), in_parts(frame, [N // 2])).predict_proba(frame)
+        assert np.array_equal(parted, whole) == same
 
 
 def test_a_class_of_fewer_rows_than_there_are_shards_is_learned(monkeypatch):
@@ -125,4 +135,4 @@ def test_shards_fit_the_smallest_of_seven_workers(monkeypatch):
         Client(cluster),
     ):
         list(cluster.scheduler.workers.values())[-1].memory_limit = 1e9
-        assert partitions._thread_memory() == 1e9 - partitions._LIBRARIES
+        assert partitions._thread_memory() == 1e9 - partitions._LIBRARY_BYTES

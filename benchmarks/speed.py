@@ -25,7 +25,7 @@ FITS = [
     ("satimage", "csovo", 3),
     ("usps", "csovo", 1),
     ("letter", "csovo", 1),
-    ("satimage", "auto", 1),
+    ("satimage", "auto", 3),
 ]
 
 
@@ -93,7 +93,8 @@ def pairs(folder):
 
 def defaults(folder):
     table_head("fit with the defaults", "peer", "csframe", "ratio")
-    csframe.build("csovo").fit(*generated(300, 12, 4))  # loads the libraries and the kernels
+    for method in ("csovo", "auto"):  # loads the libraries and the kernels
+        csframe.build(method, cv=2).fit(*generated(600, 12, 4))
     for name, method, n_splits in FITS:
         seconds = []
         for seed in range(n_splits):

@@ -15,7 +15,7 @@ from csframe.methods.backends.guard import GuardedBackend
 from csframe.methods.backends.models import CERTAIN, ColumnStack, Mean, column_stack, mean
 from csframe.methods.backends.views import EncodedModel
 from csframe.methods.reduction import Reduction
-from csframe.methods.regrets import undominated
+from csframe.methods.regrets import largest_ordinary, undominated
 from csframe.methods.vote import Vote
 from csframe.metrics.paired import paired_z_score
 from csframe.protocols.methods import Job, Problem, Recipe
@@ -37,6 +37,7 @@ _MAX_SMOOTH_WEIGHT = 2.5  # in a blend, beside the sharp model's 1
 _VALIDATED_PAIRS = 2  # the hardest ones, on which a blend's settings are chosen
 _CLEAR_Z_SCORE = 2.0
 _MAX_PAIRS_BESIDE_BAYES = 100  # with more, `auto` leaves CSOVO out if the Bayes rule can run
+_MAX_QUICK_ROWS, _MAX_QUICK_PAIRS = 3_000, 6  # past both, CSOVO is the slowest of `auto`'s trials
 
 
 class CSOVO(Reduction):
@@ -85,7 +86,7 @@ class CSOVO(Reduction):
     def in_auto(self, problem: Problem, main: bool) -> int:
         few = _count_pairs(problem) <= _MAX_PAIRS_BESIDE_BAYES
         if problem.matrices is not None or problem.data.has_text:
-            return int(main and few)
+            return int(main and few and not _leaves_it_to_bayes(problem))
         return 6 if main else 3
 
     def trial(self, problem: Problem) -> Problem:
@@ -288,6 +289,20 @@ def _errors(model: Model, task: Task, own: Bools) -> float:
         return 1.0
     samples = (task.data.X[task.rows[side[:: 1 + len(side) // 100]]] for side in sides)
     return float(sum(np.mean((model.predict(X) > 0) != k) for k, X in enumerate(samples)))
+
+
+def _leaves_it_to_bayes(problem: Problem) -> bool:
+    """Whether CSOVO is slow to try on this table, and unlikely to beat calibrated probabilities.
+
+    It has an edge only where the costs vary within a class, or some are prohibitive.
+    """
+    quick = len(problem.y) <= _MAX_QUICK_ROWS or _count_pairs(problem) <= _MAX_QUICK_PAIRS
+    if quick or problem.data.has_text:
+        return False
+    _, firsts, own = np.unique(problem.y, return_index=True, return_inverse=True)
+    regrets = problem.regrets
+    one_matrix = np.array_equal(regrets, regrets[firsts[own]])
+    return one_matrix and largest_ordinary(regrets, undominated(regrets)) is None
 
 
 def _count_pairs(problem: Problem) -> int:

@@ -94,24 +94,25 @@ def calibrate(scores: Sequence[Floats], y: Ints, row_weights: Floats) -> Calibra
     weights, bias = np.full(n_models, 1 / n_models), np.zeros(n_classes)
     if not row_weights.any():
         return Calibration(weights, bias, _combine(scores, weights, bias))
-    logs = np.maximum(log_softmax(np.array(scores), axis=2), LOWEST)
+    # As (members, classes, rows), since NumPy is slow to reduce a short last axis.
+    logs = np.maximum(log_softmax(np.transpose(scores, (0, 2, 1)).copy(), axis=1), LOWEST)
     # Strong regularisation makes logits too small. Scale the starting weights up, at most tenfold,
     # and penalise the distance from there.
-    spread = (logs - logs.mean(axis=2, keepdims=True)).std(axis=1).max()
+    spread = (logs - logs.mean(axis=1, keepdims=True)).std(axis=2).max()
     scale = 1 / np.clip(2 * spread, 1 / _MAX_START_SCALE, 1)
     start = np.concatenate([weights * scale, bias])
     share, rows = row_weights / row_weights.mean(), np.arange(len(y))
     penalty = np.repeat([_WEIGHT_PENALTY / scale**2, _BIAS_PENALTY], [n_models, n_classes])
 
     def loss(theta: Floats) -> tuple[float, Floats]:
-        total = np.einsum("m,mnk->nk", theta[:n_models], logs) + theta[n_models:]
-        log_p = log_softmax(total, axis=1)
+        total = np.einsum("m,mkn->kn", theta[:n_models], logs) + theta[n_models:, None]
+        log_p = log_softmax(total, axis=0)
         slope = np.exp(log_p)
-        slope[rows, y] -= 1
-        slope *= share[:, None]
-        gradient = np.concatenate([np.einsum("mnk,nk->m", logs, slope), slope.sum(axis=0)])
+        slope[y, rows] -= 1
+        slope *= share
+        gradient = np.concatenate([np.einsum("mkn,kn->m", logs, slope), slope.sum(axis=1)])
         drift = theta - start
-        return penalty @ drift**2 / 2 - (share * log_p[rows, y]).sum(), gradient + penalty * drift
+        return penalty @ drift**2 / 2 - (share * log_p[y, rows]).sum(), gradient + penalty * drift
 
     lowest_weight = 0.0 if n_models > 1 else _MIN_LONE_WEIGHT
     bounds = [(lowest_weight, None)] * n_models + [(None, None)] * n_classes

@@ -20,6 +20,7 @@ from csframe_sklearn.shared import fitting
 
 _MAX_KERNEL_ROWS = 20_000  # in one kernel matrix, which then takes 3.2 GB
 _MAX_SHARED_KERNEL_ROWS = 8_000
+_MIN_SHARED_KERNEL_FEATURES = 100  # with fewer, a kernel is quicker to compute than to copy
 _KERNEL_BLOCK_CELLS = 2**22
 _CACHED_ROWS = 128  # whose kernel stays in the processor's cache from one pass to the next
 _LOG_ODDS_AT_MARGIN = 4.0
@@ -157,8 +158,9 @@ class Machine:
 
 
 def _gram(task: Task, design: Design, X: Matrix, at: Ints) -> Floats:
-    """The kernel among a task's rows `at`. On small data it is cut from one shared kernel."""
-    if task.data.X.shape[0] <= _MAX_SHARED_KERNEL_ROWS and len(at) <= _MAX_KERNEL_ROWS:
+    """The kernel among a task's rows `at`. On few, wide rows it is cut from a shared kernel."""
+    wide = X.shape[1] >= _MIN_SHARED_KERNEL_FEATURES or not isinstance(X, np.ndarray)
+    if wide and task.data.X.shape[0] <= _MAX_SHARED_KERNEL_ROWS and len(at) <= _MAX_KERNEL_ROWS:
         whole = task.data.share("perceptron kernel", lambda: _kernel(*[design(task.data.X)] * 2))
         return np.asarray(whole[np.ix_(task.rows[at], task.rows[at])])
     if len(at) > _MAX_KERNEL_ROWS:
@@ -177,6 +179,11 @@ def _kernel(A: Matrix, B: Matrix) -> Floats:
         from scipy import sparse
 
         A, B = sparse.csr_matrix(A), sparse.csr_matrix(B)
-    kernel = squared_distances(A, B)
+    if isinstance(A, np.ndarray) and isinstance(B, np.ndarray):
+        # One product gives |a|^2 - 2 a.b + |b|^2, which saves four passes over the result.
+        left = np.column_stack([-2 * A, (A * A).sum(axis=1), np.ones(len(A))])
+        kernel = left @ np.column_stack([B, np.ones(len(B)), (B * B).sum(axis=1)]).T
+    else:
+        kernel = squared_distances(A, B)
     np.maximum(kernel, 1e-9, out=kernel)  # the root would magnify rounding errors about zero
     return np.negative(np.sqrt(kernel, out=kernel), out=kernel)

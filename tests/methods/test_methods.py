@@ -342,6 +342,19 @@ def test_auto_tries_a_shortlist_of_each_backend_unless_one_is_named():
     assert settings(backend="logistic") == {1, 0.1, 0.01}
 
 
+@pytest.mark.parametrize("form", ["matrix", "prohibitive", "per-row"])
+def test_on_a_large_table_auto_tries_csovo_only_where_it_has_an_edge(form):
+    X, y = blobs(3100, 5)
+    matrix = np.triu(np.ones((5, 5))) + 1 - 2 * np.eye(5)
+    matrix[0, 1] = 1e9 if form == "prohibitive" else 3
+    amounts = np.linspace(1, 2, len(y))[:, None, None]
+    if form == "per-row":
+        model = quick("auto", "logistic").fit(X, y, costs=amounts * matrix)
+    else:
+        model = quick("auto", "logistic", cost_matrix=matrix).fit(X, y)
+    assert any(line["method"] == "csovo" for line in model.leaderboard_) == (form != "matrix")
+
+
 def test_auto_leaves_bayes_out_without_full_matrices():
     X, y = blobs()
     model = quick("auto").fit(X, y, costs=M[y])

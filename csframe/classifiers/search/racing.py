@@ -33,6 +33,7 @@ class _Tuning:
     # The held-out rows that suffice, and the most training rows in a fold:
     rows_to_choose: tuple[int, int] = (3_000, 40_000)
     rows_to_calibrate: tuple[int, int] = (30_000, 100_000)
+    rows_to_settle_stack: int = 1_000
     sketch_training_rows: int = 2_000
     held_out_rows_per_class: int = 30
 
@@ -161,10 +162,15 @@ class ModelSearch:
         self.scorer = replace(self.scorer, held=held)
         self.ranking = self.scorer.rank(self.running, blend=self._blend)
 
+    @property
+    def _stacks_a_table(self) -> bool:
+        """With text, the time goes to encoding, and fewer members would save little of it."""
+        stacks = self._blend and self.ranking[0].calibration is not None
+        return stacks and not self.scorer.problem.data.has_text
+
     def _trim(self) -> None:
-        """Make the ensemble pay for its time. With text, that time goes to encoding in any case."""
-        stacked = self._blend and self.ranking[0].calibration is not None
-        if stacked and not self.scorer.problem.data.has_text:
+        """Make the ensemble pay for its time to decide."""
+        if self._stacks_a_table:
             self.ranking[0] = self.scorer.trim(self.ranking[0], self.results)
 
     def _run_fold(self, workers: Workers[Problem], train: Ints, held: HeldOut) -> bool:
@@ -202,13 +208,18 @@ class ModelSearch:
         return True
 
     def _prune(self) -> None:
-        """Drop the candidates that are clearly behind the leader, unless the ensemble uses them."""
-        leader = min(self.ranking, key=lambda scored: scored.total)
+        """Drop the candidates that are clearly behind the leader, unless the ensemble uses them.
+
+        Once enough rows are held out, so are those to which the stack has given no weight.
+        """
+        leader, winner = min(self.ranking, key=lambda scored: scored.total), self.winner
         blended = self.ranking[0].members if self._blend else []
+        settled = self._stacks_a_table and self._has_held_out(_TUNING.rows_to_settle_stack)
         for scored in self.ranking[1:] if self._blend else self.ranking:
             [candidate] = scored.members
             behind = paired_z_score(leader.losses, scored.losses)
-            if candidate not in blended and behind >= _TUNING.pruning_threshold:
+            unused = settled and candidate.output_kind.needs_calibration and scored is not winner
+            if candidate not in blended and (unused or behind >= _TUNING.pruning_threshold):
                 self.results[candidate].status = "dropped"
         self.ranking = [scored for scored in self.ranking if scored.members[0] in self.running]
 

@@ -154,8 +154,9 @@ def status(
 
     paths.check_output(report, project)
     with _working(project) as (opened, _):
-        state = ProjectLearner(opened).status()
-    page = pages.page(state, project.name, currency)
+        learner = ProjectLearner(opened)
+        state = learner.status()
+        page = pages.page(state, opened, learner.run().pool.costs, currency)
     console.publish(page, as_json(state) if json else None, report)
     for section in [] if json else pages.details(state, page.money):
         for grid in section.grids:

@@ -3,9 +3,12 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+from csframe.costs.table import CostTable
 from csframe.projects import advice, flags, messages
 from csframe.projects.advice import Status
+from csframe.projects.project import Project
 from csframe.studies.reports.page import Grid, Highlight, Page, Plot, Section
+from csframe.studies.reports.provenance import cost_section
 from csframe.studies.reports.words import Money, counted, first_of, sentences
 
 if TYPE_CHECKING:
@@ -16,8 +19,9 @@ _AMOUNTS = ("spent", "reserved", "budget", "left")
 _MAX_FLAGS = 20
 
 
-def page(status: Status, source: str, currency: str | None = None) -> Page:
-    """Lay out a project's status as a report. `source` is the project's name."""
+def page(status: Status, project: Project, costs: CostTable, currency: str | None = None) -> Page:
+    """Lay out a project's status as a report."""
+    source, settings = project.store.path.name, project.settings
     money, pool = Money(currency), status["pool_horizon"]
     highlights = [
         Highlight(money.exact(status["spent"]), "spent on labels"),
@@ -39,11 +43,19 @@ def page(status: Status, source: str, currency: str | None = None) -> Page:
         f"The labeling project {source}",
         "\n".join([messages.cost(status, money), overall, *by_labeler]),
         highlights,
-        [*sections, Section("Labels", grids=[by_class])],
+        [*sections, Section("Labels", grids=[by_class]), cost_section(costs, money)],
         "The cost is measured on rows drawn at random, by models that had not seen their labels.",
         warnings=status["audit"]["warnings"],
         doubtful=cost is None or bool(status["audit"]["warnings"]),
-        provenance={"data": source, "rows": f"{status['rows']:,}"},
+        provenance={
+            "data": source,
+            "rows": f"{status['rows']:,}",
+            "target": settings["target"],
+            "horizon": "the pool" if pool else messages.plain_number(status["horizon"]),
+            "trusted": ", ".join(settings["trusted"]),
+            "encoder": settings["encoder"] if "text" in settings["kinds"].values() else "",
+            "seed": str(settings["seed"]),
+        },
         money=money,
     )
 

@@ -117,7 +117,9 @@ def test_status_leads_with_the_measured_cost_and_never_the_models_belief(cli):
     assert history[-1]["cost"] == cost
     screen = cli("label status project --report page.html").out
     assert screen.startswith(f"A decision costs {cost['estimate']:.3g} (95% interval")
-    assert "Cost of a decision" in Path("page.html").read_text("utf-8")
+    page = Path("page.html").read_text("utf-8")
+    for part in ("Cost of a decision", "Which costs were used?", "horizon</dt><dd>1,000,000<"):
+        assert part in page
 
 
 def test_other_costs_can_bring_a_new_class_an_action_and_a_known_column(cli):

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from matplotlib.ticker import MaxNLocator  # not on first use, where two requests could race
+
 from csframe.projects.messages import Curve, curves
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 408, 10, 160  # in the template's view box
@@ -50,7 +52,5 @@ def _chart(curve: Curve) -> Chart:
 
 def _axis(low: float, high: float) -> list[float]:
     """Return round tick values that span the range."""
-    from matplotlib.ticker import MaxNLocator
-
     locator = MaxNLocator(4, steps=[1, 2, 5, 10])
     return [float(tick) for tick in locator.tick_values(low, high if high > low else low + 1)]

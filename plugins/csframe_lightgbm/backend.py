@@ -60,7 +60,7 @@ class LightGBM:
     """Gradient boosting by LightGBM. Its models become flat `Trees`, which predict without it."""
 
     sketch: ClassVar = {"n_estimators": 8, "learning_rate": 0.5}
-    shortlist = (_SHARP, _BEST_CUTS)
+    shortlist = (_SHARP, _BEST_CUTS | {"n_estimators": 60, "learning_rate": 0.15})
 
     def __init__(self, settings: dict[str, Any]) -> None:
         check_settings("lightgbm", settings, _SETTINGS)

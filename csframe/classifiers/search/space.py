@@ -7,7 +7,7 @@ import numpy as np
 from csframe.classifiers.search.candidates import Candidate, ConfiguredMethod
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.protocols.adapters import BackendFactoryAdapter
-from csframe.protocols.methods import Problem
+from csframe.protocols.methods import Problem, Recipe
 from csframe.protocols.tasks import Data
 from csframe.registry import registry
 from csframe.utils.errors import InputError
@@ -68,23 +68,20 @@ def auto_candidates(
                     refusals.append(error)
                     continue
                 if len(backends) > 1 and not problem.data.has_text:
-                    candidates = _shortlisted(candidates, backend)
+                    candidates = _shortlist(method, backend) or candidates
                 queue += candidates[:count]
     if not any(queues):
         raise InputError(f"auto has no method to try: {refusals[0]}")
     return [one for rank in zip_longest(*queues) for one in rank if one is not None]
 
 
-def _shortlisted(candidates: list[Candidate], backend: GuardedBackend) -> list[Candidate]:
-    """The candidates for the ensemble that the backend names, or all if it names none of these.
+def _shortlist(method: ConfiguredMethod, backend: GuardedBackend) -> list[Candidate]:
+    """The candidates that the backend names for the stack of `bayes`, if any.
 
     Beside other backends, more settings of one backend add time and little else.
     """
-    named = backend.optional.shortlist
-    chosen = [
-        c for c in candidates if c.output_kind.needs_calibration and c.recipe.backend in named
-    ]
-    return chosen or candidates
+    shortlist = backend.optional.shortlist if method.name == "bayes" and method.tune else ()
+    return [Candidate(method, backend.using(own), Recipe(own)) for own in shortlist]
 
 
 def _installed_methods(*, tune: bool, sample: bool) -> list[ConfiguredMethod]:

@@ -1,9 +1,11 @@
 """Run a sentence model with fastembed, and cache each text's vector."""
 
+import copy
 import hashlib
 import sys
 import threading
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +69,25 @@ class Network:
             if len(self._cache) > _MAX_CACHED_TEXTS:
                 self._cache = {}
             return X.reshape(len(texts), len(empty))
+
+    def windows(self, text: str, prompt: str) -> list[str]:
+        """The text in the fewest equal pieces that the model takes whole, each after the prompt."""
+        with self._lock:
+            tokenizer, limit = self._counting_tokenizer, self._model.model.tokenizer.truncation
+        room = max(1, limit["max_length"] - len(tokenizer.encode(prompt)))
+        if len(text.encode(errors="replace")) < room:  # no token is shorter than a byte
+            return [text]
+        offsets = tokenizer.encode(text, add_special_tokens=False).offsets
+        count = -(-len(offsets) // room)
+        cuts = [offsets[len(offsets) * k // count][0] for k in range(1, count)]
+        return [text[start:stop] for start, stop in pairwise([0, *cuts, len(text)])]
+
+    @cached_property
+    def _counting_tokenizer(self) -> Any:
+        tokenizer = copy.deepcopy(self._model.model.tokenizer)
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        return tokenizer
 
     def _truncated(self, vector: NDArray[np.float32]) -> NDArray[np.float32]:
         if self._recipe.dimensions is None:

@@ -29,7 +29,7 @@ class Recipe:
     """The steps from a text to its vector, other than the network itself.
 
     `pooling` is fastembed's name for the pooling of the network's `output`, which is by default its
-    first. `max_tokens` truncates the text, and `dimensions` the vector.
+    first. `max_tokens` is the most that it reads at once, and `dimensions` truncates the vector.
     """
 
     pooling: str

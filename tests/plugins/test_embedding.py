@@ -113,7 +113,6 @@ PREFIXED = vectors([f"query : {text}" for text in TEXTS])
             },
             LAST,
         ),
-        ({TRANSFORMER: {"max_seq_length": 1}}, FIRST),
         ({PROMPTS: {"truncate_dim": 2}}, vectors(TEXTS, lambda rows: rows.mean(axis=0)[:2])),
         ({PROMPTS: {"prompts": {"q": "query :"}, "default_prompt_name": None}}, vectors(TEXTS)),
         ({PROMPTS: {"prompts": {"q": "query: "}, "default_prompt_name": "q"}}, PREFIXED),
@@ -126,6 +125,23 @@ def test_a_setting_is_honoured(settings, wanted, tmp_path):
     found = restored(fitted(tiny(tmp_path, settings)).state()).transform([*TEXTS, ""])
     assert_allclose(found[:-1], wanted, atol=1e-6)
     assert not found[-1].any()
+
+
+@pytest.mark.parametrize("prompt", ["", "query : "])
+def test_a_long_text_is_read_whole_in_windows_unless_it_was_saved_without(prompt, tmp_path):
+    settings = {
+        TRANSFORMER: {"max_seq_length": 3 + len(prompt.split())},
+        PROMPTS: {"prompts": {"q": prompt}, "default_prompt_name": "q"},
+    }
+    model = fitted(tiny(tmp_path, settings))
+    texts = ["red red a green blue blue", "", "blue"]
+    first, second, short = vectors(
+        [prompt + own for own in ("red red a", "green blue blue", "blue")]
+    )
+    whole = (first + second) / np.linalg.norm(first + second)
+    assert_allclose(restored(model.state()).transform(texts), [whole, 0 * short, short], atol=1e-6)
+    earlier = {name: own for name, own in model.state().items() if name != "whole"}
+    assert_allclose(restored(earlier).transform(texts)[0], first, atol=1e-6)
 
 
 def test_lower_case_e5s_name_and_a_network_that_pools_are_honoured(tmp_path):

@@ -9,32 +9,43 @@ import numpy as np
 from csframe.active import training
 from csframe.active.run import LabelingRun
 from csframe.core.decisions import expected_cost, paid
+from csframe.core.jit import Floats, Ints
+from csframe.protocols.labeling import Backtest
 
-_MIN_LABELS = 12
-_PRIOR_MISTAKES = 3.0  # the ratio is shrunk towards 1, as if so many had been forecast and seen
+_MIN_EARLIER_LABELS = 6
+_PRIOR_MISTAKES = 5.0  # the ratio is shrunk towards 1, as if so many had been forecast and seen
 
 
-def regret_ratio(run: LabelingRun) -> float:
-    """The regret that the last third of the labels showed, over what an earlier model expected.
+def backtest(run: LabelingRun) -> Backtest:
+    """Test a model of the first two thirds of the labels on the rest.
 
-    It is 1 where there is no such evidence: with few labels, or with labels that may be wrong.
+    There is no test with few labels, or with labels that may be wrong.
     """
     labels, arrived = run.aggregation, np.array(run.ledger.arrived(), np.int64)
-    if len(arrived) < _MIN_LABELS or labels.is_soft:
-        return 1.0
     y, split = labels.y[labels.rows.searchsorted(arrived)], _checkpoint(2 * len(arrived) // 3)
-    if len(np.unique(y[:split])) < 2:
-        return 1.0
-    model, recent = run.earlier_model(arrived[:split], y[:split]), arrived[split:]
-    probabilities = training.probabilities(model, run.pool.data, recent, len(run.classes))
-    matrices = run.pool.regrets(recent)
+    if split < _MIN_EARLIER_LABELS or labels.is_soft or len(np.unique(y[:split])) < 2:
+        return Backtest()
+    model = run.earlier_model(arrived[:split], y[:split])
+
+    def earlier_probabilities(rows: Ints) -> Floats:
+        return training.probabilities(model, run.pool.data, rows, len(run.classes))
+
+    recent = arrived[split:]
+    probabilities, matrices = earlier_probabilities(recent), run.pool.regrets(recent)
     expected = expected_cost(probabilities, matrices)
     actions, forecast = expected.argmin(axis=1), expected.min(axis=1).sum()
-    if forecast == 0:
-        return 1.0
+    regret = float(paid(matrices, actions, y[split:]).sum())
     squares = paid(expected_cost(probabilities, matrices**2), actions).sum()
-    prior = _PRIOR_MISTAKES * squares / forecast
-    return float((paid(matrices, actions, y[split:]).sum() + prior) / (forecast + prior))
+    mistake = squares / forecast if forecast else matrices.max() or 1.0
+    # The ratio allows for one more mistake than was seen, since one lucky run would stop for good.
+    ratio = (regret + (_PRIOR_MISTAKES + 1) * mistake) / (forecast + _PRIOR_MISTAKES * mistake)
+
+    sample = run.sample()
+    matrices = run.pool.regrets(sample)
+    before = expected_cost(earlier_probabilities(sample), matrices).argmin(axis=1)
+    now = expected_cost(run.probabilities(sample), matrices)
+    improvement = float(np.mean(paid(now, before) - now.min(axis=1)))
+    return Backtest(len(recent), split, regret, float(ratio), improvement)
 
 
 def _checkpoint(n_labels: int) -> int:

@@ -3,12 +3,11 @@
 docs/labeling-mathematics.md has the formulas.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from csframe.active.backtest import regret_ratio
 from csframe.active.labelers.checks import resolved_by
 from csframe.active.ledger import Labeler
 from csframe.active.rules import per_price
@@ -16,7 +15,7 @@ from csframe.active.run import LabelingRun
 from csframe.active.situation import MAX_CANDIDATES
 from csframe.core.decisions import expected_cost
 from csframe.core.jit import Floats, Ints
-from csframe.protocols import Appraisal
+from csframe.protocols import Appraisal, Situation
 from csframe.utils.blocks import in_blocks
 
 # The rows that a better model would help most are labeled anyway, so teaching counts for less.
@@ -25,7 +24,7 @@ _TEACHING_SHARE = 0.4
 
 @dataclass(frozen=True)
 class OwnSavings:
-    """The money that a label is expected to save on the decision for its own row, one of `rows`."""
+    """What the model expects a label to save on the decision for its own row, one of `rows`."""
 
     rows: Ints
     savings: Floats
@@ -42,7 +41,7 @@ class OwnSavings:
             return least
 
         regret = in_blocks(regrets, len(rows), run.pool.costs.constant.size, None)
-        return cls(rows, regret_ratio(run) * resolved_by(run, labeler, probabilities) * regret)
+        return cls(rows, resolved_by(run, labeler, probabilities) * regret)
 
     @classmethod
     def shortlist(
@@ -75,7 +74,7 @@ def gains(run: LabelingRun, own_savings: Floats, teaching: Floats) -> Floats:
 
 
 def with_own_savings(
-    run: LabelingRun, appraisal: Appraisal, own_savings: Floats, prices: Floats
+    run: LabelingRun, situation: Situation, appraisal: Appraisal, own_savings: Floats
 ) -> Appraisal:
     """Add the own rows' savings to a rule's gains, and rank by the sum per price.
 
@@ -83,6 +82,7 @@ def with_own_savings(
     """
     teaching, first, revise = appraisal.gains, appraisal.merit, appraisal.revise
     assert teaching is not None
+    own_savings, prices = own_savings * situation.backtest().regret_ratio, situation.prices
 
     def revised(rows: Ints) -> Floats:
         assert revise is not None
@@ -90,4 +90,6 @@ def with_own_savings(
         return per_price(gains(run, own_savings, teaching.clip(0) * kept.clip(0, 1)), prices)
 
     total = gains(run, own_savings, teaching.clip(0))
-    return Appraisal(per_price(total, prices), total, False, revised if revise else None)
+    if np.ptp(teaching) == 0:  # the gains do not rank the rows, so the rule's own order stands
+        return replace(appraisal, gains=total)
+    return Appraisal(per_price(total, prices), total, appraisal.spread, revised if revise else None)

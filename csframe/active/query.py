@@ -12,6 +12,7 @@ from csframe.active.pool_horizon import OwnSavings
 from csframe.active.rules import Explore, per_price
 from csframe.active.run import LabelingRun
 from csframe.active.situation import situation_of
+from csframe.active.stopping import Evidence, evidence
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import Appraisal
 from csframe.protocols.adapters import RuleAdapter
@@ -30,6 +31,8 @@ class Query:
 
     Where the pool is the horizon, a gain includes what the label saves on its own row, spread over
     the pool. So a gain times the horizon is always all that the label is expected to save.
+
+    `evidence` says why to go on or stop, if the rule can stop and the horizon is finite.
     """
 
     horizon: float
@@ -38,6 +41,7 @@ class Query:
     prices: Floats = field(default_factory=lambda: np.empty(0))
     stop_reason: StopReason | None = None
     second: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    evidence: Evidence | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -84,7 +88,7 @@ def plan(run: LabelingRun, size: int, labeler: Labeler = None, *, may_stop: bool
         if own is not None:
             check_gains = pool_horizon.gains(run, checks.saving, check_gains)
         if own is not None and len(fresh):
-            appraisal = pool_horizon.with_own_savings(run, appraisal, own.savings, seen.prices)
+            appraisal = pool_horizon.with_own_savings(run, seen, appraisal, own.savings)
     at = select(seen.candidates, appraisal) if len(fresh) else np.empty(0, np.int64)
     rows = seen.candidates[at]
     gains = np.full(len(at), np.nan) if appraisal.gains is None else appraisal.gains[at]
@@ -94,6 +98,12 @@ def plan(run: LabelingRun, size: int, labeler: Labeler = None, *, may_stop: bool
         merit = per_price(unmeasured if np.isnan(best) else gains.clip(0), prices[rows])
         at = select(rows, Appraisal(merit, None if np.isnan(best) else gains, spread=False))
         rows, gains = rows[at], gains[at]
+    grounds = None
+    if appraisal.gains is not None and stopping is not None and stopping < np.inf:
+        offered = np.append(seen.candidates[: len(fresh)], checks.rows)
+        offers = np.append(appraisal.gains[: len(fresh)], check_gains)
+        grounds = evidence(run, seen, offers, prices[offered])
     if len(rows) == 0:
-        return Query(horizon, stop_reason="not-worth-it")
-    return Query(horizon, rows, gains, prices[rows], second=rows[np.isin(rows, run.answers.rows)])
+        return Query(horizon, stop_reason="not-worth-it", evidence=grounds)
+    second = rows[np.isin(rows, run.answers.rows)]
+    return Query(horizon, rows, gains, prices[rows], second=second, evidence=grounds)

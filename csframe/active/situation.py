@@ -1,7 +1,10 @@
 """Build the query context (`Situation`) that a query strategy is handed."""
 
+from functools import cache, partial
+
 import numpy as np
 
+from csframe.active.backtest import backtest
 from csframe.active.run import LabelingRun
 from csframe.core.jit import Floats, Ints
 from csframe.protocols import ProbabilityModel, Situation
@@ -44,4 +47,5 @@ def situation_of(run: LabelingRun, rows: Ints, prices: Floats, size: int = 1) ->
         rng=rng,
         threads=cores_for(run.settings.n_jobs),
         actions_are_classes=run.pool.costs.actions.tolist() == run.classes.tolist(),
+        backtest=cache(partial(backtest, run)),
     )

@@ -35,6 +35,7 @@ class Advice(TypedDict):
     stop_reason: query.StopReason | None
     buy: Literal["fresh", "checks"] | None
     forecast: stopping.Forecast | None
+    evidence: stopping.Evidence | None
 
 
 def status(run: LabelingRun, names: Sequence[Labeler] | None = None) -> dict[str, Any]:
@@ -82,6 +83,7 @@ def advise(run: LabelingRun, labeler: Labeler) -> Advice:
         "buy": buy,
         # The forecast is of fresh rows, and would contradict advice to buy checks.
         "forecast": None if buy == "checks" else stopping.forecast(run, labeler),
+        "evidence": following.evidence,
     }
 
 

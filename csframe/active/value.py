@@ -5,6 +5,8 @@ resembles no labeled one. A learning curve then says how much money the best lab
 docs/labeling-mathematics.md has the formulas.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from csframe.active.coverage import Coverage
@@ -33,7 +35,7 @@ class Value:
         counts, prices = np.bincount(situation.y), situation.prices
         started = np.count_nonzero(counts) > 1
         if not started and len(situation.y) >= _TYPICAL_LABELS_FIRST:
-            return Explore().appraise(situation)
+            return _exploring(situation)
 
         # The Good-Turing estimate: the share of labels that are alone in their class is about the
         # probability that a row's class is unseen. The model is trusted that much less.
@@ -70,6 +72,13 @@ class Value:
             relative = worth(0.25)
             gains = relative / relative.max() * LearningCurve.of(situation).gain()
         return Appraisal(per_price(worth(_UNMEASURED_COVERAGE_SHARE), prices), gains, revise=revise)
+
+
+def _exploring(situation: Situation) -> Appraisal:
+    """Look for a second class among outliers, for as long as the one that is missing may pay."""
+    appraisal = Explore().appraise(situation)
+    gains = np.full(len(situation.prices), LearningCurve.of(situation).gain())
+    return replace(appraisal, gains=gains)
 
 
 def _uncertainty(situation: Situation, trust: float) -> Floats:

@@ -5,7 +5,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from csframe.studies.reports.words import Money, counted, figure, sentences, series, three_digits
+from csframe.studies.reports.words import (
+    Money,
+    counted,
+    figure,
+    quoted,
+    sentences,
+    series,
+    three_digits,
+)
 
 Status = Mapping[str, Any]
 """What `ProjectLearner.status` returns."""
@@ -90,7 +98,38 @@ def _assumption(horizon: float, pool: bool) -> str:
 
 
 def _outlook(own: Mapping[str, Any], money: Money) -> str:
-    """Say what to buy from a labeler who should go on, and roughly how much of it."""
+    """Say why a labeler should stop, or else what to buy from them, and roughly how much of it."""
+    if own["stop_reason"] == "not-worth-it":
+        return _why_stop(own["evidence"], money)
+    return sentences(_what_to_buy(own, money), "" if own["stop_reason"] else _rare(own["evidence"]))
+
+
+def _why_stop(evidence: Mapping[str, Any] | None, money: Money) -> str:
+    if evidence is None:
+        return ""
+    labels, saving, price = evidence["labels"], money(evidence["saving"]), money(evidence["price"])
+    return sentences(
+        f"The last {counted(labels, 'label')} saved about {money(evidence['saved'])} each."
+        if labels
+        else "",
+        f"The best next one would save about {saving}, and cost {price}.",
+        _rare(evidence),
+    )
+
+
+def _rare(evidence: Mapping[str, Any] | None) -> str:
+    """Warn of a costly class that the model cannot know yet."""
+    if not evidence or not evidence["rare"]:
+        return ""
+    [(name, count)] = evidence["rare"].items()
+    seen = f"Only {counted(count, 'label')} so far" if count else "No label so far"
+    return (
+        f"{seen} {'are' if count > 1 else 'is'} {quoted(name)}, so this allows for more of them"
+        " than the model expects."
+    )
+
+
+def _what_to_buy(own: Mapping[str, Any], money: Money) -> str:
     if own["buy"] == "checks":
         return "The best buy is to check doubtful labels."
     forecast = own["forecast"]

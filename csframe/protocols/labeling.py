@@ -42,6 +42,22 @@ class LabelingCost(Protocol):
 
 
 @dataclass(frozen=True)
+class Backtest:
+    """What the latest `labels` showed of a model of the `earlier` ones. With none, it is neutral.
+
+    `regret` is what that model's decisions really lost on those rows, and `regret_ratio` is that
+    over its own forecast. `improvement` is how much cheaper a decision has become since, by the
+    present model's probabilities.
+    """
+
+    labels: int = 0
+    earlier: int = 0
+    regret: float = 0.0
+    regret_ratio: float = 1.0
+    improvement: float = 0.0
+
+
+@dataclass(frozen=True)
 class Situation:
     """The query context: what a `Rule` may use to score the `candidates`.
 
@@ -51,6 +67,7 @@ class Situation:
     their costs less the lowest cost for each true class, as (1, K, A) or (n, K, A) for K classes
     and A actions. `refit(row, k)` gives the model as it would be if that row were labeled k.
     `holdout` is None or (X, y, matrices), and `horizon` is the user's number of future decisions.
+    `backtest()` says what the latest labels yielded.
     """
 
     data: Data
@@ -67,6 +84,7 @@ class Situation:
     rng: np.random.Generator
     threads: int = 1
     actions_are_classes: bool = True
+    backtest: Callable[[], Backtest] = Backtest
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import argparse
 import math
 from collections import Counter
 
+import labeling_prices
 import labeling_scale
 import labeling_screening
 import labeling_stops
@@ -129,10 +130,13 @@ def paper(options):
 
 TABLES = {
     "text": labeling_text.table,
+    "long-texts": labeling_text.long_texts,
     "tables": tables,
     "overlap": overlap,
     "screening": labeling_screening.table,
     "stopping": labeling_stops.tables,
+    "rare": labeling_stops.rare,
+    "prices": labeling_prices.table,
     "paper": paper,
     "scale": labeling_scale.table,
 }

@@ -6,7 +6,8 @@ import sys
 import time
 
 import numpy as np
-from datasets import read, table_head, table_row
+from datasets import table_head, table_row
+from labeling_cases import load
 from labeling_text import peer
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -17,8 +18,7 @@ STEPS = 32  # one whole cycle: the model is solved anew once in so many labels
 
 def reworded(folder, count):
     """banking77's texts, each with one word from another text of its class put in."""
-    frame, labels = read(folder, "banking77")
-    y, rng = np.unique(labels, return_inverse=True)[1], np.random.default_rng(0)
+    (frame, y, _), rng = load(folder, "banking77"), np.random.default_rng(0)
     words = [text.split() for text in frame.iloc[:, 0]]
     of_class = [np.flatnonzero(y == k) for k in range(y.max() + 1)]
     rows, texts = rng.integers(len(y), size=count), []
@@ -48,18 +48,20 @@ def peak_megabytes():
 def table(options):
     texts, y = reworded(options.folder, options.pool)
     # csframe goes first, so that the process's peak memory is its own.
-    counts = 1_000, options.pool // 5
+    counts = min(1_000, options.pool // 10), options.pool // 5
     ours = [(step_times(texts, y, count), peak_megabytes()) for count in counts]
 
     X = TfidfVectorizer(ngram_range=(1, 2)).fit_transform(texts)
     start = time.perf_counter()
-    peer().fit(X[:1_000], y[:1_000]).predict_proba(X)
+    peer().fit(X[: counts[0]], y[: counts[0]]).predict_proba(X)
     theirs = time.perf_counter() - start
 
     table_head("labels", "csframe, mean", "slowest", "peak memory", "peer", "ratio")
     for count, (times, peak) in zip(counts, ours, strict=True):
         beside = (
-            (f"{theirs:.2f} s", f"{np.mean(times) / theirs:.3f}") if count == 1_000 else ("", "")
+            (f"{theirs:.2f} s", f"{np.mean(times) / theirs:.3f}")
+            if count == counts[0]
+            else ("", "")
         )
         table_row(
             f"{count:,}",

@@ -170,7 +170,7 @@ class LabelingRun:
             aggregation = Aggregation.of(cache.answers)
             if aggregation.is_soft:
                 few = len(aggregation.rows) <= training.MAX_LEAVE_ONE_OUT_ROWS
-                aggregation = aggregation.with_features(self._held_out, rounds=2 if few else 1)
+                aggregation = self._with_features(aggregation, rounds=2 if few else 1)
             cache.aggregation = aggregation
         return cache.aggregation
 
@@ -181,7 +181,7 @@ class LabelingRun:
             return plain
         if not self.trusted and not plain.has_ties:
             return plain
-        cache.informed = cache.informed or plain.with_features(self._held_out, rounds=1)
+        cache.informed = cache.informed or self._with_features(plain, rounds=1)
         return cache.informed
 
     def posterior(self, rows: Ints) -> Floats:
@@ -217,6 +217,11 @@ class LabelingRun:
         if len(self.pool) <= size:
             return np.arange(len(self.pool))
         return np.sort(np.random.default_rng(self.seed).choice(len(self.pool), size, replace=False))
+
+    def check_order(self) -> Ints:
+        """The answered rows, by position, in the fixed random order of the pool's random checks."""
+        keys = np.random.default_rng(self.seed).random(len(self.pool))
+        return np.argsort(keys[self.answers.rows])
 
     def open_rows(self, labeler: Labeler = None) -> Ints:
         """The rows that could be put to that labeler for a first answer."""
@@ -351,9 +356,12 @@ class LabelingRun:
             self._cache = _Cache(key, Answers.of(self.ledger, self.classes, self.trusted))
         return self._cache
 
-    def _held_out(self, aggregation: Aggregation) -> Floats:
-        task = self.training_task(aggregation)
-        return training.held_out(self.estimator(), task, self.settings.n_jobs)
+    def _with_features(self, aggregation: Aggregation, rounds: int) -> Aggregation:
+        def held_out(labels: Aggregation) -> Floats:
+            task = self.training_task(labels)
+            return training.held_out(self.estimator(), task, self.settings.n_jobs)
+
+        return aggregation.with_features(held_out, rounds, self.check_order())
 
     def _fixed_prices(self, X: TableLike, needed: Bools | bool = True) -> Floats | None:
         return pricing.fixed(self.settings, self.pool, X, lambda: self._market(Table(X)), needed)

@@ -173,6 +173,16 @@ def test_the_costs_break_a_tie(costly):
     assert active.teach(0, 0, labeler="a").teach(0, 1, labeler="b").labels_[0] == costly
 
 
+def test_a_label_may_be_a_cheaper_class_that_nobody_answered_but_not_an_unlikely_one():
+    """Those that the machine calls 0 are of class 0 or 1, and it is ruinous to miss a 1 or a 2."""
+    y = np.tile([0, 0, 0, 1, 1, 2, 2, 2], 30)
+    costs = CostMatrix([[0, 1, 1], [9, 0, 9], [1e6, 1e6, 0]], [0, 1, 2])
+    active = learner(np.zeros((240, 1)), cost_matrix=costs)
+    active.teach(range(240), 2 * (y // 2), labeler="llm").teach(range(160), y[:160], labeler="ann")
+    rest = active.table()[160:].filter(y[160:] < 2)
+    assert (set(rest["label"]), set(rest["decision"])) == ({1}, {2})
+
+
 def test_the_features_break_a_tie():
     X, y = blobs(60, spread=0.3)
     active = learner(X, cost_matrix=None, labeling_cost=1, trusted=None)

@@ -22,7 +22,9 @@ from csframe.core.jit import Bools, Floats, Ints
 # A labeler's answers are trained on as they are, until comparisons have shown this many errors.
 _MIN_ERRORS_SEEN = 5.0
 _TRUSTED_WEIGHT = 2.0  # of a trusted row in training, beside rows with soft labels
-_VOTED_SHARE = 0.4  # of the first round's soft labels, that goes to the leading answer
+_USUAL_SHIFT, _PRIOR_RANDOM_CHECKS = 0.4, 10  # the prior of the shift in `_first_labels`
+_MIN_CHECKED_SHARE = 0.9  # of the first rows in the random order, for them to be a fair sample
+_PLAUSIBLE_RATIO = 0.25  # to the likeliest class, for one that nobody answered to be the label
 _MIN_PROBABILITY = 1e-6
 _NEAR_TIE_RATIO = 1.5  # of the likelihoods of two classes under the votes
 _BLOCK_ROWS = 1_000
@@ -65,16 +67,15 @@ class Aggregation:
         fallible &= not pay_decides(answers)
         return cls(answers, evidence, fallible, posterior, posterior)
 
-    def with_features(self, held_out: Callable[["Aggregation"], Floats], rounds: int) -> Self:
+    def with_features(
+        self, held_out: Callable[["Aggregation"], Floats], rounds: int, order: Ints
+    ) -> Self:
         """Also weigh the rows' features, by that many rounds of EM.
 
         `held_out` trains a model on an aggregation, and gives its cross-validated probabilities.
+        `order` is the random order in which the answered rows are checked to measure labelers.
         """
-        answers, voted = self.answers, np.eye(self.answers.n_classes)[self.voted()]
-        # Checks go to doubtful rows, so without the features they make the answers look too poor.
-        start = (1 - _VOTED_SHARE) * self.posterior + _VOTED_SHARE * voted
-        start[answers.known] = answers.truth
-        current = replace(self, posterior=start)
+        current, answers = replace(self, posterior=self._first_labels(order)), self.answers
         for done in range(rounds):
             probabilities = np.maximum(held_out(current), _MIN_PROBABILITY)
             features = np.log(probabilities / probabilities.mean(axis=0))
@@ -137,17 +138,18 @@ class Aggregation:
         return likeliest
 
     def candidates(self) -> Bools:
-        """(rows, K): the classes that may be a row's label: those answered, and the likeliest."""
+        """(rows, K): for each row, the classes that were answered, and the likeliest."""
         allowed: Bools = self._supported.copy()
         allowed[np.arange(len(self.rows)), self.y] = True
         return allowed
 
     def cheapest(self, matrices: Callable[[Ints], Floats]) -> Ints:
-        """Each row's label: the candidate whose own best action has the least expected cost.
+        """Each row's label: the plausible class whose own best action has the least expected cost.
 
         `matrices` gives the cost matrices of rows of the pool.
         """
-        allowed, labels = self.candidates(), self.y.copy()
+        likeliest, labels = self.targets.max(axis=1, keepdims=True, initial=0), self.y.copy()
+        allowed = self._supported | (self.targets >= _PLAUSIBLE_RATIO * likeliest)
         open_ = np.flatnonzero(allowed.sum(axis=1) > 1)
         for at in np.array_split(open_, len(open_) // _BLOCK_ROWS + 1) if len(open_) else ():
             costs, targets = matrices(self.rows[at]), self.targets[at]
@@ -183,6 +185,27 @@ class Aggregation:
         counts = self._counts + one_accuracy(self._counts, self.accuracy)
         shares: Floats = counts / counts.sum(axis=2, keepdims=True)
         return shares
+
+    def _first_labels(self, order: Ints) -> Floats:
+        """The soft labels from which EM starts.
+
+        Most checks go to doubtful rows, so without the features they make the answers look worse
+        than they are. The posterior is shifted towards each row's leading answer, until that is as
+        likely as it was right on the rows that were checked at random.
+        """
+        votes, shape, known = self.evidence.votes, self.posterior.shape, self.trusted
+        answered, voted = votes.counts(shape) > 0, np.eye(shape[1])[self.voted()]
+        order = order[answered.any(axis=1)[order]]
+        enough = known[order].cumsum() >= _MIN_CHECKED_SHARE * np.arange(1, len(order) + 1)
+        first = order[: np.flatnonzero(enough).max(initial=-1) + 1]
+        fair, tally = first[known[first]], sum_by(votes.row, self.evidence.likelihoods, shape[0])
+        right = self.posterior[fair, np.where(answered, tally, -np.inf)[fair].argmax(axis=1)].sum()
+        believed = (self.posterior * voted).sum(axis=1)[~known].mean()
+        seen = (right - believed * len(fair)) / max(1 - believed, _MIN_PROBABILITY)
+        shift = (seen + _PRIOR_RANDOM_CHECKS * _USUAL_SHIFT) / (len(fair) + _PRIOR_RANDOM_CHECKS)
+        labels: Floats = self.posterior + np.clip(shift, 0, 1) * (voted - self.posterior)
+        labels[known] = self.answers.truth
+        return labels
 
     @cached_property
     def _counts(self) -> Floats:

@@ -184,7 +184,7 @@ def _random_checks(
     They are taken in one random order of the pool, so they do not depend on how doubtful they are.
     """
     answers, trusted = aggregation.answers, is_trusted(labeler, run.trusted)
-    order = np.argsort(np.random.default_rng(run.seed).random(len(run.pool))[answers.rows])
+    order = run.check_order()
     pending = np.isin(answers.rows, run.ledger.pending())
     votes, picks = answers.untrusted, [np.empty(0, np.int64)]
     if trusted:

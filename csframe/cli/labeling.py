@@ -162,6 +162,8 @@ def status(
         for grid in section.grids:
             print()
             console.show(grid.lines, grid.header)
+        if section.note:
+            print(section.note)
 
 
 @app.command()

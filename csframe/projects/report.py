@@ -70,7 +70,7 @@ def details(status: Status, money: Money) -> list[Section]:
         confusions = [(name, messages.confusions(status, name)) for name in status["labelers"]]
         if confusions := [line for line in confusions if line[1]]:
             grids.append(Grid(("labeler", "commonest confusions"), confusions, names=2))
-        sections.append(Section("Labelers", grids=grids))
+        sections.append(Section("Labelers", grids=grids, note=_unchecked(status)))
     if flagged := status["flags"]:
         lines = [
             (flag["id"], flag["labeler"], flags.KINDS[flag["kind"]], flag["comment"])
@@ -80,6 +80,17 @@ def details(status: Status, money: Money) -> list[Section]:
         note = first_of(len(lines), len(flagged), "first")
         sections.append(Section(counted(len(flagged), "open flag"), grids=[grid], note=note))
     return sections
+
+
+def _unchecked(status: Status) -> str:
+    """Return a caution if accuracies are shown that no trusted answer has tested."""
+    compared = [own for own in status["labelers"].values() if own["compared"]]
+    if not compared or status["unnamed"] or any(own["trusted"] for own in compared):
+        return ""
+    return (
+        "No trusted labeler has checked these answers, so the accuracies rest on agreement alone."
+        " They are too high for labelers who make the same mistakes, as LLMs often do."
+    )
 
 
 def _labelers(status: Status, money: Money) -> Grid:

@@ -123,3 +123,13 @@ def test_an_audit_can_be_cancelled(cli):
     assert "Cancelled 114 rows" in cli("label release project --audit").err
     assert (status(cli, "pending"), status(cli, "audit")[0]["drawn"]) == ((0,), 0)
     assert len(read(cli("label ask project -n 3").out)) == 3
+
+
+def test_accuracies_that_rest_on_agreement_alone_are_said_to(cli):
+    truth = with_machine_answers()
+    pool = pd.read_csv("pool.csv", dtype=str)
+    pool.assign(rule=pool["llm:v2"]).to_csv("pool.csv", index=False)
+    cli(f"{INIT} --id id --answers llm:v2:sure --answers rule --trust ann")
+    assert "agreement alone" in cli("label status project").out
+    tell(cli, filled(cli, truth, 5, "--labeler ann"))
+    assert "agreement alone" not in cli("label status project").out

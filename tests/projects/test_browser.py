@@ -72,7 +72,8 @@ def listening(monkeypatch):
 
 def row_on(page):
     """The id of the row that is shown, once the page takes an answer for it."""
-    page.wait_for_selector("body:has(#row-id) #answer:not([aria-busy])", timeout=60_000)
+    # A first plan may have to compile its kernels, at a low priority, beside the other tests.
+    page.wait_for_selector("body:has(#row-id) #answer:not([aria-busy])", timeout=180_000)
     return page.locator("#row-id").inner_text()
 
 

@@ -24,7 +24,7 @@ from csframe.utils.errors import InputError
 # The ratio of consecutive surcharges is fine where the test may stop: near a limit, in its units.
 _FINE_STEP, _COARSE_STEP, _NEAR_A_LIMIT = 1.04, 1.25, (0.2, 2.0)
 _SURCHARGE_RANGE = 1e-3, 1e7  # in units of a typical regret
-_SAFE_SHARE = 0.03  # of a limit; the sequence need not start from a lower rate
+_SAFE_SHARE = 1e-4  # of a limit, for the first test: a model's tails may be far too optimistic
 _MAX_STEPS_PER_GUARANTEE = 600
 _MAX_CAPACITY_STEPS = 200
 _CAPACITY_SLACK = 0.03  # of a share, by which the surcharges may leave it unused

@@ -47,6 +47,7 @@ def test_compare_keeps_each_fold_to_the_capacity():
     page = page_of(result)
     assert "under the priors (bad: 35%, good: 65%) and the capacity (review: 10%)" in page.verdict
     assert page.provenance["split"].startswith("3 splits in time order")
+    assert "The costs are weighted" in page.sections[1].answer
 
 
 def test_compare_names_a_winner_only_without_a_tie():

@@ -100,6 +100,8 @@ def where_it_falls(title: str, rows: DecidedRows, money: Money) -> Section:
         f"The largest {'cost' if total > 0 else 'profit'}, {money.total(abs(total))}, is from"
         f" deciding {quoted(action)} for {counted(count, 'row')} of {quoted(actual)}."
     )
+    if np.ptp(rows.weights):
+        answer = sentences(answer, "The costs are weighted, and the counts of rows are not.")
     note = first_of(len(lines), len(cells), "largest")
     if note and spent.min() >= 0:
         share = sum(line[3] for line in lines) / spent.sum()

@@ -23,7 +23,7 @@ from csframe.active.run import LabelingRun
 from csframe.classifiers.training import copies_in
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.decisions.step import by_model
-from csframe.metrics.bootstrap import Interval
+from csframe.metrics import Interval
 from csframe.protocols.plugin_model import PluginModel
 from csframe.utils.blocks import in_blocks
 from csframe.utils.errors import InputError, listing

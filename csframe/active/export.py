@@ -127,8 +127,9 @@ def _pool_weights(run: LabelingRun, rows: Ints, held_out: Floats) -> Floats:
         edges = np.quantile(labeled, np.arange(1, n_bins) / n_bins)
         strata[group] = number * _REGRET_BINS + edges.searchsorted(regret[group])
     stands_for = np.where(own, 1.0, (len(run.pool) - len(rows)) / len(others))
-    weights: Floats = np.bincount(strata, stands_for)[strata[own]]
-    return weights / np.bincount(strata[own])[strata[own]]
+    totals = np.bincount(strata, stands_for)[strata[own]]
+    weights: Floats = totals / np.bincount(strata[own])[strata[own]]
+    return weights
 
 
 def _members(fitted: PluginModel, task: Task) -> list[Model]:

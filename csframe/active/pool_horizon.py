@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from csframe.active.labelers.checks import resolved_by
+from csframe.active.checks import resolved_by
 from csframe.active.ledger import Labeler
 from csframe.active.rules import per_price
 from csframe.active.run import LabelingRun

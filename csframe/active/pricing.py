@@ -116,6 +116,6 @@ def market(
 
     answers = [ledger.entries[place] for place in ledger.standing()]
     rows = np.array([answer.row for answer in answers], np.int64)
-    money = np.bincount(rows, [answer.money for answer in answers])
+    money = np.bincount(rows, [answer.money for answer in answers]).astype(float)
     paid = np.unique(rows[[answer.reported for answer in answers]])
     return Market(pool.data.narrow, column, probabilities, paid, money[paid], seed)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from csframe.active import batch, pool_horizon
-from csframe.active.labelers.checks import checks_for, quality
+from csframe.active.checks import checks_for, quality
 from csframe.active.ledger import Labeler
 from csframe.active.pool_horizon import OwnSavings
 from csframe.active.rules import Explore, per_price

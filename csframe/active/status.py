@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from csframe.active import audit, pool_audit, query, stopping
+from csframe.active.checks import MIN_ANSWERS_TO_MEASURE
 from csframe.active.ledger import Label, Labeler, is_trusted
 from csframe.active.run import LabelingRun
 
@@ -27,13 +28,17 @@ class LabelerReport(TypedDict):
 
 
 class Advice(TypedDict):
-    """Whether to go on with one labeler. If so, `buy` says what is best to ask of them next."""
+    """Whether to go on with one labeler. If so, `buy` says what is best to ask of them next.
+
+    With `too_few_compared`, they have an accuracy, but it rests on too few answers to go by.
+    """
 
     labeler: Labeler
     trusted: bool
     price: float
     stop_reason: query.StopReason | None
     buy: Literal["fresh", "checks"] | None
+    too_few_compared: bool
     forecast: stopping.Forecast | None
     evidence: stopping.Evidence | None
 
@@ -72,7 +77,8 @@ def status(run: LabelingRun, names: Sequence[Labeler] | None = None) -> dict[str
 
 def advise(run: LabelingRun, labeler: Labeler) -> Advice:
     """What a query to that labeler would give now."""
-    following, buy = query.plan(run, 1, labeler), None
+    following = query.plan(run, 1, labeler)
+    buy: Literal["fresh", "checks"] | None = None
     if following:
         buy = "checks" if len(following.second) else "fresh"
     return {
@@ -81,6 +87,7 @@ def advise(run: LabelingRun, labeler: Labeler) -> Advice:
         "price": float(run.prices(labeler).mean()),
         "stop_reason": following.stop_reason,
         "buy": buy,
+        "too_few_compared": _too_few_compared(run, labeler),
         # The forecast is of fresh rows, and would contradict advice to buy checks.
         "forecast": None if buy == "checks" else stopping.forecast(run, labeler),
         "evidence": following.evidence,
@@ -111,6 +118,13 @@ def labelers(run: LabelingRun) -> dict[str, LabelerReport]:
             compared=int(aggregation.compared[at]),
         )
     return reports
+
+
+def _too_few_compared(run: LabelingRun, labeler: Labeler) -> bool:
+    names = run.answers.labelers
+    if is_trusted(labeler, run.trusted) or labeler not in names:
+        return False
+    return bool(0 < run.aggregation.compared[names.index(labeler)] < MIN_ANSWERS_TO_MEASURE)
 
 
 def _labeling(run: LabelingRun) -> list[Labeler]:

@@ -130,6 +130,8 @@ def _rare(evidence: Mapping[str, Any] | None) -> str:
 
 
 def _what_to_buy(own: Mapping[str, Any], money: Money) -> str:
+    if own["buy"] and own.get("too_few_compared"):
+        return "Too few of their answers have been compared with another's to judge them yet."
     if own["buy"] == "checks":
         return "The best buy is to check doubtful labels."
     forecast = own["forecast"]

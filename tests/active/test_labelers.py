@@ -11,7 +11,7 @@ from support import M, blobs
 import csframe
 from csframe import CostMatrix, InputError
 from csframe.active import audit, status
-from csframe.active.labelers.checks import resolved_share
+from csframe.active.checks import resolved_share
 
 PRICES = {"llm": 0.02, "ann": 1}
 
@@ -114,6 +114,17 @@ def test_status_advises_for_each_labeler(leaning):
     assert (report["stop_reason"], report["disputed"]) == (None, 0)
     run.settings.horizon = 1
     assert status.status(run)["stop_reason"] == "not-worth-it"
+
+
+def test_a_labeler_is_given_up_only_on_enough_answers():
+    (X, y), rng = blobs(200), np.random.default_rng(0)
+    active = learner(X, labeling_cost={"llm": 0.5, "ann": 1}, horizon=20_000)
+    active.teach(range(60), y[:60], labeler="ann").teach(range(4), (y[:4] + 1) % 3, labeler="llm")
+    early = status.advise(active._run, "llm")
+    assert (early["stop_reason"], early["too_few_compared"]) == (None, True)
+    active.teach(range(4, 70), rng.integers(3, size=66), labeler="llm")
+    late = status.advise(active._run, "llm")
+    assert (late["stop_reason"], late["too_few_compared"]) == ("not-worth-it", False)
 
 
 @pytest.mark.parametrize("estimator", ["blend", "random-forest"])

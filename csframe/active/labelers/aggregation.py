@@ -121,8 +121,9 @@ class Aggregation:
     @property
     def weights(self) -> Floats:
         """Each row's weight when training on `targets`, with a mean of 1."""
-        weights = np.where(self.trusted, _TRUSTED_WEIGHT, 1.0)
-        return weights / weights.mean()
+        weights: Floats = np.where(self.trusted, _TRUSTED_WEIGHT, 1.0)
+        weights /= weights.mean()
+        return weights
 
     @cached_property
     def y(self) -> Ints:
@@ -195,7 +196,7 @@ class Aggregation:
         """
         votes, shape, known = self.evidence.votes, self.posterior.shape, self.trusted
         answered, voted = votes.counts(shape) > 0, np.eye(shape[1])[self.voted()]
-        order = order[answered.any(axis=1)[order]]
+        order = order[answered[order].any(axis=1)]
         enough = known[order].cumsum() >= _MIN_CHECKED_SHARE * np.arange(1, len(order) + 1)
         first = order[: np.flatnonzero(enough).max(initial=-1) + 1]
         fair, tally = first[known[first]], sum_by(votes.row, self.evidence.likelihoods, shape[0])

@@ -82,7 +82,8 @@ class Confusions:
         )
         stated = self.confidence[votes.labeler, votes.confidence_bins()]
         logs[np.arange(len(votes)), votes.label] += stated
-        return logs - logs.mean(axis=1, keepdims=True)
+        logs -= logs.mean(axis=1, keepdims=True)
+        return logs
 
 
 def prior_accuracy(answers: Answers) -> Floats:

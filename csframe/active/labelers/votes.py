@@ -1,7 +1,7 @@
 """The current answers of a ledger, as arrays."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -38,7 +38,7 @@ class Votes:
     def on(self, rows: Bools) -> "Votes":
         """The votes on the marked rows, which are numbered anew."""
         own = self.where(rows[self.row])
-        return Votes(**vars(own) | {"row": (np.cumsum(rows) - 1)[own.row]})
+        return replace(own, row=(np.cumsum(rows) - 1)[own.row])
 
     def confidence_bins(self) -> Ints:
         """Each vote's quartile of confidence, or `CONFIDENCE_BINS` if none was stated."""

@@ -19,7 +19,7 @@ from csframe.utils.blocks import in_blocks
 
 _RANDOM_SHARE = 0.25  # of a trusted labeler's checks
 _MIN_RANDOM_CHECKS = 20
-_MIN_ANSWERS_TO_MEASURE = 10  # a labeler with fewer is not yet worth measuring
+MIN_ANSWERS_TO_MEASURE = 10  # fewer say little of a labeler
 _TRUSTED_CHECKS_PER_LABELER = 5
 # With c trusted checks, the error in the labelers' model costs as much as this over (c + prior) of
 # the reducible regret, whatever the number of labels that rest on it.
@@ -30,6 +30,7 @@ _UNPROVEN_ERRORS = 0.5
 _OVERRULED_SHARE = 0.2  # of the regret of a row's answers, that counts if the model overrules them
 _LATE_CLASS_WORTH = 3.0  # in fresh labels, of checking the nearest neighbour of a late class
 _MIN_SIGNAL = 0.0025
+_SHRUNK_COMPARISONS = 30  # on fewer, a confusion matrix is mostly its prior
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,12 @@ def quality(run: LabelingRun, labeler: Labeler) -> float:
     if confusion is None or not aggregation.is_soft:
         return 1.0
     uniform = np.full((1, len(confusion)), 1 / len(confusion))
-    return max(float(resolved_share(uniform, confusion)[0]), _MIN_SIGNAL) / _signal(aggregation)
+    share = float(resolved_share(uniform, confusion)[0])
+    if not is_trusted(labeler, run.trusted):
+        # A guesser seems to resolve (K - 1) / n on n comparisons, or less where shrinkage is heavy.
+        compared = aggregation.compared[aggregation.answers.labelers.index(labeler)]
+        share -= min(len(confusion) - 1, 2) / max(compared, _SHRUNK_COMPARISONS)
+    return max(share, _MIN_SIGNAL) / _signal(aggregation)
 
 
 def resolved_by(run: LabelingRun, labeler: Labeler, probabilities: Floats) -> Floats:
@@ -162,7 +168,7 @@ def _free(run: LabelingRun, labeler: str) -> Bools:
     answers, ledger = run.answers, run.ledger
     named = np.array([name is not None for name in answers.labelers])
     # A trusted row needs no check, but may serve to measure a labeler who is not trusted.
-    free = np.bincount(answers.votes.row, ~named[answers.votes.labeler]) == 0
+    free: Bools = np.bincount(answers.votes.row, ~named[answers.votes.labeler]) == 0
     if is_trusted(labeler, run.trusted):
         free &= ~answers.known
     free &= ~np.isin(answers.rows, ledger.awaited(labeler, run.trusted))
@@ -186,7 +192,8 @@ def _random_checks(
     answers, trusted = aggregation.answers, is_trusted(labeler, run.trusted)
     order = run.check_order()
     pending = np.isin(answers.rows, run.ledger.pending())
-    votes, picks = answers.untrusted, [np.empty(0, np.int64)]
+    votes = answers.untrusted
+    picks: list[Ints] = [np.empty(0, np.int64)]
     if trusted:
         done = _checked(aggregation).sum() + pending.sum()
         floor = min(math.isqrt(len(votes)), _MIN_RANDOM_CHECKS)
@@ -195,7 +202,7 @@ def _random_checks(
         picks.append(sample[free[sample]][: -(-size // 2)])
 
     counts = np.bincount(votes.labeler, minlength=len(answers.labelers))
-    wanted = np.sqrt(counts).astype(int) * (counts >= _MIN_ANSWERS_TO_MEASURE)
+    wanted = np.sqrt(counts).astype(int) * (counts >= MIN_ANSWERS_TO_MEASURE)
     if trusted:
         wanted = np.minimum(wanted, _TRUSTED_CHECKS_PER_LABELER)
     out = np.bincount(votes.labeler, pending[votes.row], len(counts)).astype(int)

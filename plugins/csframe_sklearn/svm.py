@@ -182,7 +182,7 @@ def _kernel(A: Matrix, B: Matrix) -> Floats:
     if isinstance(A, np.ndarray) and isinstance(B, np.ndarray):
         # One product gives |a|^2 - 2 a.b + |b|^2, which saves four passes over the result.
         left = np.column_stack([-2 * A, (A * A).sum(axis=1), np.ones(len(A))])
-        kernel = left @ np.column_stack([B, np.ones(len(B)), (B * B).sum(axis=1)]).T
+        kernel: Floats = left @ np.column_stack([B, np.ones(len(B)), (B * B).sum(axis=1)]).T
     else:
         kernel = squared_distances(A, B)
     np.maximum(kernel, 1e-9, out=kernel)  # the root would magnify rounding errors about zero

@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
+from csframe.classifiers.arguments import BackendLike, FoldsLike, SeedLike
 from csframe.classifiers.expected import WithGuarantees
 from csframe.classifiers.search.strategies import AutoSearch, Strategy
 from csframe.costs.rows import RowCosts
 from csframe.methods.backends.guard import GuardedBackend
-from csframe.utils.aliases import CostsLike
+from csframe.utils.aliases import CapacityLike, CostsLike, PriorsLike
 from csframe.utils.errors import InputError, amount
 
 _MAX_ROWS_FOR_FIVE_FOLDS = 3_000

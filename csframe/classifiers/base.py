@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
+from csframe.classifiers.arguments import BackendLike, FoldsLike, SeedLike
 from csframe.classifiers.fitting import Plan
 from csframe.classifiers.partitions import Partitions, is_dask, predict_lazily
 from csframe.classifiers.request import FitRequest
@@ -33,7 +33,14 @@ from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
 from csframe.models.voiding import voided_by, warn_if_void
 from csframe.protocols.tasks import Settings
-from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
+from csframe.utils.aliases import (
+    CapacityLike,
+    CostsLike,
+    LabelsLike,
+    NumbersLike,
+    PriorsLike,
+    TableLike,
+)
 from csframe.utils.errors import InputError
 from csframe.utils.seeds import seed_from
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
+from csframe.classifiers.arguments import BackendLike, FoldsLike, SeedLike
 from csframe.classifiers.expected import WithGuarantees
 from csframe.costs.rows import RowCosts
 from csframe.methods.backends.estimator import ConfiguredEstimator
@@ -12,7 +12,7 @@ from csframe.protocols import check_settings
 from csframe.protocols.output_kind import OutputKind
 from csframe.protocols.tasks import Settings
 from csframe.registry import registry
-from csframe.utils.aliases import CostsLike
+from csframe.utils.aliases import CapacityLike, CostsLike, PriorsLike
 from csframe.utils.errors import whole_number
 
 

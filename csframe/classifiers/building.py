@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypedDict, Unpack, overload
 
-from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
+from csframe.classifiers.arguments import BackendLike, FoldsLike, SeedLike
 from csframe.classifiers.auto import Auto
 from csframe.classifiers.bayes import Bayes
 from csframe.classifiers.cascade import Cascade
 from csframe.classifiers.plugin import PluginClassifier
 from csframe.classifiers.reductions import CSOVA, CSOVO, OVO, WAP, FilterTree, Mixture, Regression
 from csframe.registry import registry
-from csframe.utils.aliases import CostsLike
+from csframe.utils.aliases import CapacityLike, CostsLike, PriorsLike
 from csframe.utils.errors import InputError, unknown
 
 _CLASSES = {

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from numpy.typing import NDArray
 
-from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
+from csframe.classifiers.arguments import BackendLike, FoldsLike, SeedLike
 from csframe.classifiers.auto import Auto
 from csframe.classifiers.cascade_fitting import fit_cascade
 from csframe.classifiers.partitions import is_dask
@@ -19,7 +19,7 @@ from csframe.models.fitted import FittedModel
 from csframe.models.sources import read_sources
 from csframe.models.voiding import warn_if_void
 from csframe.protocols.output_kind import OutputKind
-from csframe.utils.aliases import CostsLike, TableLike
+from csframe.utils.aliases import CapacityLike, CostsLike, PriorsLike, TableLike
 
 
 class Cascade(Auto):

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
-from csframe.classifiers.arguments import CapacityLike, PriorsLike
 from csframe.classifiers.base import CostClassifier
 from csframe.classifiers.constrained import fit_constrained, rehearse
 from csframe.classifiers.request import FitRequest
@@ -17,7 +16,7 @@ from csframe.decisions.guarantees import Guarantee, read_guarantees
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
 from csframe.protocols.output_kind import OutputKind
-from csframe.utils.aliases import CostsLike, TableLike
+from csframe.utils.aliases import CapacityLike, CostsLike, PriorsLike, TableLike
 
 
 def _has_probabilities(classifier: "ByExpectedCost") -> bool:

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from csframe.classifiers.arguments import CapacityLike, PriorsLike
 from csframe.classifiers.search.final import Refit, fit_fallback, fit_winner, refit_in_memory
 from csframe.classifiers.search.leaderboard import leaderboard
 from csframe.classifiers.search.racing import ModelSearch
@@ -23,6 +22,7 @@ from csframe.models.fitted import FittedModel
 from csframe.models.outcomes import Outcome, fit_outcomes
 from csframe.protocols.methods import Problem
 from csframe.utils import folds
+from csframe.utils.aliases import CapacityLike, PriorsLike
 from csframe.utils.errors import InputError, listing
 from csframe.utils.workers import Workers
 

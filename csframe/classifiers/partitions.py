@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from csframe.classifiers.arguments import PriorsLike
 from csframe.classifiers.search.candidates import Candidate
 from csframe.classifiers.search.final import Refit
 from csframe.classifiers.strata import Strata, count_values, evenly_dealt
@@ -33,6 +32,7 @@ from csframe.methods.backends.models import mean
 from csframe.models.fitted import FittedModel
 from csframe.protocols.methods import Problem
 from csframe.protocols.tasks import Model
+from csframe.utils.aliases import PriorsLike
 from csframe.utils.errors import InputError
 from csframe.utils.seeds import child_seed
 from csframe.utils.weights import standardised

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from csframe.classifiers.arguments import BackendLike, CapacityLike, FoldsLike, PriorsLike, SeedLike
+from csframe.classifiers.arguments import BackendLike, FoldsLike, SeedLike
 from csframe.classifiers.expected import ByExpectedCost
 from csframe.protocols.tasks import Settings
 from csframe.registry import registry
-from csframe.utils.aliases import CostsLike
+from csframe.utils.aliases import CapacityLike, CostsLike, PriorsLike
 
 
 class PluginClassifier(ByExpectedCost):

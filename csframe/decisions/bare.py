@@ -1,7 +1,6 @@
 """`csframe.decide`: the cheapest actions, given class probabilities from any model."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from csframe.decisions.capacity import Capacity, allocate
 from csframe.decisions.priors import prior_ratio, read_priors
 from csframe.decisions.probabilities import read_probabilities
 from csframe.decisions.step import by_probabilities
-from csframe.utils.aliases import CostsLike, LabelsLike, PriorsLike, TableLike
+from csframe.utils.aliases import CapacityLike, CostsLike, LabelsLike, PriorsLike, TableLike
 from csframe.utils.errors import InputError, listing
 
 
@@ -31,7 +30,7 @@ def decide(
     actions: LabelsLike = None,
     priors: PriorsLike = None,
     trained_priors: PriorsLike = None,
-    capacity: Mapping[Any, float] | None = None,
+    capacity: CapacityLike = None,
 ) -> NDArray[Any]:
     """The action of least expected cost for each row of class `probabilities`.
 
@@ -112,7 +111,7 @@ def _is_bare(shares: object) -> bool:
     return shares is not None and not hasattr(shares, "items")
 
 
-def _by_name(shares: PriorsLike, order: list[Any]) -> PriorsLike:
+def _by_name(shares: Any, order: list[Any]) -> Any:
     """Priors as a dict, if they are a plain sequence in `order`."""
     fits = _is_bare(shares) and np.shape(shares) == (len(order),)
     return dict(zip(order, shares, strict=True)) if fits else shares

@@ -19,7 +19,7 @@ def shares_of(y: Ints, weights: Floats, n_classes: int) -> Floats:
     return shares
 
 
-def read_priors(priors: PriorsLike, classes: NDArray[Any], name: str = "priors") -> Floats:
+def read_priors(priors: Any, classes: NDArray[Any], name: str = "priors") -> Floats:
     """Validate a user's priors, and return them in the order of `classes`.
 
     They are a dict from class to share, which may leave out one class, or a share for each class.

@@ -13,10 +13,10 @@ from csframe.data.table import Table
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.policy import Batch, Limits, Policy
 from csframe.decisions.step import Decisions, Surcharges
-from csframe.models.fitted import Asking, CapacityLike, FittedModel
+from csframe.models.fitted import Asking, FittedModel
 from csframe.models.inputs import Answers, Inputs, as_table
 from csframe.models.sources import AnswerReader, Relevance, answered
-from csframe.utils.aliases import CostsLike, PriorsLike, TableLike
+from csframe.utils.aliases import CapacityLike, CostsLike, PriorsLike, TableLike
 from csframe.utils.blocks import in_blocks
 
 

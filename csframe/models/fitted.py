@@ -25,11 +25,10 @@ from csframe.models.outcomes import Outcome, estimates
 from csframe.models.sources import PricedSource
 from csframe.protocols.output_kind import OutputKind
 from csframe.protocols.tasks import State
-from csframe.utils.aliases import CostsLike, TableLike
+from csframe.utils.aliases import CapacityLike, CostsLike, TableLike
 from csframe.utils.blocks import in_blocks, over_blocks
 from csframe.utils.errors import InputError
 
-CapacityLike: TypeAlias = Mapping[Any, float] | None
 Asking: TypeAlias = Literal["policy", "never", "always"]
 
 

@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 
 from csframe.costs.table import same_costs
-from csframe.models.fitted import CapacityLike, FittedModel
-from csframe.utils.aliases import CostsLike, PriorsLike
+from csframe.models.fitted import FittedModel
+from csframe.utils.aliases import CapacityLike, CostsLike, PriorsLike
 
 
 def voided_by(

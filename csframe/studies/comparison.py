@@ -35,7 +35,7 @@ from csframe.studies.prices import sources_among, ways_to_ask, without_sources
 from csframe.studies.reports.base import warn_of
 from csframe.studies.reports.comparison import Comparison
 from csframe.utils import folds
-from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
+from csframe.utils.aliases import CapacityLike, CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.errors import InputError
 from csframe.utils.seeds import seed_from
 from csframe.utils.workers import Workers
@@ -51,7 +51,7 @@ def compare(
     actions: Sequence[Any] | None = None,
     sample_weight: NumbersLike | None = None,
     priors: Mapping[Any, float] | None = None,
-    capacity: Mapping[Any, float] | None = None,
+    capacity: CapacityLike = None,
     columns: Mapping[Any, Any] | None = None,
     encoder: str | None = None,
     encoder_params: Mapping[str, Any] | None = None,

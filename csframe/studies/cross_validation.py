@@ -26,7 +26,7 @@ from csframe.models.sources import PricedSource
 from csframe.protocols import Data
 from csframe.studies.policy import Policy
 from csframe.studies.prices import always_bought
-from csframe.utils.aliases import LabelsLike, TableLike
+from csframe.utils.aliases import CapacityLike, LabelsLike, TableLike
 from csframe.utils.errors import InputError
 from csframe.utils.folds import Fold
 
@@ -81,7 +81,7 @@ class ComparisonData:
 def usual_methods(
     rows: RowCosts,
     data: Data | None,
-    capacity: Mapping[Any, float] | None,
+    capacity: CapacityLike,
     settings: dict[str, Any],
 ) -> dict[str, BaseEstimator | str]:
     """`ovo`, the main methods and `auto`, less any that do not suit the problem."""

@@ -35,7 +35,7 @@ from csframe.studies.reports.base import warn_of
 from csframe.studies.reports.evaluation import Evaluation
 from csframe.studies.rivals import compare_with, named_rivals, rival_choices
 from csframe.studies.segments import SegmentAnalysis
-from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
+from csframe.utils.aliases import CapacityLike, CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.errors import InputError, amount
 
 
@@ -49,7 +49,7 @@ def evaluate(
     actions: Sequence[Any] | None = None,
     sample_weight: NumbersLike | None = None,
     priors: Mapping[Any, float] | None = None,
-    capacity: Mapping[Any, float] | None = None,
+    capacity: CapacityLike = None,
     groups: LabelsLike | None = None,
     n_jobs: int | None = None,
     against: Mapping[Any, Any] | Sequence[str] | str | None = None,
@@ -216,7 +216,7 @@ def _decided(
     rows: RowCosts,
     own: Choices,
     everyone: Population,
-    capacity: Mapping[Any, float] | None,
+    capacity: CapacityLike,
     order: Sequence[Any],
 ) -> DecidedRows:
     """The labeled rows with the model's decisions. Their part of a count is a share of it."""

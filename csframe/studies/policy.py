@@ -14,7 +14,7 @@ from csframe.decisions.capacity import Capacity
 from csframe.decisions.step import Decisions
 from csframe.models.fitted import Asking, FittedModel
 from csframe.models.inputs import Inputs, as_table
-from csframe.utils.aliases import LabelsLike, TableLike
+from csframe.utils.aliases import CapacityLike, LabelsLike, TableLike
 from csframe.utils.errors import InputError, listing
 
 _SHARE_TOLERANCE = 1e-9
@@ -41,7 +41,7 @@ class Policy:
     model: FittedModel
     matrices: Floats | None = None
     priors: Mapping[Any, float] | None = None
-    capacity: Mapping[Any, float] | None = None
+    capacity: CapacityLike = None
     batch: bool = False
     as_fitted: bool = True
     costs_known: bool = True
@@ -54,7 +54,7 @@ class Policy:
         rows: RowCosts,
         matrix: CostMatrix | None,
         priors: Mapping[Any, float] | None,
-        capacity: Mapping[Any, float] | None,
+        capacity: CapacityLike,
     ) -> "Policy":
         """The policy for evaluating `model` on `rows`, under any new costs, priors or capacity.
 

@@ -13,6 +13,7 @@ from csframe.classifiers.cascade import Cascade
 from csframe.core.jit import Floats
 from csframe.data.table import Table
 from csframe.models.sources import PricedSource, answered, read_sources
+from csframe.utils.aliases import CapacityLike
 
 
 def sources_among(methods: Iterable[object], given: object, X: Table) -> list[PricedSource]:
@@ -26,9 +27,7 @@ def sources_among(methods: Iterable[object], given: object, X: Table) -> list[Pr
     return found
 
 
-def without_sources(
-    capacity: Mapping[Any, float] | None, sources: Sequence[PricedSource]
-) -> Mapping[Any, float] | None:
+def without_sources(capacity: CapacityLike, sources: Sequence[PricedSource]) -> CapacityLike:
     """The limits on the actions alone, for the models that ask nothing."""
     if not sources or not isinstance(capacity, Mapping):
         return capacity

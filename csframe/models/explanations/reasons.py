@@ -1,6 +1,5 @@
 """`explain`: each column's Shapley value for a decision's margin over the runner-up."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +14,7 @@ from csframe.models.explanations import shapley
 from csframe.models.explanations.mixing import Mixer, stacked
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs
-from csframe.utils.aliases import CostsLike, TableLike
+from csframe.utils.aliases import CapacityLike, CostsLike, TableLike
 from csframe.utils.errors import InputError
 from csframe.utils.workers import Workers
 
@@ -46,7 +45,7 @@ def explain(
     *,
     costs: CostsLike = None,
     priors: object = None,
-    capacity: Mapping[Any, float] | None = None,
+    capacity: CapacityLike = None,
     n_jobs: int | None = None,
 ) -> pl.DataFrame:
     """`decision`, `runner_up`, `margin`, `baseline` and `reasons` for each row of X.

@@ -14,7 +14,17 @@ from typing import Annotated
 
 import typer
 
-from csframe.cli import demo, export, labeling, models, plugins, studies
+from csframe.cli import (
+    compare,
+    demo,
+    evaluate,
+    export,
+    labeling,
+    models,
+    monitor,
+    plugins,
+    simulate,
+)
 from csframe.cli.console import say
 from csframe.cli.options import make_app
 from csframe.utils.errors import InputError
@@ -23,10 +33,10 @@ app = make_app()
 app.command()(demo.demo)
 app.command()(models.fit)
 app.command()(models.predict)
-app.command()(studies.evaluate)
-app.command()(studies.compare)
-app.command()(studies.simulate)
-app.command()(studies.monitor)
+app.command()(evaluate.evaluate)
+app.command()(compare.compare)
+app.command()(simulate.simulate)
+app.command()(monitor.monitor)
 app.command()(export.export)
 app.command()(plugins.plugins)
 app.add_typer(labeling.app, name="label")

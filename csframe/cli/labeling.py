@@ -10,7 +10,6 @@ import typer
 from csframe.cli import console, label_setup, paths, serving
 from csframe.cli import options as o
 from csframe.cli.console import say
-from csframe.cli.studies import Currency
 from csframe.utils.errors import InputError
 
 if TYPE_CHECKING:
@@ -140,7 +139,10 @@ def tell(
 
 @app.command()
 def status(
-    project: o.ProjectFile, json: o.Json = False, report: o.Report = None, currency: Currency = None
+    project: o.ProjectFile,
+    json: o.Json = False,
+    report: o.Report = None,
+    currency: o.Currency = None,
 ) -> None:
     """Say what a decision is measured to cost, what is spent, and whether to go on.
 

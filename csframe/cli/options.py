@@ -108,6 +108,12 @@ Output = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write an HTML report.")]
+SavedTarget = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="[default: the one it was fitted on]")
+]
+Currency = Annotated[
+    str | None, typer.Option(metavar="SYMBOL", help="The unit of the costs, such as $ or EUR.")
+]
 
 
 def make_app() -> typer.Typer:

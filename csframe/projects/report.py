@@ -112,7 +112,7 @@ def _labelers(status: Status, money: Money) -> Grid:
 
 
 def _draw(curve: messages.Curve, money: Money) -> "Figure":
-    from csframe.studies.reports.plots import canvas
+    from csframe.studies.reports.drawing import canvas
 
     figure, axes = canvas()
     [line] = axes.plot(curve.x, curve.y, marker=".")

@@ -7,7 +7,7 @@ import pytest
 from support import blobs, loans, quick
 
 import csframe
-from csframe.studies.reports import plots
+from csframe.studies.reports import drawing
 from csframe.studies.reports.words import Money
 
 INPUTS = "data.csv --target label --costs costs.csv --drop id"
@@ -110,7 +110,7 @@ def test_users_text_stays_text(cli):
 
 @pytest.mark.parametrize("names", [QUEUES, ["a" * 99 + "1" + "z" * 99, "a" * 99 + "2" + "z" * 99]])
 def test_long_names_are_never_drawn_alike(names):
-    drawn = plots.labels(names)
+    drawn = drawing.labels(names)
     assert len(set(drawn)) == len(names)
     assert max(len(line) for label in drawn for line in label.splitlines()) < 30
 

@@ -1,14 +1,6 @@
-"""The charts of the reports.
+"""The charts of the reports, a function for each."""
 
-They are made without pyplot, so that no global state changes. matplotlib is imported by the first
-call, so that a result that is only printed never waits for it.
-"""
-
-import re
-import textwrap
-import unicodedata
 from collections.abc import Mapping, Sequence
-from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,61 +11,36 @@ from csframe.studies.diagnostics.calibration import Calibration
 from csframe.studies.diagnostics.capacity import CapacityCurve
 from csframe.studies.diagnostics.drift import Drift
 from csframe.studies.diagnostics.thresholds import Thresholds
+from csframe.studies.reports.drawing import (
+    BLUE,
+    GREY,
+    INK,
+    LINE_INCHES,
+    WIDTH_INCHES,
+    add_legend,
+    blank_figure,
+    canvas,
+    fonts,
+    labels,
+    line_count,
+    literal,
+    styled,
+    width_inches,
+)
 from csframe.studies.reports.words import Money, counted, figure
-from csframe.utils.errors import visible
 
 if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 Curves = Mapping[str, Mapping[str, Floats]]
 """A simulation's curves: by rule and by quantity, an array of (repeats, levels of spending)."""
 
-BLUE, ORANGE, GREY, INK = "#2563a8", "#d9822b", "#9aa5b1", "#1f2933"
-_COLORS = [BLUE, ORANGE, "#3f9142", "#8456b3", "#c0392b", "#14919b"]
-_WIDTH_INCHES = 4.6  # at which the text can still be read on a phone
-_LINE_INCHES, _CHARACTER_INCHES = 0.17, 0.085
-_MAX_LABEL_LINES = 4
 _MAX_ANNOTATED_CLASSES = 12
 _MAX_NAMED_CLASSES = 40
 _MAX_WHISKER_IN_BARS = 2.5  # an interval is cut off at this many times the longest bar
 _MAX_PERIOD_TICKS = 5
 _HISTOGRAM_BINS = 40
 _EXTREME_THRESHOLD = 0.1  # nearer than this to 0 or 1, probabilities get a log-odds axis
-# matplotlib's own font has no Chinese, Japanese or Korean. These come with the common systems.
-_CJK_FONTS = (
-    *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Micro Hei", "Arial Unicode MS"),
-    *("Hiragino Sans", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic"),
-)
-
-
-def labels(names: Sequence[object], width: int = 22) -> list[str]:
-    """Users' names, wrapped to `width` characters, all different and never read as mathtext.
-
-    Names that need more than four lines lose the words that they all start with, and then their
-    middle.
-    """
-    texts = [visible(" ".join(str(name).split())) for name in names]
-    widths = [max(1, width * len(text) // max(_columns(text), 1)) for text in texts]
-    rooms = [_MAX_LABEL_LINES * own for own in widths]
-    shared = len(re.sub(r"[^\W_]*$", "", commonprefix(texts)))  # noqa: RUF071  (not paths)
-    too_long = any(len(text) > room for text, room in zip(texts, rooms, strict=True))
-    if too_long and len(texts) > 1 and shared > 1:
-        texts = [f"\u2026{text[shared:]}" for text in texts]
-    short = [
-        text if len(text) <= room else f"{text[: room // 2 - 1]}\u2026{text[-room // 2 :]}"
-        for text, room in zip(texts, rooms, strict=True)
-    ]
-    if len(set(short)) < len(short):
-        short = [f"{number}. {text}" for number, text in enumerate(short, 1)]
-    return [_literal(textwrap.fill(*own)) for own in zip(short, widths, strict=True)]
-
-
-def canvas(height: float = 3.1) -> tuple["Figure", "Axes"]:
-    """A figure `height` inches tall, with one pair of axes in the reports' style."""
-    sheet = _figure(_WIDTH_INCHES, height)
-    return sheet, _styled(sheet.subplots())
 
 
 def costs(
@@ -84,7 +51,7 @@ def costs(
     An interval that allows for a very expensive mistake is cut off, and ends in an arrow.
     """
     texts = labels(names, 18)
-    sheet, axes = canvas(0.85 + len(names) * max(0.36, 0.1 + _LINE_INCHES * _lines(texts)))
+    sheet, axes = canvas(0.85 + len(names) * max(0.36, 0.1 + LINE_INCHES * line_count(texts)))
     (mean, low, high), places = intervals.T, np.arange(len(names))
     reach = _MAX_WHISKER_IN_BARS * float(np.abs(mean).max()) or np.inf
     axes.barh(
@@ -97,7 +64,7 @@ def costs(
     )
     for place in places[high > reach]:
         axes.plot(reach, place, marker=">", color=INK)
-    axes.set_yticks(places, texts, fontfamily=_fonts())
+    axes.set_yticks(places, texts, fontfamily=fonts())
     axes.invert_yaxis()
     axes.set_xlabel(_cost_axis(money))
     return sheet
@@ -113,11 +80,11 @@ def confusion(rows: DecidedRows, money: Money) -> "Figure":
     (height, width), named = spent.shape, max(spent.shape) <= _MAX_NAMED_CLASSES
     across = labels([actions[a] for a in columns], 20) if named else [""]
     down = labels([classes[k] for k in rows.class_order], 20) if named else [""]
-    inches = min(max(_WIDTH_INCHES, 2.2 + 0.65 * width), 13)
-    upright = _inches(across) * width > inches - 0.6 - _inches(down)
-    below = _inches(across) if upright else _LINE_INCHES * _lines(across)
-    tall = min(0.7 + below + max(0.6, _LINE_INCHES * _lines(down) + 0.1) * height, 11)
-    sheet = _figure(inches, tall)
+    inches = min(max(WIDTH_INCHES, 2.2 + 0.65 * width), 13)
+    upright = width_inches(across) * width > inches - 0.6 - width_inches(down)
+    below = width_inches(across) if upright else LINE_INCHES * line_count(across)
+    tall = min(0.7 + below + max(0.6, LINE_INCHES * line_count(down) + 0.1) * height, 11)
+    sheet = blank_figure(inches, tall)
     axes = sheet.subplots()
     reach, profits = float(np.abs(spent).max()) or 1.0, spent.min() < 0
     colors, least = ("RdBu_r", -reach) if profits else ("Oranges", 0.0)
@@ -125,11 +92,11 @@ def confusion(rows: DecidedRows, money: Money) -> "Figure":
     axes.spines[:].set_visible(False)
     axes.set(xlabel="Decision", ylabel="Actual class")
     if named:
-        axes.set_xticks(range(width), across, rotation=90 if upright else 0, fontfamily=_fonts())
-        axes.set_yticks(range(height), down, fontfamily=_fonts())
+        axes.set_xticks(range(width), across, rotation=90 if upright else 0, fontfamily=fonts())
+        axes.set_yticks(range(height), down, fontfamily=fonts())
         axes.tick_params(length=0, labelsize=9.5 if height <= _MAX_ANNOTATED_CLASSES else 8)
     if max(spent.shape) > _MAX_ANNOTATED_CLASSES:
-        sheet.colorbar(image, label=_literal(money.heading("Total cost")))
+        sheet.colorbar(image, label=literal(money.heading("Total cost")))
         return sheet
     for actual, decided in np.argwhere(counts):
         cost = float(spent[actual, decided])
@@ -163,9 +130,9 @@ def thresholds(found: Thresholds, rows: DecidedRows, probabilities: Floats) -> "
     ]
     for cut in cuts:
         axes.axvline(cut, color=INK, linewidth=1, linestyle="--")
-    _legend(sheet, steps, rows.actions[taken].tolist())
+    add_legend(sheet, steps, rows.actions[taken].tolist())
     axes.xaxis.set_major_formatter(_percent_tick)
-    axes.set_xlabel(labels([f"Probability of {found.label}"], 44)[0], fontfamily=_fonts())
+    axes.set_xlabel(labels([f"Probability of {found.label}"], 44)[0], fontfamily=fonts())
     axes.set(ylabel="Rows", xlim=(edges[0], edges[-1]))
     return sheet
 
@@ -179,7 +146,7 @@ def capacity(curves: Sequence[CapacityCurve], money: Money) -> "Figure":
         lines += axes.plot(shares, paid, marker=".")
         if curve.today < curve.wanted:
             axes.axvline(curve.today, color=lines[-1].get_color(), linewidth=1, linestyle="--")
-    _legend(sheet, lines, [curve.action for curve in curves])
+    add_legend(sheet, lines, [curve.action for curve in curves])
     axes.xaxis.set_major_formatter(_percent_tick)
     axes.set(xlabel="Share of rows that may get the action", ylabel=_cost_axis(money))
     return sheet
@@ -196,7 +163,7 @@ def calibration(found: Calibration) -> "Figure":
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(_percent_tick)
     about = "the likeliest class" if found.label is None else found.label
-    axes.set_xlabel(labels([f"Probability of {about}"], 44)[0], fontfamily=_fonts())
+    axes.set_xlabel(labels([f"Probability of {about}"], 44)[0], fontfamily=fonts())
     axes.set(ylabel="How often it was so", xlim=(0, 1.02 * reach))
     axes.set_ylim(-0.02 * reach, 1.02 * reach)
     return sheet
@@ -211,7 +178,7 @@ def drift(found: Drift, money: Money) -> "Figure":
         for costs, color in ((real, BLUE), (expected, GREY))
     ]
     axes.axhline(0, linewidth=0)  # so that the scale does not magnify a small gap
-    _legend(sheet, steps, ["real", "expected"])
+    add_legend(sheet, steps, ["real", "expected"])
     axes.set(xlabel="Rows, in the order given", ylabel=_cost_axis(money))
     return sheet
 
@@ -229,11 +196,11 @@ def periods(
         axes.axvspan(place - 0.5, place + 0.5, color="#c0392b", alpha=0.12, linewidth=0)
     axes.axhline(0, linewidth=0)
     ticks = range(0, len(names), -(-len(names) // _MAX_PERIOD_TICKS))
-    axes.set_xticks(ticks, labels([names[at] for at in ticks], 10), size=8, fontfamily=_fonts())
+    axes.set_xticks(ticks, labels([names[at] for at in ticks], 10), size=8, fontfamily=fonts())
     axes.set_ylabel("Share of decisions" if money is None else _cost_axis(money))
     if money is None:
         axes.yaxis.set_major_formatter(_percent_tick)
-    _legend(sheet, drawn, list(lines))
+    add_legend(sheet, drawn, list(lines))
     return sheet
 
 
@@ -246,66 +213,17 @@ def spending(
         "labeling_cost": "Cost of the labels",
         "total": f"Labels plus {horizon:,.0f} decisions",
     }
-    sheet = _figure(max(_WIDTH_INCHES, 3.7 * len(quantities)), 3.5)
+    sheet = blank_figure(max(WIDTH_INCHES, 3.7 * len(quantities)), 3.5)
     panels = sheet.subplots(1, len(quantities), squeeze=False)[0]
-    for axes, name in zip(map(_styled, panels), quantities, strict=True):
+    for axes, name in zip(map(styled, panels), quantities, strict=True):
         for own in curves.values():
             mean, error = own[name].mean(axis=0), own[name].std(axis=0) / len(own[name]) ** 0.5
             color = axes.plot(levels, mean)[0].get_color()
             axes.fill_between(levels, mean - error, mean + error, color=color, alpha=0.15, lw=0)
-        axes.set_xlabel(_literal(money.heading("Spending on labels")))
-        axes.set_ylabel(_literal(money.heading(titles[name])))
-    _legend(sheet, list(panels[0].lines), list(curves))
+        axes.set_xlabel(literal(money.heading("Spending on labels")))
+        axes.set_ylabel(literal(money.heading(titles[name])))
+    add_legend(sheet, list(panels[0].lines), list(curves))
     return sheet
-
-
-def _figure(width: float, height: float) -> "Figure":
-    from csframe.studies.reports.notebook import Figure
-
-    return Figure(figsize=(width, height), layout="constrained")
-
-
-def _styled(axes: "Axes") -> "Axes":
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.spines[["left", "bottom"]].set_color(GREY)
-    axes.tick_params(color=GREY, labelcolor=INK, labelsize=9.5)
-    axes.set_prop_cycle(color=_COLORS)
-    axes.locator_params(nbins=5)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(lambda value, _: figure(round(float(value), 12)))
-    return axes
-
-
-def _legend(sheet: "Figure", lines: Sequence["Artist"], names: Sequence[object]) -> None:
-    """Below the axes, where it hides no data. The figure grows to hold it."""
-    texts = labels(names)
-    columns = int(np.clip(sheet.get_figwidth() // (_inches(texts) + 0.6), 1, len(texts)))
-    n_lines = -(-len(texts) // columns) * _lines(texts)
-    sheet.set_figheight(sheet.get_figheight() + _LINE_INCHES * (n_lines - 1))
-    font = {"family": _fonts(), "size": 9.5}
-    sheet.legend(lines, texts, loc="outside lower center", ncols=columns, frameon=False, prop=font)
-
-
-def _fonts() -> list[str]:
-    """The font families for users' names. Naming one that is not installed would log a warning."""
-    from matplotlib import font_manager
-
-    installed = font_manager.get_font_names()
-    return ["sans-serif", *(name for name in _CJK_FONTS if name in installed)]
-
-
-def _lines(texts: Sequence[str]) -> int:
-    return max(text.count("\n") for text in texts) + 1
-
-
-def _inches(texts: Sequence[str]) -> float:
-    """About how wide the widest label is."""
-    return _CHARACTER_INCHES * max(_columns(line) for text in texts for line in text.split("\n"))
-
-
-def _columns(text: str) -> int:
-    """A text's width in Latin letters. A Chinese, Japanese or Korean character takes two."""
-    return sum(2 if unicodedata.east_asian_width(letter) in ("W", "F") else 1 for letter in text)
 
 
 def _percent_tick(value: float, _position: object) -> str:
@@ -313,9 +231,4 @@ def _percent_tick(value: float, _position: object) -> str:
 
 
 def _cost_axis(money: Money) -> str:
-    return _literal(money.heading("Cost of a decision"))
-
-
-def _literal(text: str) -> str:
-    """Text that matplotlib will not read as a formula."""
-    return text.replace("$", r"\$")
+    return literal(money.heading("Cost of a decision"))

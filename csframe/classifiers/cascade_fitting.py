@@ -9,10 +9,10 @@ import numpy as np
 
 from csframe.classifiers.constrained import (
     MAX_REPLAYED_ROWS,
-    Rehearsal,
+    OutOfFoldFit,
     batch_of,
     fit_constrained,
-    trial_of,
+    replay_of,
 )
 from csframe.classifiers.request import Fit, FitRequest
 from csframe.classifiers.stages import MIN_ANSWERED_ROWS, Examples, fit_policy, fit_relevance
@@ -25,9 +25,9 @@ from csframe.data.columns.category import Category
 from csframe.data.columns.column import Column
 from csframe.data.columns.spelling import match, spelt
 from csframe.data.table import Table
-from csframe.decisions.certification import Trial
 from csframe.decisions.guarantees import Guarantee
 from csframe.decisions.policy import Policy
+from csframe.decisions.replay import Replay
 from csframe.decisions.step import Surcharges
 from csframe.metrics.baseline import baseline
 from csframe.metrics.paired import paired_z_score
@@ -106,7 +106,7 @@ class _Fitter:
     recorded: Bools
     replayable: Bools
 
-    def __call__(self, request: FitRequest) -> Rehearsal:
+    def __call__(self, request: FitRequest) -> OutOfFoldFit:
         seen = request.row_costs.weights > 0
         groups = self._read_together(seen)
         first = _fit_in_time(request, len(groups) + 1)
@@ -139,8 +139,8 @@ class _Fitter:
         batch.relevance = model.relevance_of(inputs)
         if (kept := np.flatnonzero(self.replayable[rows])).size >= MIN_ANSWERED_ROWS:
             rows, batch = rows[kept], batch.take(kept)
-        _warn_if_useless(trial_of(request, model, rows, batch))
-        return Rehearsal(model, rows, batch)
+        _warn_if_useless(replay_of(request, model, rows, batch))
+        return OutOfFoldFit(model, rows, batch)
 
     def _read_together(self, seen: Bools) -> list[list[int]]:
         """The sources of each reader: each alone, then all, for what they say only jointly."""
@@ -259,10 +259,10 @@ def _values_naming(classes: list[object], column: Column) -> Floats:
     )
 
 
-def _warn_if_useless(trial: Trial) -> None:
-    decided = trial.decide(Surcharges())
-    own = decided.with_purchases(paid(trial.costs, decided.actions)) * trial.weights
-    constant = trial.costs @ baseline(trial.costs, trial.weights, None) * trial.weights
+def _warn_if_useless(replay: Replay) -> None:
+    decided = replay.decide(Surcharges())
+    own = decided.with_purchases(paid(replay.costs, decided.actions)) * replay.weights
+    constant = replay.costs @ baseline(replay.costs, replay.weights, None) * replay.weights
     if paired_z_score(own, constant) < _MIN_Z_OVER_CONSTANT:
         verdict = "no cheaper" if own.sum() >= constant.sum() else "no cheaper, beyond chance,"
         warnings.warn(

@@ -15,10 +15,11 @@ from csframe.classifiers.request import FitRequest
 from csframe.classifiers.training import copies_in
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.decisions.capacity import Capacity
-from csframe.decisions.certification import Trial, certify, keep_to_capacity, safe_to_cheap
+from csframe.decisions.certification import certify, safe_to_cheap
 from csframe.decisions.guarantees import Guarantee
 from csframe.decisions.policy import Batch
 from csframe.decisions.priors import weights_under
+from csframe.decisions.replay import Replay, capacity_surcharges
 from csframe.models.fitted import FittedModel
 from csframe.protocols.adapters import ModelAdapter
 from csframe.utils import folds
@@ -28,7 +29,7 @@ MAX_REPLAYED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class OutOfFoldFit:
     """A model without surcharges, and some of its training `rows` as an out-of-fold `batch`."""
 
     model: FittedModel
@@ -39,7 +40,7 @@ class Rehearsal:
 def fit_constrained(
     request: FitRequest,
     guarantees: Sequence[Guarantee],
-    fit: Callable[[FitRequest], Rehearsal],
+    fit: Callable[[FitRequest], OutOfFoldFit],
     certifiable: Bools | None = None,
 ) -> FittedModel:
     """Fit a model by `fit`, and give it the surcharges that keep its capacity and guarantees.
@@ -66,24 +67,24 @@ def fit_constrained(
         held, samples = hold_out(guarantees, rows, eligible, groups, request.seed)
         training = training.among(~held)
 
-    rehearsal = fit(training)
-    model, limits = rehearsal.model, None
-    trial = trial_of(request, model, rehearsal.rows, rehearsal.batch)
+    fitted = fit(training)
+    model, limits = fitted.model, None
+    replay = replay_of(request, model, fitted.rows, fitted.batch)
     if plan.capacity:
         limits = Capacity.read(plan.capacity, model.choices, counts=False).share
         model = replace(model, capacity=dict(plan.capacity))
     if guarantees:
-        sequence = safe_to_cheap(guarantees, trial, limits)
+        sequence = safe_to_cheap(guarantees, replay, limits)
         unseen = np.flatnonzero(held & (eligible > 0))
-        test = trial_of(request, model, unseen, batch_of(request, model, unseen))
+        test = replay_of(request, model, unseen, batch_of(request, model, unseen))
         certified, charges = certify(guarantees, sequence, test, [own[unseen] for own in samples])
         model = replace(model, guarantees=certified)
     else:
-        charges = None if limits is None else keep_to_capacity(trial, limits)[0]
+        charges = None if limits is None else capacity_surcharges(replay, limits)[0]
     return replace(model, surcharges=None if charges is None else np.nan_to_num(charges, posinf=0))
 
 
-def rehearse(request: FitRequest) -> Rehearsal:
+def fit_out_of_fold(request: FitRequest) -> OutOfFoldFit:
     """Fit a model of probabilities, for `fit_constrained`."""
     fit = request.fit(request.training_set())
     if ModelAdapter.of(fit.model.decider).decide is not None:
@@ -94,7 +95,7 @@ def rehearse(request: FitRequest) -> Rehearsal:
     rows = np.unique(fit.rows) if len(fit.rows) else np.flatnonzero(request.row_costs.weights)
     rows = folds.at_most(MAX_REPLAYED_ROWS, rows, request.row_costs.y, request.seed)
     batch = batch_of(request, fit.model, rows)
-    return Rehearsal(fit.model, rows, replace(batch, first=fit.out_of_fold(rows, batch.first)))
+    return OutOfFoldFit(fit.model, rows, replace(batch, first=fit.out_of_fold(rows, batch.first)))
 
 
 def batch_of(request: FitRequest, model: FittedModel, rows: Ints) -> Batch:
@@ -104,13 +105,13 @@ def batch_of(request: FitRequest, model: FittedModel, rows: Ints) -> Batch:
     return model.batch(model.inputs(request.take(rows)), costs, n_jobs=request.plan.n_jobs)
 
 
-def trial_of(request: FitRequest, model: FittedModel, rows: Ints, batch: Batch) -> Trial:
+def replay_of(request: FitRequest, model: FittedModel, rows: Ints, batch: Batch) -> Replay:
     """The `batch` of these rows with their true classes and costs, weighted to the priors."""
     given = request.row_costs
     y, weights = given.y[rows], given.weights[rows]
     weights = weights if batch.prior_ratio is None else weights * batch.prior_ratio[y]
     decide = partial(model.replay, batch)
-    return Trial(
+    return Replay(
         model.classes, model.actions, y, weights / weights.mean(), given.costs[rows], decide
     )
 

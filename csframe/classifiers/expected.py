@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
 from csframe.classifiers.base import CostClassifier
-from csframe.classifiers.constrained import fit_constrained, rehearse
+from csframe.classifiers.constrained import fit_constrained, fit_out_of_fold
 from csframe.classifiers.request import FitRequest
 from csframe.core.jit import Floats
 from csframe.costs import forms
@@ -122,7 +122,7 @@ class WithGuarantees(ByExpectedCost):
         return self.max_rate not in (None, {}) or self.max_error is not None
 
     def _fit_by_replay(self, request: FitRequest) -> FittedModel:
-        return fit_constrained(request, self._guarantees(request), rehearse)
+        return fit_constrained(request, self._guarantees(request), fit_out_of_fold)
 
     def _guarantees(self, request: FitRequest) -> list[Guarantee]:
         rows = request.row_costs

@@ -15,8 +15,9 @@ from csframe import InputError
 from csframe.classifiers.certification_rows import hold_out
 from csframe.costs.rows import RowCosts
 from csframe.decisions.binomial import lower_bound, trials_needed, upper_bound
-from csframe.decisions.certification import Trial, certify, safe_to_cheap
+from csframe.decisions.certification import certify, safe_to_cheap
 from csframe.decisions.guarantees import Guarantee
+from csframe.decisions.replay import Replay
 from csframe.decisions.step import Surcharges, by_probabilities
 
 COSTS = {"fraud": {"fraud": 0, "ok": 3, "review": 0.9}, "ok": {"fraud": 2, "ok": 0, "review": 0.9}}
@@ -72,7 +73,7 @@ def test_two_limits_hold_together_as_often_as_the_confidence_says():
         def decide(surcharges):
             return by_probabilities(p, CELLS[None], cells=surcharges.cells)
 
-        return Trial(classes, actions, y, np.ones(len(y)), CELLS[y], decide)
+        return Replay(classes, actions, y, np.ones(len(y)), CELLS[y], decide)
 
     promises = [Guarantee("fraud", "ok", 0.1, 0.8), Guarantee(None, None, 0.06, 0.8)]
     sequence, fresh = safe_to_cheap(promises, trial(X, y), None), trial(NEW, TRUTH)

@@ -16,7 +16,7 @@ from csframe.core.jit import Floats
 from csframe.models.asking import AskFunctions, Purchases, check_functions
 from csframe.models.cascade import CascadeModel
 from csframe.models.fitted import FittedModel
-from csframe.models.sources import read_sources
+from csframe.models.sources import missing_answers, read_sources
 from csframe.models.voiding import warn_if_void
 from csframe.protocols.output_kind import OutputKind
 from csframe.utils.aliases import CapacityLike, CostsLike, PriorsLike, TableLike
@@ -114,7 +114,7 @@ class Cascade(Auto):
         model, costs = self._under(X, costs, None, capacity)
         inputs = model.inputs(X, type(self).__name__)
         made = model.follow(inputs, costs=costs, capacity=capacity, n_jobs=self.n_jobs)
-        for message in model.missing_answers(inputs, made):
+        for message in missing_answers(model.sources, inputs, made):
             warnings.warn(message, stacklevel=3)
         assert made.spent is not None
         return model.actions[made.actions], made.spent

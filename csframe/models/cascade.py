@@ -182,7 +182,7 @@ class CascadeModel(FittedModel):
     ) -> Floats:
         """(n, K), given the answers that each row has."""
         assert inputs.answers is not None
-        ratio = self._prior_ratio if priors is None else self.prior_ratio_for(priors)
+        ratio = self._ratio_under(priors)
         first, scores = self._uncorrected(inputs, n_jobs), self.scores_of(inputs.answers, n_jobs)
         batch = Batch(first, scores, inputs.answers.recorded, np.empty((1, 0, 1)), ratio)
         return self.policy.probabilities(batch, batch.recorded)

@@ -292,7 +292,7 @@ class FittedModel:
         matrices = None
         if costs is not None:
             matrices = forms.per_row(costs, self.classes, len(inputs), self.action_order)
-        prior_ratio = model._prior_ratio if priors is None else model.prior_ratio_for(priors)
+        prior_ratio = model._ratio_under(priors)
 
         def block(rows: slice) -> Decisions:
             own = inputs if rows.stop - rows.start == len(inputs) else inputs[rows]
@@ -341,23 +341,6 @@ class FittedModel:
             inputs, costs=costs, priors=priors, capacity=capacity, weights=weights, n_jobs=n_jobs
         )
 
-    def missing_answers(self, inputs: Inputs, made: Decisions) -> list[str]:
-        """A warning for each source that `follow` asked about rows that lack its answer.
-
-        It raises if no row has that source's answer, since nothing could then be measured.
-        """
-        if made.unanswered is None or inputs.answers is None:
-            return []
-        found = []
-        for at, source in enumerate(self.sources):
-            count, present = made.unanswered[:, at].sum(), inputs.answers.recorded[:, at].any()
-            problem = f"the cascade asks {source.name!r} about {count:,} rows that lack its answer"
-            if count and not present:
-                raise InputError(f"{problem}; to measure a cascade, fill in its sources' columns")
-            if count:
-                found.append(f"{problem}; they pay for it, and are decided without it")
-        return found
-
     def batch(
         self,
         inputs: Inputs,
@@ -370,7 +353,7 @@ class FittedModel:
             matrices = self._matrices(inputs)
         else:
             matrices = forms.per_row(costs, self.classes, len(inputs), self.action_order)
-        ratio = self._prior_ratio if priors is None else self.prior_ratio_for(priors)
+        ratio = self._ratio_under(priors)
         recorded = np.empty((len(inputs), 0), bool)
         return Batch(self._uncorrected(inputs, n_jobs), [], recorded, matrices, ratio)
 
@@ -402,7 +385,7 @@ class FittedModel:
     ) -> Floats:
         """The class probabilities, (n, K), under `priors` or else those that it was built with."""
         model = self._with_probabilities("give them")
-        ratio = model._prior_ratio if priors is None else model.prior_ratio_for(priors)
+        ratio = model._ratio_under(priors)
         return shares.with_priors(model._uncorrected(inputs, n_jobs), ratio)
 
     def prior_ratio_for(self, priors: object) -> Floats:
@@ -423,6 +406,10 @@ class FittedModel:
     @cached_property
     def _prior_ratio(self) -> Floats | None:
         return None if self.priors is None else self.prior_ratio_for(self.priors)
+
+    def _ratio_under(self, priors: object) -> Floats | None:
+        """The label shift correction for a call's `priors`, or else for the model's own."""
+        return self._prior_ratio if priors is None else self.prior_ratio_for(priors)
 
     @property
     def _width(self) -> int:

@@ -1,6 +1,6 @@
 """A cascade's sources of information, and the models that read their answers."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,8 @@ from csframe.data.columns.schema import Schema
 from csframe.data.columns.spelling import clean, spelt
 from csframe.data.table import Table
 from csframe.decisions.policy import log_of
+from csframe.decisions.step import Decisions
+from csframe.models.inputs import Inputs
 from csframe.protocols.tasks import Model, ProbabilityModel
 from csframe.utils import limits
 from csframe.utils.errors import InputError, amount, listing
@@ -131,6 +133,24 @@ def answered(table: Table, keys: list[Hashable]) -> Bools:
             found |= cells.values.is_not_null().to_numpy()
         else:
             found |= cells.typed
+    return found
+
+
+def missing_answers(sources: Sequence[PricedSource], inputs: Inputs, made: Decisions) -> list[str]:
+    """A warning for each source that was asked about rows that lack its answer.
+
+    It raises if no row has that source's answer, since nothing could then be measured.
+    """
+    if made.unanswered is None or inputs.answers is None:
+        return []
+    found = []
+    for at, source in enumerate(sources):
+        count, present = made.unanswered[:, at].sum(), inputs.answers.recorded[:, at].any()
+        problem = f"the cascade asks {source.name!r} about {count:,} rows that lack its answer"
+        if count and not present:
+            raise InputError(f"{problem}; to measure a cascade, fill in its sources' columns")
+        if count:
+            found.append(f"{problem}; they pay for it, and are decided without it")
     return found
 
 

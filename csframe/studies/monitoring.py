@@ -8,6 +8,7 @@ from csframe.data.rows import same_length
 from csframe.decisions.step import Decisions
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
+from csframe.models.sources import missing_answers
 from csframe.studies.cutting import ByLike, periods_by
 from csframe.studies.diagnostics.overlap import seen_share
 from csframe.studies.drift.columns import ColumnDrift, Sample
@@ -106,7 +107,7 @@ def _decide(
     """
     inputs = model.inputs(X)
     made = model.follow(inputs, n_jobs=n_jobs)
-    warn_of(model.missing_answers(inputs, made))
+    warn_of(missing_answers(model.sources, inputs, made))
     taken = made.actions[:, None] == np.arange(len(model.actions))
     expected = (
         None if made.expected_cost is None else made.with_purchases(made.expected_cost[taken])

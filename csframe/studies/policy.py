@@ -14,6 +14,7 @@ from csframe.decisions.capacity import Capacity
 from csframe.decisions.step import Decisions
 from csframe.models.fitted import Asking, FittedModel
 from csframe.models.inputs import Inputs, as_table
+from csframe.models.sources import missing_answers
 from csframe.utils.aliases import CapacityLike, LabelsLike, TableLike
 from csframe.utils.errors import InputError, listing
 
@@ -184,10 +185,10 @@ class ModelRun:
         return replace(made, expected_cost=made.charged(cells), matrices=made.matrices + cells)
 
     def missing_answers(self) -> list[str]:
-        """As `FittedModel.missing_answers`."""
+        """A warning for each of a cascade's sources whose answer some of these rows lack."""
         if self.policy is None or self.inputs is None:
             return []
-        return self.policy.model.missing_answers(self.inputs, self.made)
+        return missing_answers(self.policy.model.sources, self.inputs, self.made)
 
     def on(self, rows: Ints) -> "ModelRun":
         """The part of the run that is about some of its rows."""

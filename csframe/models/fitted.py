@@ -25,7 +25,7 @@ from csframe.models.outcomes import Outcome, estimates
 from csframe.models.sources import PricedSource
 from csframe.protocols.output_kind import OutputKind
 from csframe.protocols.tasks import State
-from csframe.utils.aliases import CapacityLike, CostsLike, TableLike
+from csframe.utils.aliases import CapacityLike, CostsLike, PriorsLike, TableLike
 from csframe.utils.blocks import in_blocks, over_blocks
 from csframe.utils.errors import InputError
 
@@ -206,7 +206,7 @@ class FittedModel:
             )
         return replace(model, actions=table.actions, costs=table, surcharges=None)
 
-    def under(self, costs: CostsLike, priors: object = None) -> tuple["FittedModel", Any]:
+    def under(self, costs: CostsLike, priors: PriorsLike = None) -> tuple["FittedModel", Any]:
         """Apply the `costs` of a call, and return the model and any per-row costs.
 
         A cost matrix gives a new model and None. Per-row costs give this model and themselves.
@@ -217,12 +217,14 @@ class FittedModel:
         self.check_order(None, priors)
         return self.with_costs(costs), None
 
-    def check_order(self, costs: CostsLike, priors: object = None) -> None:
+    def check_order(self, costs: CostsLike, priors: PriorsLike = None) -> None:
         """Warn of bare per-row costs or priors that may follow the cost matrix's listed order."""
         if listed := self.notes.get("listed_order"):
             warn_of_order(listed, costs, priors)
 
-    def deciding(self, costs: CostsLike, priors: object, capacity: CapacityLike) -> "FittedModel":
+    def deciding(
+        self, costs: CostsLike, priors: PriorsLike, capacity: CapacityLike
+    ) -> "FittedModel":
         """The model that `run` decides with under these arguments: this one, or its fallback.
 
         A batch with its own `capacity` is allocated exactly, so the model loses its surcharges.
@@ -277,7 +279,7 @@ class FittedModel:
         inputs: Inputs,
         *,
         costs: CostsLike = None,
-        priors: object = None,
+        priors: PriorsLike = None,
         capacity: CapacityLike = None,
         weights: Floats | None = None,
         n_jobs: int | None = None,
@@ -312,7 +314,7 @@ class FittedModel:
         self,
         inputs: Inputs,
         costs: CostsLike,
-        priors: object,
+        priors: PriorsLike,
         capacity: CapacityLike,
         n_jobs: int | None,
     ) -> Ints:
@@ -327,7 +329,7 @@ class FittedModel:
         *,
         ask: Asking = "policy",
         costs: CostsLike = None,
-        priors: object = None,
+        priors: PriorsLike = None,
         capacity: CapacityLike = None,
         weights: Floats | None = None,
         n_jobs: int | None = None,
@@ -345,7 +347,7 @@ class FittedModel:
         self,
         inputs: Inputs,
         costs: CostsLike = None,
-        priors: object = None,
+        priors: PriorsLike = None,
         n_jobs: int | None = None,
     ) -> Batch:
         """The rows' probabilities and cost matrices, from which `replay` decides them quickly."""
@@ -367,7 +369,7 @@ class FittedModel:
         inputs: Inputs,
         *,
         costs: CostsLike = None,
-        priors: object = None,
+        priors: PriorsLike = None,
         n_jobs: int | None = None,
     ) -> Floats:
         """A score for each action, (n, A), highest for the action that a row would get alone."""
@@ -381,14 +383,14 @@ class FittedModel:
         return -expected if self.charges is None else -expected - self.charges
 
     def probabilities(
-        self, inputs: Inputs, *, priors: object = None, n_jobs: int | None = None
+        self, inputs: Inputs, *, priors: PriorsLike = None, n_jobs: int | None = None
     ) -> Floats:
         """The class probabilities, (n, K), under `priors` or else those that it was built with."""
         model = self._with_probabilities("give them")
         ratio = model._ratio_under(priors)
         return shares.with_priors(model._uncorrected(inputs, n_jobs), ratio)
 
-    def prior_ratio_for(self, priors: object) -> Floats:
+    def prior_ratio_for(self, priors: PriorsLike) -> Floats:
         """The label shift correction: the factors that move the probabilities to `priors`."""
         return shares.prior_ratio(
             shares.read_priors(priors, self.classes), self.trained_shares, self.classes
@@ -407,7 +409,7 @@ class FittedModel:
     def _prior_ratio(self) -> Floats | None:
         return None if self.priors is None else self.prior_ratio_for(self.priors)
 
-    def _ratio_under(self, priors: object) -> Floats | None:
+    def _ratio_under(self, priors: PriorsLike) -> Floats | None:
         """The label shift correction for a call's `priors`, or else for the model's own."""
         return self._prior_ratio if priors is None else self.prior_ratio_for(priors)
 

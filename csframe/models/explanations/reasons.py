@@ -14,7 +14,7 @@ from csframe.models.explanations import shapley
 from csframe.models.explanations.mixing import Mixer, stacked
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import Inputs
-from csframe.utils.aliases import CapacityLike, CostsLike, TableLike
+from csframe.utils.aliases import CapacityLike, CostsLike, PriorsLike, TableLike
 from csframe.utils.errors import InputError
 from csframe.utils.workers import Workers
 
@@ -36,7 +36,7 @@ class _Batch:
     mixer: Mixer
     pairs: Ints
     costs: Floats | None
-    priors: object
+    priors: PriorsLike
 
 
 def explain(
@@ -44,7 +44,7 @@ def explain(
     X: TableLike,
     *,
     costs: CostsLike = None,
-    priors: object = None,
+    priors: PriorsLike = None,
     capacity: CapacityLike = None,
     n_jobs: int | None = None,
 ) -> pl.DataFrame:

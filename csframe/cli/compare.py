@@ -66,8 +66,9 @@ def compare(
         sheet=sheet,
         decimal=decimal,
     )
-    X, y, weights, groups = training.ordered(weight, time, group)
     sources = constraints.sources(source, training.file)
+    paths.warn_of_leaks(training, constraints.columns_of(sources))
+    X, y, weights, groups = training.ordered(weight, time, group)
     schemas = all("columns" in build(name).get_params() for name in method or ())
     with values.cluster(scheduler):
         result = comparison.compare(

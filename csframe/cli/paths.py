@@ -39,29 +39,28 @@ def read_training(
     encoding: str | None = None,
     sheet: str | None = None,
     decimal: Mark | None = None,
-    partial: bool = False,
 ) -> "TrainingFile":
-    """Read a training file and its cost table, and warn of target leakage."""
+    """Read a training file and its cost table."""
     from csframe.io.files.costs import read_costs
     from csframe.io.files.reader import DataFile
     from csframe.io.files.training import TrainingFile
 
     matrix = read_costs(costs, known or (), encoding=encoding, decimal=decimal)
-    training = TrainingFile.read(
+    return TrainingFile.read(
         DataFile(data, encoding=encoding, sheet=sheet, decimal=decimal),
         target,
         matrix,
         drop=[name for name in drop or () if name is not None],
         category=category or (),
         text=text or (),
-        partial=partial,
     )
-    warn_of_leaks(training)
-    return training
 
 
 def warn_of_leaks(training: "TrainingFile", bought: Collection[str] = ()) -> None:
-    """Warn of each feature that predicts the label almost perfectly, as a `bought` one well may."""
+    """Warn of target leakage: each feature that predicts the label almost perfectly.
+
+    A cascade's `bought` columns are exempt, since a good source is meant to do that.
+    """
     for name in training.leaks():
         if name in bought:
             continue

@@ -64,6 +64,7 @@ def simulate(
         sheet=sheet,
         decimal=decimal,
     )
+    paths.warn_of_leaks(training)
     result = simulation.simulate(
         training.X,
         training.y,

@@ -73,6 +73,13 @@ def test_compare_takes_sources(run):
     assert "Each cost includes the price of the answers" in out
 
 
+def test_compare_does_not_call_an_accurate_source_a_leak(run):
+    NEW[FREE][:300].assign(expert=TRUTH[:300], label=TRUTH[:300]).to_csv("new.csv", index=False)
+    command = "compare new.csv --target label --costs costs.csv --method bayes --backend logistic"
+    assert "'expert' gives the label away" in run(f"{command} --jobs 1").err
+    assert "gives the label away" not in run(f"{command} --jobs 1 --source expert=0.3:expert").err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -57,7 +57,8 @@ def fit_cascade(
     recorded = np.column_stack([answered(request.table, one.columns) for one in sources])
     weighted = request.row_costs.weights > 0
     partial = recorded[weighted].mean(axis=0) < NEARLY_ALL_ROWS
-    # Elsewhere a blank is a source's failure to answer, which new rows will meet as often.
+    # A blank from a source that was nearly always asked is a failure to answer, which new rows will
+    # meet as often. So only the other sources' blanks keep a row from being replayed.
     replayable = np.asarray(recorded[:, partial].all(axis=1))
     if hasattr(request.cv, "__next__"):  # several models will need its splits
         request = replace(request, cv=list(request.cv))  # type: ignore[arg-type]
@@ -143,7 +144,7 @@ class _Fitter:
         return OutOfFoldFit(model, rows, batch)
 
     def _read_together(self, seen: Bools) -> list[list[int]]:
-        """The sources of each reader: each alone, then all, for what they say only jointly."""
+        """The sources of each `AnswerReader`: each alone, then all, to learn their interactions."""
         for source, count in zip(self.sources, self.recorded[seen].sum(axis=0), strict=True):
             if count < MIN_ANSWERED_ROWS:
                 raise InputError(
@@ -162,7 +163,7 @@ class _Fitter:
     def _reader_request(
         self, request: FitRequest, first: FittedModel, group: list[int]
     ) -> FitRequest:
-        """A reader learns from the rows that have its answers. Text is left to the first model."""
+        """The request to fit a reader on the rows that have its answers, without the free text."""
         own = self._columns(group)
         kinds = first.schema.kinds
         withheld = [key for key in kinds if kinds[key] in ("text", "ignore") and key not in own]
@@ -186,7 +187,7 @@ class _Fitter:
     def _reader(
         self, request: FitRequest, fit: Fit, group: list[int], table: Table
     ) -> AnswerReader:
-        schema = replace(fit.model.schema, filled=[])  # its columns are often blank, rightly
+        schema = replace(fit.model.schema, filled=[])  # blanks are normal in its columns
         answers = []
         if len(group) == 1:
             # A class answer's score could fall as its column rises.
@@ -232,7 +233,10 @@ def _under_mean_costs(rows: RowCosts) -> RowCosts:
 def _class_answers(
     columns: list[tuple[Hashable, Column, slice]], features: Matrix, classes: list[object]
 ) -> list[ClassAnswer]:
-    """The columns of one source that name classes. Its only other number is their confidence."""
+    """The columns of one source that name classes.
+
+    If there is one, and the source has just one other numeric column, that is its confidence.
+    """
     answers, numbers = [], []
     for _, column, place in columns:
         if column.kind == "number" or isinstance(column, Category):

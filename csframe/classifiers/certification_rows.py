@@ -33,14 +33,14 @@ def hold_out(
     `weights` describe the rows that the rates are promised for. `groups` are numbered from 0.
     """
     rng = np.random.default_rng([seed, len(guarantees)])
-    place = rng.permutation(groups.max() + 1)[groups]
+    group_order = rng.permutation(groups.max() + 1)[groups]
     samples, last = [], 0
     for one in guarantees:
         own = weights * one.masks(rows.classes, rows.actions)[0][rows.y].any(axis=1)
         samples.append(sample := _independent(own, groups, rng))
         wanted = _rows_to_hold(one, int(sample.sum()), int((own > 0).sum()), len(guarantees))
-        last = max(last, np.sort(place[sample])[wanted - 1])
-    held = (place <= last) & (np.bincount(groups, weights)[groups] > 0)
+        last = max(last, np.sort(group_order[sample])[wanted - 1])
+    held = (group_order <= last) & (np.bincount(groups, weights)[groups] > 0)
     return held, [sample & held for sample in samples]
 
 

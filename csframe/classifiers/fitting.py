@@ -105,7 +105,7 @@ def fit(
         reserve=fallback,
         notes={"leaderboard": board},
     )
-    if model.weighs_costs:
+    if model.takes_new_costs:
         model = replace(model, outcomes=outcomes)
     model = replace(model, typical=_mean_cost_matrix(model, problem, strategy))
     if capacity is not None:
@@ -121,7 +121,7 @@ def _mean_cost_matrix(model: FittedModel, problem: Problem, strategy: Strategy) 
     if model.costs is not None:
         return None
     if problem.matrices is None:  # (n, A) costs, under which the search used each class's mean
-        return problem.matrices_of(np.arange(1)) if model.weighs_costs else None
+        return problem.matrices_of(np.arange(1)) if model.takes_new_costs else None
     return problem.matrices if strategy.averages_row_matrices else None
 
 

@@ -21,7 +21,7 @@ MIN_ANSWERED_ROWS = 20  # from which anything is learned about a set of sources
 
 _MAX_STAGES_OF_A_SIZE = 20  # so every set of up to six sources has a stage
 _WEIGHT_PENALTY, _BIAS_PENALTY = 0.5, 2.0  # L2, in rows' worth of log loss
-_MAX_SCALE = 10.0  # with 77 classes the likelihoods foresee about a quarter of the saving
+_MAX_SCALE = 10.0  # with 77 classes the likelihoods predict about a quarter of the saving
 # One row's saving is mostly noise, so its regression has few trees and large leaves.
 _RELEVANCE_TREES = {"n_estimators": 20, "num_leaves": 3, "learning_rate": 0.2}
 _RELEVANCE_LEAF_SHARE, _MAX_RELEVANCE_LEAF_ROWS = 0.1, 200
@@ -50,6 +50,7 @@ class Examples:
         return np.flatnonzero(self.batch.recorded[:, self.members(known)].all(axis=1))
 
     def members(self, known: int) -> Bools:
+        """A mask of the sources in the set `known`, in which bit s stands for source s."""
         return (known >> np.arange(self.batch.recorded.shape[1])) % 2 > 0
 
     def shifted_weights(self, rows: Ints) -> Floats:
@@ -105,8 +106,8 @@ def _fit_stage(examples: Examples, known: int) -> Stage:
         log_p = log_softmax(theta[:count] @ scores + theta[count:], axis=1)
         slope = (np.exp(log_p) - np.eye(n_classes)[y]) * weights[:, None]
         gradient = np.append(np.einsum("nmk,nk->m", scores, slope), slope.sum(axis=0))
-        drift = theta - start
-        return penalty @ drift**2 / 2 - weights @ paid(log_p, y), gradient + penalty * drift
+        offset = theta - start
+        return penalty @ offset**2 / 2 - weights @ paid(log_p, y), gradient + penalty * offset
 
     bounds = [(0.0 if examples.monotone else None, None)] * count + [(None, None)] * n_classes
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
@@ -125,16 +126,16 @@ def _fit_offer(examples: Examples, before: Stage, after: Stage, rows: Ints) -> O
     unshifted = replace(examples.batch, prior_ratio=None)
     old, new = (unshifted.probabilities(stage, rows) for stage in (before, after))
     likelihoods = fit_likelihoods(old, new, examples.weights[rows], examples.seed)
-    foreseen, saved = _savings(examples, before, after, likelihoods, rows)
-    if foreseen.sum() <= 0:
+    predicted, saved = _savings(examples, before, after, likelihoods, rows)
+    if predicted.sum() <= 0:
         return Offer(likelihoods, 1.0)
-    return Offer(likelihoods, float(min(saved.sum() / foreseen.sum(), _MAX_SCALE)))
+    return Offer(likelihoods, float(min(saved.sum() / predicted.sum(), _MAX_SCALE)))
 
 
 def _savings(
     examples: Examples, before: Stage, after: Stage, likelihoods: Floats, rows: Ints
 ) -> tuple[Floats, Floats]:
-    """Each row's weighted saving as foreseen from the likelihoods, and once its answer is known.
+    """Each row's weighted saving as predicted from the likelihoods, and once its answer is known.
 
     The second is measured by the probabilities after the answer, not by the row's true class. That
     has the same mean if they are calibrated, and far less noise.
@@ -142,7 +143,7 @@ def _savings(
     batch, weights = examples.batch, examples.shifted_weights(rows)
     beliefs, matrices = batch.probabilities(before, rows), batch.matrices_of(rows)
     costs = matrices.transpose(0, 2, 1)
-    foreseen = np.concatenate(
+    predicted = np.concatenate(
         [
             cost_now(beliefs[at], own) - cost_after(beliefs[at], own, likelihoods)
             for at in row_blocks(len(rows), BLOCK_CELLS // (likelihoods.size * costs.shape[1]))
@@ -151,23 +152,23 @@ def _savings(
     )
     later = expected_cost(batch.probabilities(after, rows), matrices)
     saved = paid(later, expected_cost(beliefs, matrices).argmin(axis=1)) - later.min(axis=1)
-    return np.maximum(foreseen, 0) * weights, saved * weights
+    return np.maximum(predicted, 0) * weights, saved * weights
 
 
 def fit_relevance(examples: Examples, policy: Policy, source: int, data: Data) -> Relevance | None:
-    """Regress a source's saving, over the one foreseen, on the free columns in `data`.
+    """Regress the ratio of a source's real to its predicted saving on the free columns, `data`.
 
     That finds a source that is good for some rows and useless for others, such as an LLM that
     knows only one language. It returns None unless held-out rows clearly bear that out.
     """
     rows, offer = examples.having(1 << source), policy.stages[0].offers[source]
     stages = policy.stages[0], policy.stages[1 << source]
-    foreseen, saved = _savings(examples, *stages, offer.likelihoods, rows)
-    foreseen *= offer.scale
-    kept = foreseen > 0.01 * foreseen.mean()
+    predicted, saved = _savings(examples, *stages, offer.likelihoods, rows)
+    predicted *= offer.scale
+    kept = predicted > 0.01 * predicted.mean()
     if kept.sum() < _MIN_RELEVANCE_ROWS:
         return None
-    rows, excess, weights = rows[kept], saved[kept] / foreseen[kept] - 1, foreseen[kept]
+    rows, excess, weights = rows[kept], saved[kept] / predicted[kept] - 1, predicted[kept]
     leaf = min(int(_RELEVANCE_LEAF_SHARE * len(rows)), _MAX_RELEVANCE_LEAF_ROWS)
     backend = GuardedBackend.of("lightgbm", _RELEVANCE_TREES | {"min_child_samples": leaf})
     weights /= weights.mean()
@@ -176,10 +177,10 @@ def fit_relevance(examples: Examples, policy: Policy, source: int, data: Data) -
         task = Task("regression", data, rows[some], excess[some], weights[some], 2, examples.seed)
         return Relevance(backend.fit(task), 1.0)
 
-    guesses = np.empty(len(rows))
+    out_of_fold = np.empty(len(rows))
     for train, test in stratified(np.zeros(len(rows), np.int64), _RELEVANCE_FOLDS, examples.seed):
-        guesses[test] = fit(train).model.predict(data.X[rows[test]])
-    products = weights * guesses * excess
+        out_of_fold[test] = fit(train).model.predict(data.X[rows[test]])
+    products = weights * out_of_fold * excess
     if products.sum() <= _MIN_RELEVANCE_Z * np.sqrt(products @ products):
         return None
-    return replace(fit(slice(None)), slope=float(products.sum() / (weights @ guesses**2)))
+    return replace(fit(slice(None)), slope=float(products.sum() / (weights @ out_of_fold**2)))

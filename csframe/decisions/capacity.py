@@ -1,4 +1,9 @@
-"""Limits on how many rows may get an action, and the cheapest decisions within them."""
+"""Limits on how many rows may get an action, and the cheapest decisions within them.
+
+A capacity given to `predict` is met exactly, by `allocate`. One given to `fit` holds on average:
+`Capacity.surcharges` turns it into an amount for each action, which `step.py` adds to the expected
+costs. A cascade, or a model with guarantees, gets those amounts from `replay.py`.
+"""
 
 import math
 from collections.abc import Mapping

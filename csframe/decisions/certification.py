@@ -1,10 +1,10 @@
 """Find the surcharges that keep guaranteed rates, by Learn then Test with a fixed sequence.
 
-The training rows lay down a sequence of surcharges, from safe to cheap. Rows that no model has seen
-then test each in turn with exact binomial bounds, and the last before the first failure is kept.
-The chance of keeping one that breaks any limit is at most 1 - confidence: that needs the first such
-to pass the test of the limit it breaks. So neither the length of the sequence nor the number of
-limits costs any confidence.
+A sequence of surcharges, from safe to cheap, is chosen on the training rows. Rows that no model has
+seen then test each in turn with exact binomial bounds, and the last before the first failure is
+kept. To keep one that breaks a limit, the first that breaks a limit must have passed that limit's
+test, which has a probability of at most 1 - confidence. So neither the length of the sequence nor
+the number of limits costs any confidence.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,8 @@ from csframe.decisions.replay import SURCHARGE_RANGE, Replay, capacity_surcharge
 from csframe.decisions.step import Decisions, Surcharges
 from csframe.utils.errors import InputError
 
-# The ratio of consecutive surcharges is fine where the test may stop: near a limit, in its units.
+# The factor between consecutive surcharges. It is small where the test may stop, which is where a
+# rate is from 0.2 to 2 times its limit.
 _FINE_STEP, _COARSE_STEP, _NEAR_A_LIMIT = 1.04, 1.25, (0.2, 2.0)
 _SAFE_SHARE = 1e-4  # of a limit, for the first test: a model's tails may be far too optimistic
 _MAX_STEPS_PER_GUARANTEE = 600
@@ -36,7 +37,7 @@ class Candidate:
 def safe_to_cheap(
     guarantees: Sequence[Guarantee], replay: Replay, limits: Floats | None
 ) -> list[Candidate]:
-    """The sequence to test, laid down on out-of-fold training rows. It ends with no surcharge.
+    """The sequence to test, chosen on out-of-fold training rows. It ends with no surcharge.
 
     It is built backwards, by always raising the surcharge of the rate that is furthest over its
     limit. It starts where the test is likeliest to pass. That may be short of the largest
@@ -50,7 +51,7 @@ def safe_to_cheap(
 def _raise_surcharges(
     guarantees: Sequence[Guarantee], replay: Replay, limits: Floats | None
 ) -> Iterator[tuple[Candidate, float]]:
-    """Ever safer candidates, each with the fewest standard errors by which it keeps a limit."""
+    """Ever safer candidates, each with its smallest margin below a limit, in standard errors."""
     masks = [one.masks(replay.classes, replay.actions) for one in guarantees]
     cells = np.array([one.cells(replay.classes, replay.actions) for one in guarantees])
     allowed = np.array([one.limit for one in guarantees])

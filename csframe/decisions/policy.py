@@ -20,7 +20,7 @@ from csframe.decisions.priors import with_priors
 from csframe.decisions.step import Decisions, Surcharges, by_probabilities
 
 _BLOCK_CELLS = 2**21
-_MAX_LOOKAHEAD_CELLS = 2**16  # for one row and pair of sources; beyond it, one answer is foreseen
+_MAX_LOOKAHEAD_CELLS = 2**16  # for one row and pair of sources; beyond it, no look-ahead
 _NEGLIGIBLE_VALUE = 1e-9  # of the costs at stake: rounding error, for which nothing is bought
 _MIN_PROBABILITY = 1e-9
 
@@ -39,7 +39,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class Stage:
-    """What to believe, and what else there is to buy, once a certain set of sources has answered.
+    """The stacked model for one set of sources that have answered, and the `offers` of the rest.
 
     The probabilities are softmax(`bias` + the sum of `weights` times the scores). The scores are
     the first model's log-probabilities, and then the scores of each of `readers`.
@@ -96,7 +96,10 @@ class Batch:
 
 @dataclass(frozen=True)
 class Limits:
-    """A batch's capacity: that of the `actions`, and each source's of (not asking, asking)."""
+    """A batch's capacity, for the `actions` and for the `sources` that have a limit.
+
+    A source's limit is a `Capacity` over two choices: not asking, and asking.
+    """
 
     actions: Capacity
     sources: dict[int, Capacity]
@@ -114,7 +117,7 @@ class Policy:
     prices: Floats
     stages: dict[int, Stage]
 
-    def look(
+    def assess(
         self, batch: Batch, asked: Bools, surcharges: Surcharges, rows: Ints | None = None
     ) -> tuple[Floats, Floats]:
         """The rows' class probabilities, (n, K), and the net saving of asking each source, (n, S).
@@ -138,20 +141,20 @@ class Policy:
     def step(
         self, batch: Batch, surcharges: Surcharges, limits: Limits | None = None
     ) -> tuple[Decisions, Floats]:
-        """Each row's next move, given its recorded answers; and the net savings of `look`.
+        """Each row's next move, given its recorded answers; and the net savings of `assess`.
 
         A move is the position of an action, or A + s for asking source s.
         """
-        beliefs, savings = self.look(batch, batch.recorded, surcharges)
+        beliefs, savings = self.assess(batch, batch.recorded, surcharges)
         decided = _act(batch, beliefs, surcharges, limits)
         moves, n_actions = decided.actions, batch.matrices.shape[2]
         if limits is None:
             moves = np.where(savings.max(axis=1) > 0, n_actions + savings.argmax(axis=1), moves)
         else:
             surcharges = replace(surcharges, actions=_shadow_prices(decided, limits))
-            left, moves = self.look(batch, batch.recorded, surcharges)[1], moves.copy()
+            left, moves = self.assess(batch, batch.recorded, surcharges)[1], moves.copy()
             for source in range(len(self.prices)):
-                rows = _takers(left, source, limits)
+                rows = _rows_to_send(left, source, limits)
                 moves[rows], left[rows] = n_actions + source, -np.inf
         return replace(decided, actions=moves), savings
 
@@ -169,18 +172,18 @@ class Policy:
         answer that the batch has recorded. A row whose answer is blank pays, and goes on without.
         """
         before, asked, ahead = asked, asked.copy(), surcharges
-        beliefs, savings = self.look(batch, asked, ahead)
+        beliefs, savings = self.assess(batch, asked, ahead)
         if limits is not None:
-            # A full action makes an answer worth more, since it cannot be fallen back on.
+            # An answer is worth more if the action that a row would otherwise get is at capacity.
             prices = _shadow_prices(_act(batch, beliefs, surcharges, limits), limits)
             ahead = replace(surcharges, actions=prices)
-            savings = self.look(batch, asked, ahead)[1]
+            savings = self.assess(batch, asked, ahead)[1]
         for source in range(len(self.prices)):
-            if len(rows := _takers(savings, source, limits)):
+            if len(rows := _rows_to_send(savings, source, limits)):
                 if buy is not None:
                     buy(source, rows)
                 asked[rows, source] = True
-                beliefs[rows], savings[rows] = self.look(batch, asked, ahead, rows)
+                beliefs[rows], savings[rows] = self.assess(batch, asked, ahead, rows)
         return self._paid_for(_act(batch, beliefs, surcharges, limits), batch, asked & ~before)
 
     def ask_all(
@@ -209,7 +212,7 @@ class Policy:
         if rows is not None:
             asked, recorded = asked[rows], recorded[rows]
         sets = (asked & recorded) @ self._bits, asked @ self._bits
-        if len(asked) == 1:  # a lone row's time is mostly in bookkeeping such as this
+        if len(asked) == 1:  # a shortcut, since grouping would take most of a single row's time
             yield slice(None), self._stage_for(int(sets[0][0])), int(sets[1][0]).bit_length()
             return
         keys = sets[0] * (len(self.prices) + 1) + np.frexp(sets[1])[1]
@@ -284,7 +287,7 @@ def log_of(probabilities: Floats) -> Floats:
 
 
 def _act(batch: Batch, beliefs: Floats, surcharges: Surcharges, limits: Limits | None) -> Decisions:
-    """The cheapest actions on these beliefs, within the limits."""
+    """The cheapest actions under the class probabilities `beliefs`, within the limits."""
     decided = by_probabilities(beliefs, batch.matrices, None, surcharges.actions, surcharges.cells)
     if limits is None:
         return decided
@@ -299,8 +302,8 @@ def _shadow_prices(decided: Decisions, limits: Limits) -> Floats:
     return np.where(limits.actions.share == 0, np.inf, decided.shadow_prices)
 
 
-def _takers(savings: Floats, source: int, limits: Limits | None) -> Ints:
-    """The rows for which `source` is the best of those that remain, as far as it has room."""
+def _rows_to_send(savings: Floats, source: int, limits: Limits | None) -> Ints:
+    """The rows for which `source` is the best of the remaining ones, up to its capacity."""
     own, other = savings[:, source], savings[:, source + 1 :].max(axis=1, initial=0.0)
     wanted = (own > 0) & (own >= other)
     if limits is None or source not in limits.sources:

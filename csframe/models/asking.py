@@ -83,7 +83,7 @@ class Purchases:
 
 
 def _aligned(returned: TableLike, taken: TableLike) -> TableLike:
-    """A pandas result that has the rows' own index, in another order, is put back in theirs."""
+    """Put a pandas result back in the order of the rows, if it has their index in another order."""
     if not (hasattr(returned, "iloc") and hasattr(taken, "iloc")) or len(returned) != len(taken):
         return returned
     renumbered = list(returned.index) == list(range(len(taken)))

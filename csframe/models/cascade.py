@@ -22,9 +22,10 @@ from csframe.utils.blocks import in_blocks
 
 @dataclass(frozen=True, kw_only=True)
 class CascadeModel(FittedModel):
-    """The inherited `schema` and `decider` cover the free columns, and `readers` the answers.
+    """A fitted model that may buy answers from its `sources` before it decides.
 
-    `run` gives each row's next move, which may be to ask a source, and `follow` its final action.
+    The inherited `schema` and `decider` cover the free columns, and `readers` the answers. `run`
+    gives each row's next move, which may be to ask a source, and `follow` its final action.
     `relevance` has a model for each source whose worth varies with the free columns.
     """
 
@@ -49,7 +50,7 @@ class CascadeModel(FittedModel):
         everything = np.ones((1, len(self.sources)), bool)
         batch = Batch(beliefs, scores, everything, np.zeros((1, len(self.classes), 2)))
         for known in {0, *self.policy.stages}:
-            self.policy.look(
+            self.policy.assess(
                 batch, (known >> np.arange(len(self.sources)))[None] % 2 > 0, Surcharges()
             )
 
@@ -78,7 +79,7 @@ class CascadeModel(FittedModel):
         return [key for reader in readers for key, _, _ in reader.schema.inputs]
 
     def keys_in(self, table: Table, columns: list[Hashable]) -> list[Hashable]:
-        """Where a source's columns belong in `table`: nowhere, in an array of only free ones."""
+        """The keys of a source's columns in `table`; none for an array of only the free columns."""
         names = self.schema.names
         if names is not None and table.names is not None:
             return columns
@@ -139,7 +140,7 @@ class CascadeModel(FittedModel):
         capacity: CapacityLike,
         n_jobs: int | None,
     ) -> Ints:
-        terms = self._terms(costs, priors, capacity)
+        terms = self._surcharges_and_limits(costs, priors, capacity)
         return self.policy.step(self.batch(inputs, costs, priors, n_jobs), *terms)[0].actions
 
     def run(
@@ -157,11 +158,11 @@ class CascadeModel(FittedModel):
         The expected cost of asking is the price plus that of what follows. It is infinite for a
         source that the row cannot go to.
         """
-        surcharges, limits = self._terms(costs, priors, capacity, weights)
+        surcharges, limits = self._surcharges_and_limits(costs, priors, capacity, weights)
         batch = self.batch(inputs, costs, priors, n_jobs)
         decided, savings = self.policy.step(batch, surcharges, limits)
         if surcharges.actions is not None or surcharges.cells is not None:
-            savings = self.policy.look(batch, batch.recorded, Surcharges())[1]
+            savings = self.policy.assess(batch, batch.recorded, Surcharges())[1]
         return replace(decided, expected_cost=_with_asking(decided.charged(None), savings))
 
     def scores(
@@ -172,7 +173,7 @@ class CascadeModel(FittedModel):
         priors: PriorsLike = None,
         n_jobs: int | None = None,
     ) -> Floats:
-        surcharges, _ = self._terms(costs, priors, None)
+        surcharges, _ = self._surcharges_and_limits(costs, priors, None)
         decided, savings = self.policy.step(self.batch(inputs, costs, priors, n_jobs), surcharges)
         charges = 0.0 if surcharges.actions is None else surcharges.actions
         return -_with_asking(decided.charged(surcharges.cells) + charges, savings)
@@ -180,7 +181,7 @@ class CascadeModel(FittedModel):
     def probabilities(
         self, inputs: Inputs, *, priors: PriorsLike = None, n_jobs: int | None = None
     ) -> Floats:
-        """(n, K), given the answers that each row has."""
+        """The class probabilities, (n, K), given the answers that each row has."""
         assert inputs.answers is not None
         ratio = self._ratio_under(priors)
         first, scores = self._uncorrected(inputs, n_jobs), self.scores_of(inputs.answers, n_jobs)
@@ -198,7 +199,7 @@ class CascadeModel(FittedModel):
         weights: Floats | None = None,
         n_jobs: int | None = None,
     ) -> Decisions:
-        surcharges, limits = self._terms(costs, priors, capacity, weights)
+        surcharges, limits = self._surcharges_and_limits(costs, priors, capacity, weights)
         batch = self.batch(inputs, costs, priors, n_jobs)
         asked = np.full(batch.recorded.shape, ask == "always")
         if ask == "policy":
@@ -215,7 +216,7 @@ class CascadeModel(FittedModel):
         capacity: CapacityLike,
     ) -> Decisions:
         """Follow the policy on from the recorded answers, buying from the `available` sources."""
-        surcharges, limits = self._terms(costs, priors, capacity)
+        surcharges, limits = self._surcharges_and_limits(costs, priors, capacity)
         closed = np.array([0.0 if one.name in available else np.inf for one in self.sources])
         charges = closed if surcharges.sources is None else closed + surcharges.sources
         surcharges = replace(surcharges, sources=charges)
@@ -223,10 +224,10 @@ class CascadeModel(FittedModel):
 
     @property
     def _reads_features(self) -> bool:
-        """The models of relevance do. So does their fit, before there is a policy."""
+        """The models of `relevance` read them too, and so does their fit, before any policy."""
         return bool(self.outcomes or self.relevance or not self.policy.stages)
 
-    def _terms(
+    def _surcharges_and_limits(
         self,
         costs: CostsLike,
         priors: PriorsLike,
@@ -235,7 +236,7 @@ class CascadeModel(FittedModel):
     ) -> tuple[Surcharges, Limits | None]:
         """The surcharges and the batch's limits under these arguments of `run`."""
         shares = None if capacity is None else self.limits(capacity)
-        model, actions = self.deciding(costs, priors, capacity), self.actions
+        model, actions = self.for_call(costs, priors, capacity), self.actions
         if not shares or model.capacity:
             return Surcharges.of(model.charges, len(actions), self.cell_surcharges), None
         own = {name: share for name, share in shares.items() if name in actions.tolist()}

@@ -118,13 +118,16 @@ class FittedModel:
         return self.source is not None
 
     @property
-    def weighs_costs(self) -> bool:
+    def takes_new_costs(self) -> bool:
         """Whether it, or else its fallback model, can decide under new costs and priors."""
         return any(kind.has_probabilities for kind, _ in self._predictors)
 
     @property
     def replayed_on_row_costs(self) -> bool:
-        """Whether its surcharges were found under per-row costs, and so hold for new rows' own."""
+        """Whether it is a cascade, or has guarantees, and was fitted on per-row costs.
+
+        Its surcharges were then found under per-row costs, so they hold under those of new rows.
+        """
         return self.costs is None and self.typical is None and bool(self.guarantees or self.sources)
 
     @property
@@ -195,7 +198,7 @@ class FittedModel:
         return CostMatrix(cost_matrix, actions=order if fits else None)
 
     def with_costs(self, cost_matrix: CostsLike) -> "FittedModel":
-        """The same probabilities under other costs, which may have other actions."""
+        """A copy of the model that decides under other costs, which may have other actions."""
         model = self._with_probabilities("take new costs")
         table = CostTable.of(self.matrix_of(cost_matrix), self.classes)
         if lacking := set(table.unknowns) - {(one.column, one.actual) for one in self.outcomes}:
@@ -222,7 +225,7 @@ class FittedModel:
         if listed := self.notes.get("listed_order"):
             warn_of_order(listed, costs, priors)
 
-    def deciding(
+    def for_call(
         self, costs: CostsLike, priors: PriorsLike, capacity: CapacityLike
     ) -> "FittedModel":
         """The model that `run` decides with under these arguments: this one, or its fallback.
@@ -251,17 +254,17 @@ class FittedModel:
         return model.uncapped()
 
     def uncapped(self) -> "FittedModel":
-        """The same without its capacity."""
+        """A copy of the model without its capacity."""
         return replace(self, capacity=None, surcharges=None)
 
     def unguaranteed(self) -> "FittedModel":
-        """The same without its guarantees."""
+        """A copy of the model without its guarantees."""
         return replace(self, guarantees=()) if self.guarantees else self
 
     def inputs(self, X: TableLike, owner: str = "the model") -> Inputs:
         """Encode the rows of X, with any cost columns. `owner` is the model's name in errors."""
         inputs = self.features_of(X, owner)
-        if self.costs is None or not self.costs.terms or not self.weighs_costs:
+        if self.costs is None or not self.costs.terms or not self.takes_new_costs:
             return inputs
         return replace(inputs, amounts=self.costs.amounts(as_table(X)))
 
@@ -290,7 +293,7 @@ class FittedModel:
         other actions. The shares are those of the rows' `weights`, if they have any.
         """
         limits = None if capacity is None else self.limits(capacity)
-        model = self.deciding(costs, priors, capacity)
+        model = self.for_call(costs, priors, capacity)
         matrices = None
         if costs is not None:
             matrices = forms.per_row(costs, self.classes, len(inputs), self.action_order)
@@ -415,7 +418,11 @@ class FittedModel:
 
     @property
     def _width(self) -> int:
-        """The cells that a row may take: a score for each pair, or else a cost matrix."""
+        """The most array cells that a row needs, which sets the size of a block of rows.
+
+        That is a cost matrix, or for a model without expected costs a score for each pair of
+        actions.
+        """
         count = len(self.actions)
         return count * len(self.classes) if self.has_expected_cost else count**2 // 2
 
@@ -442,7 +449,7 @@ class FittedModel:
 
     def _with_probabilities(self, purpose: str) -> "FittedModel":
         """This model or its fallback, whichever has probabilities. `purpose` is for the error."""
-        if not self.weighs_costs:
+        if not self.takes_new_costs:
             raise _lacking("probabilities", purpose, "'bayes'")
         return self if self.has_probabilities else self._fallback()
 

@@ -65,7 +65,7 @@ class ClassAnswer:
 
 @dataclass(frozen=True)
 class AnswerReader:
-    """A `model` of the class, given the answers of some `sources` and the free columns but text."""
+    """A `model` of the class, given some `sources`' answers and the free columns except text."""
 
     sources: list[int]
     schema: Schema

@@ -63,7 +63,7 @@ class Policy:
         """
         own_costs = same_costs(rows.table, model.costs)
         as_fitted = own_costs and priors is None and not capacity
-        flexible = model.weighs_costs
+        flexible = model.takes_new_costs
         matrices = rows.matrices if flexible and model.typical is None else None
         if new_table := flexible and not own_costs and rows.table is not None:
             model = model.with_costs(matrix)

@@ -33,7 +33,7 @@ def test_looking_two_answers_ahead_finds_the_best_plan(n_classes, seed):
     offers = {0: {0: Offer(first, 1), 1: Offer(second, 1)}, 1: {1: Offer(second, 1)}, 2: {}, 3: {}}
     policy = Policy(prices, {key: Stage([], None, None, 0, own) for key, own in offers.items()})
     batch = Batch(beliefs, [], np.zeros((5, 2), bool), matrices)
-    savings = policy.look(batch, batch.recorded, Surcharges())[1].max(axis=1, initial=0)
+    savings = policy.assess(batch, batch.recorded, Surcharges())[1].max(axis=1, initial=0)
     sources = list(zip(prices, (first, second), strict=True))
     wanted = [best(*row, sources) for row in zip(beliefs, matrices, strict=True)]
     assert_allclose(cost_now(beliefs, matrices.transpose(0, 2, 1)) - savings, wanted, atol=1e-6)

@@ -55,9 +55,9 @@ def explain(
     model, costs = model.under(costs, priors)
     inputs, costs = model.inputs(X), None if costs is None else np.asarray(costs)
     made = model.run(inputs, costs=costs, priors=priors, capacity=capacity, n_jobs=n_jobs).actions
-    model = model.deciding(costs, priors, capacity)
+    model = model.for_call(costs, priors, capacity)
     if model.charges is not None and np.isfinite(model.charges).sum() < 2:
-        model = model.uncapped()  # the runner-up is closed, so there is no room for it
+        model = model.uncapped()  # or the runner-up, of capacity 0, would score minus infinity
     scores = model.scores(inputs, costs=costs, priors=priors, n_jobs=n_jobs)
     rows = np.arange(len(inputs))
     own = scores[rows, made]
@@ -115,7 +115,10 @@ def _background(model: FittedModel, inputs: Inputs) -> Inputs:
 
 
 def _amounts(model: FittedModel, sample: Inputs, width: int) -> Floats:
-    """The sample's cost columns. Costs given since the fit may use others, among the features."""
+    """The background rows' cost columns.
+
+    Costs that were given after the fit may use other columns, which are read from the features.
+    """
     amounts = np.zeros((len(sample), width))
     if sample.amounts.shape == amounts.shape:
         amounts[:] = sample.amounts

@@ -60,7 +60,11 @@ def segments_by(by: ByLike, X: Table) -> list[Cut]:
 
 
 def periods_by(by: ByLike, X: Table) -> Cut:
-    """One cut, in time order. "day" to "year", if X has no such column, cut its one date column."""
+    """Cut the rows into periods, in time order.
+
+    `by` may be "day", "week", "month", "quarter" or "year". Unless X has a column of that name, its
+    only date column is then cut into such periods.
+    """
     if by is None:
         return Cut("period", ["all"], np.zeros(len(X), np.int64))
     if isinstance(by, str) and by in _PERIODS and by not in X.keys and (key := _only_date(X)):
@@ -107,7 +111,7 @@ def _lists_columns(by: ByLike, X: Table) -> bool:
 
 
 def _cut(name: str, cells: Cells, most: int, n_bands: int, *, in_row_order: bool = False) -> Cut:
-    """Numbers are cut into `n_bands` if they take more than `most` values."""
+    """Cut by one column. Numbers go into `n_bands` if they take more than `most` values."""
     kind = _kind(cells)
     if kind is Date:
         return _by_date(name, dates(cells))
@@ -181,7 +185,7 @@ def _range_names(ranges: Sequence[tuple[float, float]]) -> list[str]:
 
 
 def _by_category(name: str, cells: Cells, in_row_order: bool) -> Cut:
-    """In the order of an ordered categorical, or else in natural order.
+    """Cut by category, in the order of an ordered categorical, or else in natural order.
 
     With `in_row_order`, names that do not start with a digit ("Jan") come as they first appear.
     """

@@ -219,7 +219,10 @@ def _decided(
     capacity: CapacityLike,
     order: Sequence[Any],
 ) -> DecidedRows:
-    """The labeled rows with the model's decisions. Their part of a count is a share of it."""
+    """The labeled rows with the model's decisions.
+
+    If some rows have no label, a capacity that is a count is scaled down to the labeled rows.
+    """
     limits: Capacity | None = Capacity.read(capacity, rows.actions) if capacity else None
     if not everyone.complete:
         matrices = None if rows.matrices is None else rows.matrices[everyone.labeled]

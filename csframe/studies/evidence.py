@@ -15,7 +15,10 @@ from csframe.studies.segments import Segment
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """`decided` and `run` are of the labeled rows, and `own` and `everyone` of all the rows.
+    """The measurements from which an `Evaluation` and its report are made.
+
+    `decided` and `run` cover the labeled rows. `own`, the model's choices, and `everyone` cover all
+    the rows, labeled or not.
 
     `unlimited` holds the actions that the model gave all the rows before they were fitted into its
     capacity, if they had to be. `seen` is the share of the rows that were in training, and

@@ -177,7 +177,7 @@ class ModelRun:
         return None if model.surcharges is None else model.surcharges[: len(model.actions)]
 
     @property
-    def steered(self) -> Decisions:
+    def with_guarantee_surcharges(self) -> Decisions:
         """The decisions, with the guarantees' surcharges in their costs and expected costs."""
         made, cells = self.made, self.policy.model.cell_surcharges if self.policy else None
         if cells is None or made.matrices is None:

@@ -1,4 +1,7 @@
-"""In `compare`, a source's columns are free to no model: one that reads them pays on every row."""
+"""The prices of a cascade's sources in `compare`.
+
+Any other model that reads a source's columns pays that source's price on every row.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any

@@ -61,10 +61,10 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Rival:
-    """`difference` is the model's mean cost less the rival's, on the labeled rows.
+    """The model compared with one rival's `choices`.
 
-    `changed` counts all the rows that they decide differently. `bounds` is None if every outcome
-    is known.
+    `difference` is the model's mean cost less the rival's, on the labeled rows. `changed` counts
+    all the rows that they decide differently. `bounds` is None if every outcome is known.
     """
 
     choices: Choices
@@ -80,9 +80,10 @@ class Rival:
 
     @property
     def saving(self) -> Interval:
-        """What the model saves on a decision. With unknown outcomes, on one of all the rows.
+        """What the model saves over the rival on a decision.
 
-        Its interval then runs from the worst outcomes to the best, and its estimate is the middle.
+        If some outcomes are unknown, it is still the mean over all the rows. Its interval then runs
+        from the worst outcomes to the best, and its estimate is the middle.
         """
         if (bounds := self.bounds) is None:
             return _negated(self.difference)
@@ -91,7 +92,7 @@ class Rival:
 
     @property
     def verdict(self) -> str:
-        """The model "saves", "loses" or is "within chance"; or unknown outcomes decide it."""
+        """One of "saves", "loses", "within chance", and "unknown" if unknown outcomes decide."""
         if self.bounds and self.bounds.best.estimate < 0 < self.bounds.worst.estimate:
             return "unknown"
         return verdict_of(self.saving)

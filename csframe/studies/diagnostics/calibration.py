@@ -24,8 +24,7 @@ class Bin:
 
 @dataclass(frozen=True)
 class Calibration:
-    """A reliability diagram for the probability of `label`, or of the likeliest class if that is
-    None.
+    """A reliability diagram for the class `label`, or for each row's likeliest if that is None.
 
     `error` is the expected calibration error: the mean gap between a bin's predicted and observed
     share. A perfectly calibrated model's error would be below `chance` 95% of the time, on as many
@@ -39,7 +38,7 @@ class Calibration:
 
 
 def calibration(rows: DecidedRows, probabilities: Floats) -> Calibration:
-    """Measure it for the rarer of two classes, or else for each row's likeliest class."""
+    """Measure calibration for the rarer of two classes, or else for each row's likeliest class."""
     binary, rarer = len(rows.classes) == 2, rows.class_shares.argmin()
     about = np.full(len(rows.y), rarer) if binary else probabilities.argmax(axis=1)
     kept = np.flatnonzero(rows.weights)

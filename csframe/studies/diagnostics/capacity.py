@@ -44,7 +44,7 @@ class CapacityCurve:
 
 
 def capacity_curves(rows: DecidedRows, expected: Floats, capacity: Capacity) -> list[CapacityCurve]:
-    """A curve for each limited action. With no limits, for the next commonest actions."""
+    """A curve for each limited action, or with no limits for those after the commonest."""
     chosen = np.flatnonzero(np.isfinite(capacity.shares(rows.n_weighted)))
     if not len(chosen):
         used = rows.action_shares

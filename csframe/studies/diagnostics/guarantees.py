@@ -55,7 +55,10 @@ def check_guarantees(rows: DecidedRows, run: ModelRun) -> list[GuaranteeCheck]:
 
 
 def _rate(rows: DecidedRows, guarantee: Guarantee) -> tuple[int, Interval]:
-    """The Clopper-Pearson interval. Weights and groups lower the sample size, by Kish's formula."""
+    """The number of rows that a guarantee is about, and their rate with its 95% interval.
+
+    The interval is Clopper-Pearson's. Weights and groups lower the sample size, by Kish's formula.
+    """
     masks = guarantee.masks(rows.classes, rows.actions)
     counted, against = (rows.weights * mask[rows.y, rows.decisions] for mask in masks)
     if not counted.any():

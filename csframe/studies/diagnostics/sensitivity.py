@@ -60,7 +60,7 @@ def sensitivity(rows: DecidedRows, made: Decisions, capacity: Capacity) -> list[
 
 
 def _difference(first: float, second: float) -> float:
-    """Exactly 0 if the two differ only by rounding, so that a tie is not reported as a loss."""
+    """`first` less `second`; 0 if that is only rounding, so that a tie is not shown as a loss."""
     return 0.0 if math.isclose(first, second) else first - second
 
 

@@ -15,7 +15,10 @@ _QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
 def describe(reader: Column, marginal: Marginal, period: ColumnSample, cells: Cells | None) -> str:
-    """`cells` is the period's column as the user gave it, if it can be found by name."""
+    """Say what has changed in a column.
+
+    `cells` is the period's column as the user gave it, if it can be found by name.
+    """
     if reader.kind in ("text", "date", "vector"):
         if cells is not None and 2 * cells.count < len(cells):
             return f"empty in {1 - cells.count / len(cells):.0%} of the rows"

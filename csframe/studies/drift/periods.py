@@ -46,7 +46,7 @@ class Outcomes:
         return np.flatnonzero(~np.isnan(self.real))
 
     @property
-    def surprise(self) -> Floats:
+    def excess_cost(self) -> Floats:
         """The real cost of each labeled row, less any expected one."""
         return (self.real if self.expected is None else self.real - self.expected)[self.labeled]
 
@@ -117,11 +117,11 @@ class OutcomeDrift:
         self.actions, self.held_out_cost, sizes = actions, held_out_cost, np.bincount(blocks)
         counts = np.add.reduceat(reference.taken, sizes.cumsum() - sizes, dtype=np.int64)
         self.shares = ShareLimits.of(counts, sizes)
-        self.expected = self.surprise = None
+        self.expected = self.excess_cost = None
         if reference.expected is not None:
             self.expected = MeanLimits.of(reference.expected, blocks)
         if len(reference.labeled) >= _MIN_LABELED_ROWS:
-            self.surprise = MeanLimits.of(reference.surprise, blocks[reference.labeled])
+            self.excess_cost = MeanLimits.of(reference.excess_cost, blocks[reference.labeled])
 
     def alarms(self, period: Outcomes) -> list[Alarm]:
         return [*self._real_cost(period), *self._expected_cost(period), *self._shares(period)]
@@ -141,7 +141,10 @@ class OutcomeDrift:
             yield Alarm("share", float(shares[at]), float(usual[at]), self.actions[at])
 
     def _expected_cost(self, period: Outcomes) -> Iterator[Alarm]:
-        """A fall counts too: a broken column can make a model overconfident."""
+        """An alarm if the expected cost has moved.
+
+        A fall counts too: a broken column can make a model overconfident.
+        """
         if self.expected is None or period.expected is None:
             return
         mean, usual = float(period.expected.mean()), self.expected
@@ -159,8 +162,8 @@ class OutcomeDrift:
         if len(labeled) < _MIN_LABELED_ROWS:
             return
         real = float(period.real[labeled].mean())
-        expected = real - float(period.surprise.mean())
-        if (limits := self.surprise) is not None:
+        expected = real - float(period.excess_cost.mean())
+        if (limits := self.excess_cost) is not None:
             usual, margin = expected + limits.mean, _MATERIAL_CHANGE
         else:
             known = [self.held_out_cost, None if period.expected is None else expected]
@@ -168,7 +171,7 @@ class OutcomeDrift:
                 return
             usual, margin = max(costs), MATERIAL_EXCESS
             limits = MeanLimits(usual - expected, abs(usual))
-        if limits.z_score(period.surprise) > _critical() and real - usual > margin * abs(usual):
+        if limits.z_score(period.excess_cost) > _critical() and real - usual > margin * abs(usual):
             yield Alarm("real cost", real, usual)
 
 

@@ -57,8 +57,8 @@ def labels(names: Sequence[object], width: int = 22) -> list[str]:
 
 def canvas(height: float = 3.1) -> tuple["Figure", "Axes"]:
     """A figure `height` inches tall, with one pair of axes in the reports' style."""
-    sheet = blank_figure(WIDTH_INCHES, height)
-    return sheet, styled(sheet.subplots())
+    fig = blank_figure(WIDTH_INCHES, height)
+    return fig, styled(fig.subplots())
 
 
 def blank_figure(width: float, height: float) -> "Figure":
@@ -68,6 +68,7 @@ def blank_figure(width: float, height: float) -> "Figure":
 
 
 def styled(axes: "Axes") -> "Axes":
+    """Give the axes the reports' colours, ticks and number format."""
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(GREY)
     axes.tick_params(color=GREY, labelcolor=INK, labelsize=9.5)
@@ -78,14 +79,14 @@ def styled(axes: "Axes") -> "Axes":
     return axes
 
 
-def add_legend(sheet: "Figure", lines: Sequence["Artist"], names: Sequence[object]) -> None:
-    """Below the axes, where it hides no data. The figure grows to hold it."""
+def add_legend(fig: "Figure", lines: Sequence["Artist"], names: Sequence[object]) -> None:
+    """Add a legend below the axes, where it hides no data. The figure grows to hold it."""
     texts = labels(names)
-    columns = int(np.clip(sheet.get_figwidth() // (width_inches(texts) + 0.6), 1, len(texts)))
+    columns = int(np.clip(fig.get_figwidth() // (width_inches(texts) + 0.6), 1, len(texts)))
     n_lines = -(-len(texts) // columns) * line_count(texts)
-    sheet.set_figheight(sheet.get_figheight() + LINE_INCHES * (n_lines - 1))
+    fig.set_figheight(fig.get_figheight() + LINE_INCHES * (n_lines - 1))
     font = {"family": fonts(), "size": 9.5}
-    sheet.legend(lines, texts, loc="outside lower center", ncols=columns, frameon=False, prop=font)
+    fig.legend(lines, texts, loc="outside lower center", ncols=columns, frameon=False, prop=font)
 
 
 def fonts() -> list[str]:
@@ -97,6 +98,7 @@ def fonts() -> list[str]:
 
 
 def line_count(texts: Sequence[str]) -> int:
+    """The number of lines in the tallest label."""
     return max(text.count("\n") for text in texts) + 1
 
 

@@ -143,18 +143,20 @@ class Evaluation(Result):
     @cached_property
     def thresholds(self) -> Thresholds | None:
         """With two classes, the probabilities at which the decision changes."""
-        return thresholds(self.decided, self._run.steered, self._surcharges)
+        return thresholds(self.decided, self._run.with_guarantee_surcharges, self._surcharges)
 
     @cached_property
     def sensitivity(self) -> list[SensitivityCase]:
         """The cost and the saving if one cost is a third, or three times, its stated value."""
-        made = replace(self._run.made, expected_cost=self._run.steered.expected_cost)
+        made = replace(
+            self._run.made, expected_cost=self._run.with_guarantee_surcharges.expected_cost
+        )
         return sensitivity(self.decided, made, self._capacity_used)
 
     @cached_property
     def capacity_curves(self) -> list[CapacityCurve] | None:
         """The cost against the limit on an action."""
-        if (expected := self._run.steered.expected_cost) is None:
+        if (expected := self._run.with_guarantee_surcharges.expected_cost) is None:
             return None
         return capacity_curves(self.decided, expected, self._capacity_used)
 

@@ -10,7 +10,11 @@ from csframe.studies.reports.words import Money, counted, percent, quoted, sente
 
 
 def verdict(evidence: Evidence, money: Money) -> str:
-    """The cost, beside each rival's. The constant baseline is left out only if it is beaten."""
+    """The page's opening sentences: the cost, beside each rival's and the constant baseline's.
+
+    With rivals, the baseline is left out if the model clearly beats it, or some outcomes are
+    unknown.
+    """
     rows, complete = evidence.decided, evidence.everyone.complete
     cost = f"decision costs {money(rows.cost.estimate)} on average."
     with_baseline = not evidence.rivals or (complete and not rows.saving.low > 0)

@@ -6,7 +6,7 @@ from matplotlib import figure
 
 
 class Figure(figure.Figure):
-    """A figure that Jupyter displays. It shows a plain one only after pyplot has been used."""
+    """A figure that Jupyter displays even if pyplot has not been used, unlike a plain one."""
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()

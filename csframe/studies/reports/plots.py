@@ -51,7 +51,7 @@ def costs(
     An interval that allows for a very expensive mistake is cut off, and ends in an arrow.
     """
     texts = labels(names, 18)
-    sheet, axes = canvas(0.85 + len(names) * max(0.36, 0.1 + LINE_INCHES * line_count(texts)))
+    fig, axes = canvas(0.85 + len(names) * max(0.36, 0.1 + LINE_INCHES * line_count(texts)))
     (mean, low, high), places = intervals.T, np.arange(len(names))
     reach = _MAX_WHISKER_IN_BARS * float(np.abs(mean).max()) or np.inf
     axes.barh(
@@ -67,7 +67,7 @@ def costs(
     axes.set_yticks(places, texts, fontfamily=fonts())
     axes.invert_yaxis()
     axes.set_xlabel(_cost_axis(money))
-    return sheet
+    return fig
 
 
 def confusion(rows: DecidedRows, money: Money) -> "Figure":
@@ -84,8 +84,8 @@ def confusion(rows: DecidedRows, money: Money) -> "Figure":
     upright = width_inches(across) * width > inches - 0.6 - width_inches(down)
     below = width_inches(across) if upright else LINE_INCHES * line_count(across)
     tall = min(0.7 + below + max(0.6, LINE_INCHES * line_count(down) + 0.1) * height, 11)
-    sheet = blank_figure(inches, tall)
-    axes = sheet.subplots()
+    fig = blank_figure(inches, tall)
+    axes = fig.subplots()
     reach, profits = float(np.abs(spent).max()) or 1.0, spent.min() < 0
     colors, least = ("RdBu_r", -reach) if profits else ("Oranges", 0.0)
     image = axes.imshow(spent, colors, vmin=least, vmax=reach, aspect="auto")
@@ -96,21 +96,21 @@ def confusion(rows: DecidedRows, money: Money) -> "Figure":
         axes.set_yticks(range(height), down, fontfamily=fonts())
         axes.tick_params(length=0, labelsize=9.5 if height <= _MAX_ANNOTATED_CLASSES else 8)
     if max(spent.shape) > _MAX_ANNOTATED_CLASSES:
-        sheet.colorbar(image, label=literal(money.heading("Total cost")))
-        return sheet
+        fig.colorbar(image, label=literal(money.heading("Total cost")))
+        return fig
     for actual, decided in np.argwhere(counts):
         cost = float(spent[actual, decided])
         text = f"{figure(cost)}\n{counted(counts[actual, decided], 'row')}"
         color = "white" if abs(cost) > 0.6 * reach else INK
         axes.text(decided, actual, text, ha="center", va="center", size=9, color=color)
-    return sheet
+    return fig
 
 
 def thresholds(found: Thresholds, rows: DecidedRows, probabilities: Floats) -> "Figure":
     """A histogram of the probabilities, stacked by decision, with a line at each threshold."""
     from scipy.special import expit, logit
 
-    sheet, axes = canvas(3.4)
+    fig, axes = canvas(3.4)
     cuts = np.array([band.low for band in found.bands["typical"][1:]])
     nearest = float(np.minimum(cuts, 1 - cuts).min(initial=0.5))
     edges = np.linspace(0, 1, _HISTOGRAM_BINS + 1)
@@ -130,31 +130,31 @@ def thresholds(found: Thresholds, rows: DecidedRows, probabilities: Floats) -> "
     ]
     for cut in cuts:
         axes.axvline(cut, color=INK, linewidth=1, linestyle="--")
-    add_legend(sheet, steps, rows.actions[taken].tolist())
+    add_legend(fig, steps, rows.actions[taken].tolist())
     axes.xaxis.set_major_formatter(_percent_tick)
     axes.set_xlabel(labels([f"Probability of {found.label}"], 44)[0], fontfamily=fonts())
     axes.set(ylabel="Rows", xlim=(edges[0], edges[-1]))
-    return sheet
+    return fig
 
 
 def capacity(curves: Sequence[CapacityCurve], money: Money) -> "Figure":
     """The cost against each action's limit, with a dashed line at today's."""
-    sheet, axes = canvas(3.4)
+    fig, axes = canvas(3.4)
     lines = []
     for curve in curves:
         shares, paid = np.array([(point.share, point.mean_cost) for point in curve.points]).T
         lines += axes.plot(shares, paid, marker=".")
         if curve.today < curve.wanted:
             axes.axvline(curve.today, color=lines[-1].get_color(), linewidth=1, linestyle="--")
-    add_legend(sheet, lines, [curve.action for curve in curves])
+    add_legend(fig, lines, [curve.action for curve in curves])
     axes.xaxis.set_major_formatter(_percent_tick)
     axes.set(xlabel="Share of rows that may get the action", ylabel=_cost_axis(money))
-    return sheet
+    return fig
 
 
 def calibration(found: Calibration) -> "Figure":
     """A reliability diagram. Each whisker is the 95% range for a calibrated model."""
-    sheet, axes = canvas(3.4)
+    fig, axes = canvas(3.4)
     said, seen, count = np.array([(b.predicted, b.observed, b.rows) for b in found.bins]).T
     reach = min(1.0, 1.15 * max(said.max(), seen.max(), 0.01))
     axes.plot([0, reach], [0, reach], color=GREY, linewidth=1)
@@ -166,21 +166,21 @@ def calibration(found: Calibration) -> "Figure":
     axes.set_xlabel(labels([f"Probability of {about}"], 44)[0], fontfamily=fonts())
     axes.set(ylabel="How often it was so", xlim=(0, 1.02 * reach))
     axes.set_ylim(-0.02 * reach, 1.02 * reach)
-    return sheet
+    return fig
 
 
 def drift(found: Drift, money: Money) -> "Figure":
     """The real and the expected cost along the rows."""
-    sheet, axes = canvas(3.4)
+    fig, axes = canvas(3.4)
     ends, expected, real = np.array([(s.end, s.expected, s.real) for s in found.stretches]).T
     steps = [
         axes.stairs(costs, [0, *ends], baseline=None, color=color, linewidth=2)
         for costs, color in ((real, BLUE), (expected, GREY))
     ]
     axes.axhline(0, linewidth=0)  # so that the scale does not magnify a small gap
-    add_legend(sheet, steps, ["real", "expected"])
+    add_legend(fig, steps, ["real", "expected"])
     axes.set(xlabel="Rows, in the order given", ylabel=_cost_axis(money))
-    return sheet
+    return fig
 
 
 def periods(
@@ -190,7 +190,7 @@ def periods(
     money: Money | None,
 ) -> "Figure":
     """Costs by period, or shares if `money` is None. Periods with an alarm are shaded."""
-    sheet, axes = canvas(3.4)
+    fig, axes = canvas(3.4)
     drawn = [axes.plot(np.array(values, float), marker=".")[0] for values in lines.values()]
     for place in np.flatnonzero(alarms):
         axes.axvspan(place - 0.5, place + 0.5, color="#c0392b", alpha=0.12, linewidth=0)
@@ -200,8 +200,8 @@ def periods(
     axes.set_ylabel("Share of decisions" if money is None else _cost_axis(money))
     if money is None:
         axes.yaxis.set_major_formatter(_percent_tick)
-    add_legend(sheet, drawn, list(lines))
-    return sheet
+    add_legend(fig, drawn, list(lines))
+    return fig
 
 
 def spending(
@@ -213,8 +213,8 @@ def spending(
         "labeling_cost": "Cost of the labels",
         "total": f"Labels plus {horizon:,.0f} decisions",
     }
-    sheet = blank_figure(max(WIDTH_INCHES, 3.7 * len(quantities)), 3.5)
-    panels = sheet.subplots(1, len(quantities), squeeze=False)[0]
+    fig = blank_figure(max(WIDTH_INCHES, 3.7 * len(quantities)), 3.5)
+    panels = fig.subplots(1, len(quantities), squeeze=False)[0]
     for axes, name in zip(map(styled, panels), quantities, strict=True):
         for own in curves.values():
             mean, error = own[name].mean(axis=0), own[name].std(axis=0) / len(own[name]) ** 0.5
@@ -222,8 +222,8 @@ def spending(
             axes.fill_between(levels, mean - error, mean + error, color=color, alpha=0.15, lw=0)
         axes.set_xlabel(literal(money.heading("Spending on labels")))
         axes.set_ylabel(literal(money.heading(titles[name])))
-    add_legend(sheet, list(panels[0].lines), list(curves))
-    return sheet
+    add_legend(fig, list(panels[0].lines), list(curves))
+    return fig
 
 
 def _percent_tick(value: float, _position: object) -> str:

@@ -29,7 +29,7 @@ _MAX_CLASS_SHARES = 5
 
 
 def columns(found: Sequence[Importance] | None, money: Money) -> Section | None:
-    """The sentence names the table's first columns, and says which of them may be chance."""
+    """The section on permutation importance. It names the first columns, and flags any in doubt."""
     title = "Which columns matter?"
     if found is None:
         return Section(

@@ -97,7 +97,7 @@ class Simulation(Result):
         return plots.spending(self.spending, self.curves, quantities, self.horizon, money)
 
     def _curves(self, runs: Sequence[Run]) -> dict[str, Floats]:
-        """Each run after the last query that each level of spending pays for."""
+        """Each run's spending, loss and total at each level of spending, as of its last query."""
         levels = self.spending * (1 + 1e-12)
         steps = [np.searchsorted(run.spent, levels, side="right") - 1 for run in runs]
         spent = np.array([run.spent[at] for run, at in zip(runs, steps, strict=True)])

@@ -36,12 +36,12 @@ def columns_of(sources: Sources) -> list[str]:
 
 
 def choices(matrix: "CostMatrix", sources: Sources) -> list[Any]:
-    """What --capacity may name."""
+    """The names that --capacity may limit: the actions, and "ask NAME" for each source."""
     return [*(matrix.actions or ()), *(f"ask {name}" for name in sources)]
 
 
 def method_for(method: str, sources: Sources) -> str:
-    """With sources, `auto` stands for the cascade."""
+    """The method to build, checked against --source. With sources, `auto` means the cascade."""
     if sources and method not in ("auto", "cascade"):
         raise InputError(f"--source is for the method cascade; leave out --method {method}")
     if method == "cascade" and not sources:

@@ -7,7 +7,7 @@ from csframe.active.ledger import Labeler
 from csframe.cli import console
 from csframe.cli.console import say
 from csframe.data.columns.spelling import clean, match
-from csframe.projects.accounts import total
+from csframe.projects.accounts import budget_left, total
 from csframe.projects.advice import stop_message
 from csframe.projects.learner import ProjectLearner
 from csframe.projects.project import Answer, Project
@@ -18,8 +18,9 @@ _COMMANDS = ("skip", "undo", "quit")
 
 
 def interview(project: Project, labeler: Labeler, auditing: bool) -> None:
-    """Ask for labels until the user quits or none pays. Each answer is saved before it is
-    acknowledged.
+    """Ask for labels until the user quits, or no label is worth its price.
+
+    Each answer is saved before it is acknowledged.
     """
     learner, answered = ProjectLearner(project), list[int]()
     row: int | None = None
@@ -68,9 +69,7 @@ def _present(project: Project, row: int, gain: float, horizon: float) -> None:
     if not math.isfinite(gain * horizon):
         worth = "not estimated" if math.isnan(gain) else f"{figure(gain)} a decision"
     left = (
-        "no limit"
-        if budget is None
-        else money.exact(total([budget, -ledger.spent, -ledger.reserved, price]))
+        "no limit" if budget is None else money.exact(total([budget_left(ledger, budget), price]))
     )
     say(f"Price {money.exact(price)}. Expected gain: {worth}. Budget left: {left}.")
 

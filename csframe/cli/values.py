@@ -21,6 +21,7 @@ def given(**settings: object) -> dict[str, Any]:
 
 
 def number_or_column(price: str) -> float | str:
+    """Parse an option that is a number, or else a name, such as a column's."""
     try:
         return float(price)
     except ValueError:

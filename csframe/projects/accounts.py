@@ -5,13 +5,13 @@ from decimal import Decimal
 from statistics import median
 from typing import NamedTuple
 
-from csframe.active.ledger import Event, Labeler
+from csframe.active.ledger import Event, Labeler, Ledger
 from csframe.projects import links
 from csframe.projects.project import Project
 
 
 class Account(NamedTuple):
-    """One labeler's totals. `pending` rows are out with them, and have `reserved` their price.
+    """One labeler's totals. They hold `pending` rows, whose price in all is `reserved`.
 
     `price` is None where each row's own price applies. `seconds` is an answer's median time.
     """
@@ -63,7 +63,7 @@ def answers_since(project: Project, labeler: Labeler, start: float) -> int:
 
 
 def labeling_now(project: Project) -> list[Labeler]:
-    """Return the labelers whom more labels could be bought from, and so whom advice is for.
+    """Return the labelers from whom more labels could be bought. Advice is given for each.
 
     That leaves out those who were removed, and a column of answers that has no price. None stands
     for labeling without a name, at each row's price.
@@ -78,6 +78,11 @@ def labeling_now(project: Project) -> list[Labeler]:
     if not names or any(entry.event == Event.ASKED for entry in unnamed):
         names.append(None)
     return names
+
+
+def budget_left(ledger: Ledger, budget: float) -> float:
+    """Return the budget less what is spent and reserved. It is negative after an overrun."""
+    return total([budget, -ledger.spent, -ledger.reserved])
 
 
 def total(amounts: Iterable[float]) -> float:

@@ -21,14 +21,14 @@ def assign(classes: Sequence[str], before: Mapping[str, str] | None = None) -> d
         return text.isascii() and text.isdecimal()
 
     shown = sorted(classes, key=_natural_order)
-    wishes = [
+    preferences = [
         *((name, name) for name in shown),
         *((name, name.lower()) for name in shown),
         *((name, key) for name, key in (before or {}).items() if name in classes),
     ]
     keys: dict[str, str] = {}
     taken: set[str] = set()
-    for name, key in wishes:
+    for name, key in preferences:
         if is_key(key) and name not in keys and key not in taken:
             keys[name] = key
             taken.add(key)

@@ -40,7 +40,7 @@ class ProjectLearner:
         project = self.project
         if project.overdue():
             with suppress(ProjectUnavailable), project.writing():
-                pass
+                pass  # taking the write lock releases the expired leases
         project.refresh()
         while self._version != project.settings["pool"]:
             pool, matrix, self._version = encoded.load(project.store)
@@ -97,8 +97,7 @@ class ProjectLearner:
         run = self.run()
         rows = [entry.row for entry in self._draw(run, size)]
         prices = [accounts.total(run.prices(name)[rows].tolist()) for name in self._auditors()]
-        budget = run.limits()[0]
-        funds = accounts.total([budget, -run.ledger.spent, -run.ledger.reserved])
+        funds = accounts.budget_left(run.ledger, run.limits()[0])
         return AuditQuote(len(rows), min(prices), max(prices), max(funds, 0.0))
 
     def start_audit(self, size: int, drawn: int | None) -> None:
@@ -127,7 +126,7 @@ class ProjectLearner:
         found = {name: own._asdict() for name, own in accounts.accounts(project).items()}
         unmeasured = {"accuracy": None, "confusion": None, "compared": 0}
         ledger, budget = project.ledger, project.settings["budget"]
-        left = None if budget is None else accounts.total([budget, -ledger.spent, -ledger.reserved])
+        left = None if budget is None else accounts.budget_left(ledger, budget)
         return state | {
             "labelers": {
                 name: unmeasured | state["labelers"].get(name, {}) | own

@@ -38,9 +38,9 @@ def rule(project: Project, row: int, label: str | None, replaces: int | None) ->
     if in_force == label:
         return
     if index != replaces:
-        news = "withdrawn" if index is None else f"set to {in_force!r}"
+        change = "withdrawn" if index is None else f"set to {in_force!r}"
         raise InputError(
-            f"the ruling on row {project.cells(row)[0]} was {news} meanwhile, in another tab"
+            f"the ruling on row {project.cells(row)[0]} was {change} meanwhile, in another tab"
         )
     if index is not None:
         project.record(ledger.undo(row, None)[:1])

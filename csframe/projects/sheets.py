@@ -128,7 +128,10 @@ def refuse_unimported(project: Project, path: Path | None) -> None:
 
 
 def _fingerprint(path: Path, answers: list[Answer]) -> str | None:
-    """Return a digest of a sheet's answers and modification time. Saved projects hold these."""
+    """Return a digest of a sheet's answers and modification time.
+
+    Projects of earlier releases hold these digests, so the text that is hashed must not change.
+    """
     if not path.is_file():
         return None
     text = repr((path.stat().st_mtime_ns, answers)).replace(", confidence=None)", ")")
@@ -152,15 +155,15 @@ def _remember(project: Project, *digests: str | None) -> None:
 def _other_author(project: Project, answers: list[Answer]) -> str | None:
     """If someone else has given all these answers, say who: "of 'ann'" or "with no name"."""
     authors: set[Labeler] | None = None
-    news = False
+    any_new = False
     for answer in (one for one in answers if one.label is not None):
         events = (entry for _, entry in project.row_events(answer.row))
         same = {e.labeler for e in events if e.event == Event.ANSWERED and e.label == answer.label}
-        news |= answer.labeler not in same
+        any_new |= answer.labeler not in same
         authors = (same if authors is None else authors & same) - {answer.labeler}
         if not authors:
             return None
-    if not (authors and news):
+    if not (authors and any_new):
         return None
     return "with no name" if authors == {None} else f"of {listing(sorted(filter(None, authors)))}"
 

@@ -94,7 +94,7 @@ def _with_static_type(response: Response) -> Response:
 
 
 def _to_first_page(_: MethodNotAllowed) -> ResponseReturnValue:
-    """Lead back from the address of a form, as when it is reloaded or opened from the history."""
+    """Redirect to the first page when a form's address is reloaded, or opened from the history."""
     return redirect(link() if g.owner else link("label"), 303)
 
 
@@ -104,7 +104,8 @@ def _error_page(error: Exception) -> tuple[str, int]:
         message, code = error.description, error.code or 500
     else:
         message, code = str(error), 503 if isinstance(error, ProjectUnavailable) else 400
-    # Only a request that can never succeed gets its receipt, which lets the browser forget it.
+    # The browser resends a request until its `receipt` comes back. So an error returns the receipt
+    # only if the request can never succeed.
     final = code == 413 or (code == 400 and isinstance(error, InputError))
     receipt = request.args.get("receipt") if final else None
     return render_template("refusal.html", message=message, receipt=receipt), code

@@ -22,7 +22,9 @@ _Terms = tuple[float | None, bool]
 
 
 class Assignment(NamedTuple):
-    """The index of the event that leased a row, or why there is none. Both None: not yet known.
+    """The row that a labeler gets, as the index of the `event` that leased it, or why none.
+
+    If both fields are None, the rows are still being chosen.
 
     Besides a query's reasons, `stop_reason` may be "reserved", if others hold the last rows or the
     last of the budget, or "failed", if the rows could not be chosen.

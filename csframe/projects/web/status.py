@@ -29,13 +29,13 @@ class StatusCache:
     def __init__(self, worker: Worker) -> None:
         self._worker, self._latest = worker, Latest()
         self._changed = threading.Condition()
-        self._busy, self._rested = False, 0.0
+        self._busy, self._idle_until = False, 0.0
 
     def get(self, version: Version | None, *, polling: bool) -> Latest:
         """Return the newest status that is ready within a short wait."""
         with self._changed:
-            resting = polling and time.monotonic() < self._rested
-            if not (self._busy or resting or version == self._latest.version):
+            idle = polling and time.monotonic() < self._idle_until
+            if not (self._busy or idle or version == self._latest.version):
                 self._start(version)
             self._changed.wait_for(lambda: not self._busy, _WAIT_SECONDS)
             return self._latest
@@ -48,7 +48,7 @@ class StatusCache:
                 except Exception as error:
                     self._latest = self._latest._replace(failure=str(error) or repr(error))
                 now = time.monotonic()
-                self._busy, self._rested = False, now + _IDLE_RATIO * (now - began)
+                self._busy, self._idle_until = False, now + _IDLE_RATIO * (now - began)
                 self._changed.notify_all()
 
         began, work = time.monotonic(), self._worker.submit("measured_status")

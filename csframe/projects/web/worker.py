@@ -24,7 +24,7 @@ class Worker:
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path.resolve(), threading.Lock()
-        self._far_end, self._lifeline = multiprocessing.Pipe(duplex=False)
+        self._child_end, self._server_end = multiprocessing.Pipe(duplex=False)
         self._pool = self._new_pool()
 
     def submit(self, method: str, *arguments: object) -> Future[Any]:
@@ -39,19 +39,19 @@ class Worker:
     def close(self) -> None:
         """Stop the process at once. That is safe, since each of its writes is one transaction."""
         with self._lock:
-            self._lifeline.close()
+            self._server_end.close()
             self._pool.shutdown(cancel_futures=True)
 
     def _new_pool(self) -> ProcessPoolExecutor:
         context = multiprocessing.get_context("spawn")
-        return ProcessPoolExecutor(1, context, _initialize, (self._far_end,))
+        return ProcessPoolExecutor(1, context, _initialize, (self._child_end,))
 
 
-def _initialize(lifeline: Connection) -> None:
+def _initialize(pipe: Connection) -> None:
     """Lower the child's priority, and make it exit when the server does."""
 
     def end_with_server() -> None:
-        wait([lifeline])  # returns when the server closes the pipe, or is killed
+        wait([pipe])  # returns when the server closes the pipe, or is killed
         os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server handles Ctrl-C

@@ -115,6 +115,14 @@ def test_calibration_and_drift_tell_the_same_world_from_another(model, result):
         csframe.evaluate(lender("csovo", tune=True), *applicants(2000, 1, slope=0.3))
 
 
+@pytest.mark.parametrize("priors", [pd.Series({"good": 0.75, "bad": 0.25}), [0.25, 0.75]])
+def test_the_result_records_priors_that_are_not_a_dict(model, priors):
+    assert csframe.evaluate(model, X, y, priors=priors).model["priors"] == {
+        "bad": 0.25,
+        "good": 0.75,
+    }
+
+
 def test_priors_move_the_decisions_and_weigh_the_rows(model):
     priors = {"bad": 0.05, "good": 0.95}
     weights = np.where(y == "bad", 0.05 / np.mean(y == "bad"), 0.95 / np.mean(y == "good"))

@@ -21,7 +21,7 @@ def backtest(run: LabelingRun) -> Backtest:
 
     There is no test with few labels, or with labels that may be wrong.
     """
-    labels, arrived = run.aggregation, np.array(run.ledger.arrived(), np.int64)
+    labels, arrived = run.aggregation, _in_order_of_arrival(run)
     y, split = labels.y[labels.rows.searchsorted(arrived)], _checkpoint(2 * len(arrived) // 3)
     if split < _MIN_EARLIER_LABELS or labels.is_soft or len(np.unique(y[:split])) < 2:
         return Backtest()
@@ -46,6 +46,14 @@ def backtest(run: LabelingRun) -> Backtest:
     now = expected_cost(run.probabilities(sample), matrices)
     improvement = float(np.mean(paid(now, before) - now.min(axis=1)))
     return Backtest(len(recent), split, regret, float(ratio), improvement)
+
+
+def _in_order_of_arrival(run: LabelingRun) -> Ints:
+    """The labeled rows, shuffled where they came in the order of a file, which may be sorted."""
+    arrived = np.array(run.ledger.arrived(), np.int64)
+    stretch = np.cumsum(np.diff(arrived, prepend=-1) < 0)
+    keys = np.random.default_rng(run.seed).random(len(run.pool))
+    return arrived[np.lexsort((keys[arrived], stretch))]
 
 
 def _checkpoint(n_labels: int) -> int:

@@ -55,12 +55,19 @@ def test_a_class_that_never_shows_is_looked_for_while_it_could_pay_and_no_longer
 @pytest.mark.parametrize("flipped", [False, True])
 def test_labels_that_surprise_the_model_raise_what_more_are_worth(flipped):
     x = np.random.default_rng(0).normal(size=(400, 2))
-    y = (x[:, 0] > 0) ^ (flipped & (np.arange(400) >= 96) & (x[:, 1] > 0))
-    active = learner(horizon=3_000).fit(x, np.where(np.arange(400) < 150, y, np.nan))
-    tested = backtest(active._run)
+    y = (x[:, 0] > 0) ^ (flipped & (np.arange(400) < 304) & (x[:, 1] > 0))
+    active = learner(horizon=3_000).fit(x, np.where(np.arange(400) >= 304, y, np.nan))
+    tested = backtest(active.teach(np.arange(54), y[:54])._run)
     assert (tested.earlier, tested.labels) == (96, 54)
     assert tested.regret_ratio > 2.5 if flipped else tested.regret_ratio < 1.3
     assert bool(active.query()) == flipped
+
+
+def test_first_labels_that_are_sorted_by_class_are_no_sign_of_quick_learning():
+    y = np.r_[np.repeat([0, 1, 2], 50), np.arange(150) % 3]
+    X = np.eye(3)[y] + 0.1 * np.random.default_rng(0).normal(size=(300, 3))
+    active = learner().fit(X, np.where(np.arange(300) < 150, y, np.nan))
+    assert active.query().stop_reason == "not-worth-it"
 
 
 def test_a_stop_says_what_the_last_labels_saved_and_what_the_next_would():

@@ -151,6 +151,7 @@ def main(arguments=None):
     parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--text-seeds", type=int, default=3, help="for banking77 and trec")
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--groups", nargs="+", choices=labeling_stops.GROUPS, help="of `stopping`")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--pool", type=int, default=100_000, help="the texts in `scale`")
     options = parser.parse_args(arguments)

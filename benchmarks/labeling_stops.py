@@ -65,7 +65,8 @@ def stable_stops(kappa):
 
 
 def tables(options):
-    for title, (cases, horizons) in GROUPS.items():
+    for title in options.groups or GROUPS:
+        cases, horizons = GROUPS[title]
         table_head(title, *(f"horizon {horizon:,}" for horizon in horizons), "stabilising")
         ours, theirs = [], []
         for name, variant in cases:

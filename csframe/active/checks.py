@@ -27,6 +27,7 @@ _CALIBRATION_REGRET, _PRIOR_CHECKS = 5.0, 10
 # However well the labels agree with each other, c checks cannot show that the share of them that
 # is wrong is under this over (c + prior).
 _UNPROVEN_ERRORS = 0.5
+_UNSEEN_ERRORS = 3
 _OVERRULED_SHARE = 0.2  # of the regret of a row's answers, that counts if the model overrules them
 _LATE_CLASS_WORTH = 3.0  # in fresh labels, of checking the nearest neighbour of a late class
 _MIN_SIGNAL = 0.0025
@@ -118,7 +119,14 @@ def checks_for(run: LabelingRun, labeler: Labeler, size: int) -> Checks:
     else:
         teaching[at_random] += 1
     measuring = measures * _UNPROVEN_ERRORS * tie * slope / len(rows)
-    return Checks(rows, teaching, resolved * best, measuring).where(free & (teaching > 1e-9))
+    saving = resolved * best
+    if trusted and not aggregation.is_soft:
+        # Until errors are seen, the rule of three says how many the checks may have missed.
+        dearest = run.pool.regrets(run.sample()).mean(axis=0).max()
+        saving = at_stake + dearest * _UNSEEN_ERRORS / (checked.sum() + _UNSEEN_ERRORS)
+    if trusted:
+        saving[at_random] = saving[free].max()
+    return Checks(rows, teaching, saving, measuring).where(free & (teaching > 1e-9))
 
 
 def resolved_share(probabilities: Floats, confusion: Floats) -> Floats:

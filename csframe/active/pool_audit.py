@@ -86,7 +86,7 @@ class _Remainder:
                 return mean
             return float(gammaincinv(mean**2 / variance, level) * variance / mean)
 
-        low = quantile(seen, variance, 0.025)
+        low = quantile(seen, variance, 0.025) - unseen / 2  # rows are whole, so it may be none
         high = quantile(seen + one_more, variance + one_more**2, 0.975) + unknown
         ends = np.array([size * mean, low, high]) - gone
         return Interval(*ends.clip(0, highs.sum()).tolist())

@@ -12,6 +12,7 @@ from csframe.active.run import LabelingRun
 from csframe.active.situation import situation_of
 from csframe.core.jit import Bools, Floats
 from csframe.protocols import Situation
+from csframe.protocols.labeling import Backtest
 
 _MAX_LABELS_OF_A_RARE_CLASS = 4
 
@@ -41,6 +42,8 @@ class Evidence(TypedDict):
 def evidence(run: LabelingRun, situation: Situation, gains: Floats, prices: Floats) -> Evidence:
     """The grounds for a query, in which the rows on offer had those `gains` and `prices`."""
     horizon, tested = run.limits()[1], situation.backtest()
+    if run.trusted and len(run.answers.untrusted):  # the latest labels may be another labeler's
+        tested = Backtest()
     best, saved = per_price(gains, prices).argmax(), horizon * tested.improvement
     if run.settings.decides_pool:
         saved = tested.regret + taught_rows(run) * tested.improvement

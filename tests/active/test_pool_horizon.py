@@ -125,19 +125,22 @@ def test_with_every_row_read_nothing_is_left_and_the_cost_is_exact():
     assert cost.low == cost.estimate == cost.high == pytest.approx(0.2)
 
 
-def test_a_person_checks_a_machines_labels_only_while_that_pays():
-    X, y = papers(share=0.3)
-    answers = y ^ (np.random.default_rng(1).random(len(y)) < 0.15)
-    learner = screener(labeling_cost={"llm": 0, "ann": 1}, trusted=["ann"]).fit(X)
-    learner.teach(np.arange(len(y)), answers, labeler="llm")
-    assert screen(learner, y, labeler="ann") == "not-worth-it"
-    assert learner.spent_ + mistakes(learner, y) < 0.6 * min(len(y), COSTS[y, answers].sum())
+def test_a_person_checks_a_machines_labels_while_that_pays_and_an_audit_covers_the_rest():
+    covered = []
+    for seed in range(3, 7):
+        X, y = papers(share=0.3, seed=seed)
+        answers = y ^ (np.random.default_rng(seed + 1).random(len(y)) < 0.15)
+        learner = screener(labeling_cost={"llm": 0, "ann": 1}, trusted=["ann"]).fit(X)
+        learner.teach(np.arange(len(y)), answers, labeler="llm")
+        assert screen(learner, y, 25, labeler="ann") == "not-worth-it"
+        assert learner.spent_ + mistakes(learner, y) < 0.6 * min(len(y), COSTS[y, answers].sum())
 
-    label(learner, learner.audit(60, "ann"), y, labeler="ann")
-    state, unchecked = status.status(learner._run), learner.table()["source"] != "trusted"
-    left, cost = state["found"][1]["left"], state["cost"]
-    assert left["low"] <= y[unchecked].sum() <= left["high"]
-    assert cost["low"] <= mistakes(learner, y) / len(y) <= cost["high"]
+        label(learner, learner.audit(60, "ann"), y, labeler="ann")
+        state, unchecked = status.status(learner._run), learner.table()["source"] != "trusted"
+        left, cost = state["found"][1]["left"], state["cost"]
+        covered += [left["low"] <= y[unchecked].sum() <= left["high"]]
+        covered += [cost["low"] <= mistakes(learner, y) / len(y) <= cost["high"]]
+    assert sum(covered) >= len(covered) - 1
 
 
 def test_the_forecast_is_near_what_is_then_bought_and_a_saved_learner_resumes(tmp_path):

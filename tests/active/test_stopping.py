@@ -46,7 +46,7 @@ def test_one_example_of_a_costly_class_is_no_reason_to_stop(seed):
 def test_a_class_that_never_shows_is_looked_for_while_it_could_pay_and_no_longer():
     X, y, start = rare(0, 0)
     active = learner(cost_matrix=MISS_100, horizon=200).fit(X, start)
-    assert "No label so far is 'bad'" in said(active)
+    assert "No label so far is “bad”" in said(active)
     query = bought(active, y, 50)
     assert (query.stop_reason, query.evidence["rare"]) == ("not-worth-it", {"bad": 0})
     assert 100 <= active.spent_ <= 250

@@ -136,8 +136,9 @@ def measure(folder, scratch, n_rows):
     imports = best(5, "-c", "import polars, numba")[0]
     for method in METHODS:
         predict = fitted(scratch, method)
-        seconds = best(3, *predict, scratch / "all.csv")[0]
-        row(f"`{method}`: {n_rows:,} rows of CSV, against polars and a booster", bare, seconds)
+        if method != "auto":  # which --tables measures
+            seconds = best(3, *predict, scratch / "all.csv")[0]
+            row(f"`{method}`: {n_rows:,} rows of CSV, against polars and a booster", bare, seconds)
         warm = best(5, *predict, scratch / "five.csv")[0]
         row(f"`{method}`: five rows, against `import polars, numba`", imports, warm)
         caches = (tempfile.mkdtemp(dir=scratch) for _ in range(3))

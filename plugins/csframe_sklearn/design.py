@@ -81,14 +81,24 @@ class Design:
         narrow = X if isinstance(X, np.ndarray) and not self.n_terms else dense(X[:, : self.width])
         numbers = np.delete(narrow, self.categorical, axis=1)
         numbers = (np.where(np.isnan(numbers), self.fill, numbers) - self.center) / self.scale
-        codes = zip(narrow[:, self.categorical].T, self.levels, strict=True)
+        codes = narrow[:, self.categorical]
         if not self.n_terms and self.levels.max(initial=0) <= _MAX_DENSE_LEVELS:
-            return np.hstack([numbers, *(own[:, None] == np.arange(n) for own, n in codes)])
+            return self._with_indicators(numbers, codes)
 
         from scipy import sparse
 
-        parts = [numbers, *(one_hot(*own) for own in codes)]
+        parts = [numbers, *map(one_hot, codes.T, self.levels)]
         if self.n_terms:
             parts.append(X[:, self.width :] * _TEXT_WEIGHT**0.5)
         dtype = np.float32 if self.n_terms else np.float64
         return sparse.hstack([sparse.csr_matrix(part, dtype=dtype) for part in parts], "csr")
+
+    def _with_indicators(self, numbers: Floats, codes: Floats) -> Floats:
+        """The numbers, then the one-hot columns. A missing or unknown code has only zeros."""
+        n_rows, n_numbers = numbers.shape
+        starts = n_numbers + self.levels.cumsum() - self.levels
+        joined = np.zeros((n_rows, n_numbers + self.levels.sum()))
+        joined[:, :n_numbers] = numbers
+        rows, columns = ((codes >= 0) & (codes < self.levels)).nonzero()
+        joined[rows, starts[columns] + codes[rows, columns].astype(np.int64)] = 1
+        return joined

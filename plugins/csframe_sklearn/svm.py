@@ -4,7 +4,8 @@ That kernel has no width to tune, so C is the only setting that matters.
 """
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -93,8 +94,8 @@ class SVM:
         return rows, solution[:-1], solution[-1]
 
     def restore(self, state: State) -> "Machine":
-        fields: State = state | {"design": Design(**state["design"])}
-        return Machine(**fields)
+        parts: State = state | {"design": Design(**state["design"])}
+        return Machine(**parts)
 
 
 @dataclass(frozen=True)
@@ -113,17 +114,18 @@ class Machine:
     n_classes: int
 
     def predict(self, X: Matrix) -> Floats:
-        weights = self._weights()
+        weights = self._weights
         step = max(1, _KERNEL_BLOCK_CELLS // max(1, *weights.shape))
         blocks = (self.design(X[rows]) for rows in row_blocks(X.shape[0], step))
         if isinstance(self.vectors, np.ndarray):
             blocks = (b[rows] for b in blocks for rows in row_blocks(b.shape[0], _CACHED_ROWS))
-        margins = np.hstack([weights @ _kernel(self.vectors, block) for block in blocks]).T
+        kernels = (_kernel(self.vectors, block, self._expanded_vectors) for block in blocks)
+        margins = np.hstack([weights @ kernel for kernel in kernels]).T
         margins += self.intercepts
         return margins[:, 0] if self.n_classes == 2 else self._couple(margins)
 
     def graph(self, X: Tensor) -> Tensor:
-        weights = dense(self._weights())
+        weights = dense(self._weights)
         margins = graphs.margins(self.design, dense(self.vectors), weights, X) + self.intercepts
         two = self.n_classes == 2
         return margins if two else graphs.coupled(_LOG_ODDS_AT_MARGIN * margins, self.n_classes)
@@ -133,6 +135,11 @@ class Machine:
         n_vectors, n_features = self.vectors.shape
         return float(n_vectors * (_WORK_PER_VECTOR + n_features * _WORK_PER_VECTOR_FEATURE))
 
+    @cached_property
+    def _expanded_vectors(self) -> Floats | None:
+        return _expanded(self.vectors) if isinstance(self.vectors, np.ndarray) else None
+
+    @cached_property
     def _weights(self) -> Matrix:
         """The dual coefficients, as (machines, vectors)."""
         shape = (len(self.intercepts), self.vectors.shape[0])
@@ -154,7 +161,8 @@ class Machine:
         return np.asarray(-logsumexp(_LOG_ODDS_AT_MARGIN * odds, axis=2))
 
     def state(self) -> State:
-        return vars(self) | {"design": vars(self.design)}
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        return parts | {"design": vars(self.design)}
 
 
 def _gram(task: Task, design: Design, X: Matrix, at: Ints) -> Floats:
@@ -171,8 +179,13 @@ def _gram(task: Task, design: Design, X: Matrix, at: Ints) -> Floats:
     return _kernel(X[at], X[at])
 
 
-def _kernel(A: Matrix, B: Matrix) -> Floats:
-    """The perceptron kernel between the rows of A and those of B."""
+def _expanded(A: Floats) -> Floats:
+    """Each row a as (-2a, |a|^2, 1), whose product with (b, 1, |b|^2) is their squared distance."""
+    return np.column_stack([-2 * A, (A * A).sum(axis=1), np.ones(len(A))])
+
+
+def _kernel(A: Matrix, B: Matrix, expanded: Floats | None = None) -> Floats:
+    """The perceptron kernel between the rows of A and of B. `expanded` is `_expanded(A)`."""
     if A.shape[1] != B.shape[1]:
         raise ValueError(f"the machine reads {A.shape[1]} features, and X has {B.shape[1]}")
     if isinstance(A, np.ndarray) != isinstance(B, np.ndarray):
@@ -180,8 +193,8 @@ def _kernel(A: Matrix, B: Matrix) -> Floats:
 
         A, B = sparse.csr_matrix(A), sparse.csr_matrix(B)
     if isinstance(A, np.ndarray) and isinstance(B, np.ndarray):
-        # One product gives |a|^2 - 2 a.b + |b|^2, which saves four passes over the result.
-        left = np.column_stack([-2 * A, (A * A).sum(axis=1), np.ones(len(A))])
+        # One product saves four passes over the result.
+        left = _expanded(A) if expanded is None else expanded
         kernel: Floats = left @ np.column_stack([B, np.ones(len(B)), (B * B).sum(axis=1)]).T
     else:
         kernel = squared_distances(A, B)

@@ -36,6 +36,7 @@ _BLENDED_ACTION_COUNTS = range(4, _MAX_TRIAL_ACTIONS + 1)
 _MAX_SMOOTH_WEIGHT = 2.5  # in a blend, beside the sharp model's 1
 _VALIDATED_PAIRS = 2  # the hardest ones, on which a blend's settings are chosen
 _CLEAR_Z_SCORE = 2.0
+_MAX_RIVAL_LOSS = 0.75  # as a share of the sharp model's
 _MAX_PAIRS_BESIDE_BAYES = 100  # with more, `auto` leaves CSOVO out if the Bayes rule can run
 _MAX_QUICK_ROWS, _MAX_QUICK_PAIRS = 3_000, 6  # past both, CSOVO is the slowest of `auto`'s trials
 
@@ -150,14 +151,16 @@ class CSOVO(Reduction):
     def _validated(self, sharp: Job, job: Job, pairs: list[tuple[int, int]]) -> tuple[Job, float]:
         """The job that fits the sharp models, and its `_errors` on held-out rows of `pairs`.
 
-        The backend's last candidate replaces `sharp` if it is clearly better on those rows. For
+        The backend's last candidate replaces `sharp` if it is far better on those rows. For
         LightGBM that is greedy splitting, which finds a rule's exact thresholds where random cuts
-        miss them.
+        miss them. A small lead is not enough, since greedy splits make more expensive mistakes.
         """
         rival = _using(job, job.backend.candidates(self.kind)[-1])
         losses, errors = zip(*sharp.map(self._hold_out, pairs), strict=True)
         rival_losses, rival_errors = zip(*rival.map(self._hold_out, pairs), strict=True)
-        if paired_z_score(np.concatenate(rival_losses), np.concatenate(losses)) > _CLEAR_Z_SCORE:
+        own, other = np.concatenate(losses), np.concatenate(rival_losses)
+        far_lower = other.sum() < _MAX_RIVAL_LOSS * own.sum()
+        if far_lower and paired_z_score(other, own) > _CLEAR_Z_SCORE:
             return rival, float(np.mean(rival_errors))
         return sharp, float(np.mean(errors))
 

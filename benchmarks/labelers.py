@@ -35,6 +35,7 @@ def load(folder, name):
     if folder is None:
         frame = pd.DataFrame(sample.tickets(250), columns=["id", "text", "channel", "label"])
         classes, y = np.unique(frame["label"], return_inverse=True)
+        y = flipped(y, 0.15, np.random.default_rng(1))  # or else no method would ever err
         answers = classes[flipped(y, 0.3, np.random.default_rng(0))]
         return frame[["text"]].assign(llm=answers, noisy=answers), y, classes
     frame, labels = read(folder, name)

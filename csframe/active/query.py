@@ -18,6 +18,7 @@ from csframe.protocols import Appraisal
 from csframe.protocols.adapters import RuleAdapter
 
 StopReason = Literal["budget", "not-worth-it", "exhausted"]
+_LEAST_GAIN = np.finfo(float).tiny  # above zero, so that checks keep their order
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,46 +65,47 @@ def plan(run: LabelingRun, size: int, labeler: Labeler = None, *, may_stop: bool
         return Query(horizon, stop_reason="budget")
 
     rule = run.settings.make_rule()
-    own = None
+    shortlist = None
     if run.settings.decides_pool and RuleAdapter.of(rule).stops:
-        own = OwnSavings.shortlist(run, fresh, prices, labeler, size)
-        fresh = own.rows
+        shortlist = OwnSavings.shortlist(run, fresh, prices, labeler, size)
+        fresh = shortlist.rows
     # With no fresh row left, the rule still says what a label is worth.
-    seen = situation_of(run, fresh if len(fresh) else checks.rows, prices, size)
+    situation = situation_of(run, fresh if len(fresh) else checks.rows, prices, size)
     starts = RuleAdapter.of(rule).starts and len(run.classes) > 1
-    if len(np.unique(seen.y)) < 2 and not (starts or RuleAdapter.of(rule).blind):
+    if len(np.unique(situation.y)) < 2 and not (starts or RuleAdapter.of(rule).blind):
         rule = Explore()
-    stopping = (horizon if may_stop else np.inf) if RuleAdapter.of(rule).stops else None
+    stop_horizon = (horizon if may_stop else np.inf) if RuleAdapter.of(rule).stops else None
     pending = np.array(run.ledger.pending(), np.int64)
 
     def select(rows: Ints, appraisal: Appraisal) -> Ints:
-        among = replace(seen, candidates=rows, prices=prices[rows])
-        return batch.select(among, appraisal, pending, size, funds, stopping)
+        among = replace(situation, candidates=rows, prices=prices[rows])
+        return batch.select(among, appraisal, pending, size, funds, stop_horizon)
 
-    appraisal = batch.appraise(rule, seen, run.settings.rule)
-    best = np.nan if appraisal.gains is None else max(appraisal.gains.max(), np.finfo(float).tiny)
-    worth, check_gains = quality(run, labeler), best * checks.teaching + checks.measuring
+    appraisal = batch.appraise(rule, situation, run.settings.rule)
+    best_gain = np.nan if appraisal.gains is None else appraisal.gains.max().clip(_LEAST_GAIN)
+    answer_quality = quality(run, labeler)
+    check_gains = best_gain * checks.teaching + checks.measuring
     if appraisal.gains is not None:
-        appraisal = replace(appraisal, gains=worth * appraisal.gains)
-        if own is not None:
+        appraisal = replace(appraisal, gains=answer_quality * appraisal.gains)
+        if shortlist is not None:
             check_gains = pool_horizon.gains(run, checks.saving, check_gains)
-        if own is not None and len(fresh):
-            appraisal = pool_horizon.with_own_savings(run, seen, appraisal, own.savings)
-    at = select(seen.candidates, appraisal) if len(fresh) else np.empty(0, np.int64)
-    rows = seen.candidates[at]
+        if shortlist is not None and len(fresh):
+            appraisal = pool_horizon.with_own_savings(run, situation, appraisal, shortlist.savings)
+    at = select(situation.candidates, appraisal) if len(fresh) else np.empty(0, np.int64)
+    rows = situation.candidates[at]
     gains = np.full(len(at), np.nan) if appraisal.gains is None else appraisal.gains[at]
     if len(checks):  # they compete with the fresh rows, by gain, or without one by what they teach
-        unmeasured = np.append(np.full(len(rows), worth), checks.teaching)
+        teaching = np.append(np.full(len(rows), answer_quality), checks.teaching)
         rows, gains = np.append(rows, checks.rows), np.append(gains, check_gains)
-        merit = per_price(unmeasured if np.isnan(best) else gains.clip(0), prices[rows])
-        at = select(rows, Appraisal(merit, None if np.isnan(best) else gains, spread=False))
+        merit = per_price(teaching if np.isnan(best_gain) else gains.clip(0), prices[rows])
+        at = select(rows, Appraisal(merit, None if np.isnan(best_gain) else gains, spread=False))
         rows, gains = rows[at], gains[at]
-    grounds = None
-    if appraisal.gains is not None and stopping is not None and stopping < np.inf:
-        offered = np.append(seen.candidates[: len(fresh)], checks.rows)
+    why = None
+    if appraisal.gains is not None and stop_horizon is not None and stop_horizon < np.inf:
+        offered = np.append(situation.candidates[: len(fresh)], checks.rows)
         offers = np.append(appraisal.gains[: len(fresh)], check_gains)
-        grounds = evidence(run, seen, offers, prices[offered])
+        why = evidence(run, situation, offers, prices[offered])
     if len(rows) == 0:
-        return Query(horizon, stop_reason="not-worth-it", evidence=grounds)
+        return Query(horizon, stop_reason="not-worth-it", evidence=why)
     second = rows[np.isin(rows, run.answers.rows)]
-    return Query(horizon, rows, gains, prices[rows], second=second, evidence=grounds)
+    return Query(horizon, rows, gains, prices[rows], second=second, evidence=why)

@@ -149,6 +149,10 @@ class LightGBM:
 
         if len(task.rows) <= _MAX_ROWS_WITH_OWN_BINS:
             return binned(task.X, label=task.y, weight=task.weights)
+        if isinstance(task.data.X, np.ndarray):
+            # LightGBM packs mostly constant columns together, and a subset of such a pack can write
+            # past the end of its histograms.
+            shared["is_enable_sparse"] = params["is_enable_sparse"] = False
         key = "lightgbm", units is not None and bool((units.scale < 0).any()), *binning.items()
         parent = task.data.share(key, lambda: binned(task.data.X))
         subset = parent.subset(task.rows.tolist(), params).construct()

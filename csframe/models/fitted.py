@@ -101,7 +101,7 @@ class FittedModel:
         """What the guarantees add to the (K, A) costs when a row is decided."""
         return cell_surcharges(self.guarantees, self.classes, self.actions)
 
-    @cached_property
+    @property  # not cached, since skops cannot restore an Enum
     def output_kind(self) -> OutputKind:
         return OutputKind(self.gives)
 

@@ -47,6 +47,14 @@ def test_a_classifier(table, method, backend):
     assert through_skops(model, X).score(X, y) == model.score(X, y)
 
 
+def test_a_cascade(table):
+    X, y = table
+    sources = {"lab": {"price": 0.1, "columns": ["x"]}}
+    settings = {"backend": "logistic", "tune": False, "sources": sources}
+    model = csframe.build("cascade", cost_matrix=COSTS, **settings).fit(X, y)
+    assert through_skops(model, X).score(X, y) == model.score(X, y)
+
+
 def test_a_learner_goes_on_where_it_was(table):
     X, y = table
     learner = csframe.build("active-csl", cost_matrix=COSTS, horizon=1e6, random_state=0)

@@ -1,6 +1,6 @@
 """`build`, which makes a classifier or an active learner from the names of its parts."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 from csframe.classifiers.arguments import BackendLike, FoldsLike, SeedLike
@@ -81,6 +81,7 @@ class LearnerSettings(_Shared, _Estimated, total=False):
     labeling_cost_params: dict[str, Any] | None
     horizon: float | Literal["pool"] | None
     budget: float | None
+    trusted: Collection[str] | None
     rule: str
     rule_params: dict[str, Any] | None
 

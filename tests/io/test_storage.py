@@ -72,7 +72,7 @@ def rewritten(source, target, change):
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("method", METHODS)
 def test_a_loaded_model_predicts_exactly_as_before(method, backend, path):
-    X, y = loans(60)
+    X, y = loans(150)
     y = np.where(X["amount"] > 4000, "odd", y)
     matrix = {
         "bad": {"good": "amount / 500", "odd": 1},

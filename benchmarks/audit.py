@@ -21,7 +21,7 @@ CASES = {
     "bank-marketing, 5% positives at 20:1": ("bank-marketing", {"skew": 20, "thin": True}),
     "bank-marketing at 5:1": ("bank-marketing", {"skew": 5}),
     "segment": ("segment", {}),
-    "satimage, prices from 1 to 9": ("satimage", {"dearest": 9}),
+    "satimage, prices from 1 to 9": ("satimage", {"top_price": 9}),
     "trec-questions": ("trec-questions", {}),
     "banking77": ("banking77", {}),
     "llm-stance, 600 rows that an LLM has labeled": ("llm-stance", {"machine": True}),
@@ -42,7 +42,7 @@ def load(folder, name):
 class Trial:
     """A learner on a random pool, and other rows on which its true cost is known."""
 
-    def __init__(self, data, seed, *, skew=None, thin=False, dearest=1, machine=False):
+    def __init__(self, data, seed, *, skew=None, thin=False, top_price=1, machine=False):
         (X, y, answers), rng = data, np.random.default_rng(seed)
         self.costs = np.asarray(csframe.CostMatrix.random("uniform", y, random_state=rng))
         rows, rare = rng.permutation(len(y)), np.bincount(y).argmin()
@@ -55,7 +55,7 @@ class Trial:
         size = 600 if machine else min(POOL, len(rows) * 2 // 3)
         pool, test = rows[:size], rows[size : size + TEST]
         self.y, self.X_test, self.y_test = y[pool], X.iloc[test], y[test]
-        self.prices, self.labels = rng.uniform(1, dearest, size), list(range(len(self.costs)))
+        self.prices, self.labels = rng.uniform(1, top_price, size), list(range(len(self.costs)))
         self.learner = csframe.build(
             "active-csl",
             cost_matrix=csframe.CostMatrix(self.costs, self.labels),

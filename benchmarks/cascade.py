@@ -154,7 +154,7 @@ def llm(folder, seeds):
 
 def several(folder, seeds):
     """Three LLMs at different prices, beside a cascade with each of them alone."""
-    table_head("dearest LLM, person", *BABE_MODELS, "all three", "over the best alone")
+    table_head("top price of LLM, person", *BABE_MODELS, "all three", "over the best alone")
     splits, ratios = [Split(folder, "llm-babe", seed) for seed in seeds], []
     for price, person in PRICES:
         sources = {k: {"price": price * part, "columns": [k]} for k, part in BABE_MODELS.items()}

@@ -20,16 +20,17 @@ def split(y, seed, **sizes):
 
 def capped_batch(n_classes):
     rng = np.random.default_rng(0)
-    chances, cells = rng.dirichlet(np.ones(n_classes), 1_000_000), rng.random((n_classes, 5))
+    probabilities, cells = rng.dirichlet(np.ones(n_classes), 1_000_000), rng.random((n_classes, 5))
     costs = csframe.CostMatrix(cells, range(n_classes), actions=list("abcde"))
     cheapest = np.array(list("abcde"))[np.argsort(cells.mean(axis=0))[:3]]
     capacity = dict(zip(cheapest.tolist(), (0.05, 0.02, 0.1), strict=True))
-    csframe.decide(chances[:100_000], costs, capacity=capacity)  # loads the kernels
-    added = added_memory(lambda: csframe.decide(chances, costs, capacity=capacity))[1]
+    csframe.decide(probabilities[:100_000], costs, capacity=capacity)  # loads the kernels
+    added = added_memory(lambda: csframe.decide(probabilities, costs, capacity=capacity))[1]
     free, capped = (
-        timed(csframe.decide, chances, costs, capacity=c, repeats=3)[0] for c in (None, capacity)
+        timed(csframe.decide, probabilities, costs, capacity=c, repeats=3)[0]
+        for c in (None, capacity)
     )
-    return free, capped, added / (8 * 5 * len(chances))
+    return free, capped, added / (8 * 5 * len(probabilities))
 
 
 def batch(_):

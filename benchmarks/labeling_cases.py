@@ -64,13 +64,13 @@ class Case:
         (frame, y, _), rng = load(folder, name), np.random.default_rng(seed)
         costs, rows = uniform_costs(y, rng), np.arange(len(y))
         if skew:
-            dear = np.bincount(y).argmin()
+            costly = np.bincount(y).argmin()
             costs = 1 - np.eye(2)
-            costs[dear] *= skew
+            costs[costly] *= skew
             if thin:
-                common = rows[y != dear]
+                common = rows[y != costly]
                 rows = np.append(
-                    common, rng.choice(rows[y == dear], max(len(common) // 19, 6), replace=False)
+                    common, rng.choice(rows[y == costly], max(len(common) // 19, 6), replace=False)
                 )
         size = min(pool, int(0.6 * len(rows)))
         train, test = train_test_split(rows, train_size=size, stratify=y[rows], random_state=seed)

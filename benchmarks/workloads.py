@@ -76,15 +76,15 @@ def model(backend, costs, method="csovo"):
 
 def kernel(name, inputs):
     rng, count = np.random.default_rng(0), inputs.rows(50_000)
-    costs, chances = rng.random((count, 10)), rng.dirichlet(np.ones(10), count)
+    costs, probabilities = rng.random((count, 10)), rng.dirichlet(np.ones(10), count)
     module, *arguments = {
         "shift": ("transform", costs),
         "decompose": ("transform", costs),
         "wap_values": ("pairs", costs),
         "pair_weights": ("pairs", costs, 2, 7),
         "votes": ("votes", rng.normal(size=(count, 45)), 10),
-        "expected_cost": ("decisions", chances, costs[None, :10]),
-        "cheapest": ("decisions", costs, chances),
+        "expected_cost": ("decisions", probabilities, costs[None, :10]),
+        "cheapest": ("decisions", costs, probabilities),
         "coverage_gain": ("selection", rng.random((1000, 1000)), *rng.random((2, 1000))),
     }[name]
     return (
@@ -129,10 +129,10 @@ def explain(inputs):
 
 def capacity(inputs):
     count = inputs.rows(200_000)
-    chances = np.random.default_rng(0).dirichlet(np.ones(5), count)
+    probabilities = np.random.default_rng(0).dirichlet(np.ones(5), count)
     limits = dict.fromkeys(range(3), count // 20)
     return (
-        partial(csframe.decide, chances, 1 - np.eye(5), capacity=limits),
+        partial(csframe.decide, probabilities, 1 - np.eye(5), capacity=limits),
         lambda made: np.bincount(made)[:3].tolist() == [*limits.values()],
     )
 

@@ -106,9 +106,9 @@ def test_a_backend_that_asks_for_the_source_is_given_it():
 def test_an_estimator_that_decides_is_heeded():
     noisy, _ = blobs(spread=2)
     model = csframe.build("bayes", estimator="v2-centroids", cost_matrix=M, tune=False)
-    chances = model.fit(noisy, y).predict_proba(noisy)
-    assert model.predict(noisy).tolist() == chances.argmax(axis=1).tolist()
-    assert model.predict(noisy).tolist() != (chances @ M).argmin(axis=1).tolist()
+    probabilities = model.fit(noisy, y).predict_proba(noisy)
+    assert model.predict(noisy).tolist() == probabilities.argmax(axis=1).tolist()
+    assert model.predict(noisy).tolist() != (probabilities @ M).argmin(axis=1).tolist()
 
 
 def test_a_labeling_cost_keeps_its_columns_and_a_blind_rule_needs_no_labels():

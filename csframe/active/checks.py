@@ -122,8 +122,8 @@ def checks_for(run: LabelingRun, labeler: Labeler, size: int) -> Checks:
     saving = resolved * best
     if trusted and not aggregation.is_soft:
         # Until errors are seen, the rule of three says how many the checks may have missed.
-        dearest = run.pool.regrets(run.sample()).mean(axis=0).max()
-        saving = at_stake + dearest * _UNSEEN_ERRORS / (checked.sum() + _UNSEEN_ERRORS)
+        worst_regret = run.pool.regrets(run.sample()).mean(axis=0).max()
+        saving = at_stake + worst_regret * _UNSEEN_ERRORS / (checked.sum() + _UNSEEN_ERRORS)
     if trusted:
         saving[at_random] = saving[free].max()
     return Checks(rows, teaching, saving, measuring).where(free & (teaching > 1e-9))

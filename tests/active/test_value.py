@@ -58,14 +58,14 @@ def test_a_batch_goes_on_past_a_shortlist_full_of_copies():
 
 
 @pytest.mark.parametrize("taught", [0, 4])
-@pytest.mark.parametrize("dear", [-1, 1])
-def test_it_asks_where_mistakes_are_dear(dear, taught):
+@pytest.mark.parametrize("costly", [-1, 1])
+def test_it_asks_where_mistakes_are_costly(costly, taught):
     x = np.tile(np.linspace(-1, 1, 40), 2)
     side, y = np.repeat([-1, 1], 40), (x > 0) * 1
-    X = {"x": x, "side": side, "amount": np.where(side == dear, 100.0, 1.0)}
+    X = {"x": x, "side": side, "amount": np.where(side == costly, 100.0, 1.0)}
     costs = CostMatrix({0: {1: "amount"}, 1: {0: "amount"}}, known=["amount"])
     start = np.where(np.isin(np.arange(80), [0, 39, 40, 79][:taught]), y, np.nan)
-    assert (side[learner(cost_matrix=costs).fit(X, start).query(2).rows] == dear).all()
+    assert (side[learner(cost_matrix=costs).fit(X, start).query(2).rows] == costly).all()
 
 
 def test_an_action_that_costs_the_same_as_another_does_not_make_sure_rows_look_close():

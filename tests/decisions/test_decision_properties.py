@@ -75,17 +75,17 @@ def capped():
 @pytest.mark.parametrize("seed", range(6))
 def test_a_dominated_action_a_unit_or_an_offset_changes_no_decision(seed):
     rng = np.random.default_rng(seed)
-    chances, cells = rng.dirichlet(np.ones(3), 300), rng.uniform(-5, 9, (3, 4))
+    probabilities, cells = rng.dirichlet(np.ones(3), 300), rng.uniform(-5, 9, (3, 4))
     for capacity in (None, {"a": 0.1, "b": 20}):
-        right = decide(chances, cells, actions=list("abcd"), capacity=capacity)
+        right = decide(probabilities, cells, actions=list("abcd"), capacity=capacity)
         for never in (1e6, 1e12, 1e200):
             wider = np.column_stack([cells, np.full(3, never)])
             assert_array_equal(
-                decide(chances, wider, actions=list("abcde"), capacity=capacity), right
+                decide(probabilities, wider, actions=list("abcde"), capacity=capacity), right
             )
         for same in (cells * 1e-12, cells * 1e12, cells + 1e6):
             assert_array_equal(
-                decide(chances, same, actions=list("abcd"), capacity=capacity), right
+                decide(probabilities, same, actions=list("abcd"), capacity=capacity), right
             )
 
 
@@ -189,10 +189,10 @@ def test_dask_and_new_terms_keep_to_the_same_capacity(capped):
     assert_array_equal(lazy.compute(scheduler="synchronous"), capped.predict(X))
     paid = ARRAY[(y == "good").astype(int)]
     assert_array_equal(evaluated(capped, costs=paid), capped.predict(X, capacity=capped.capacity))
-    dearer, limits = CostMatrix(2 * ARRAY, actions=ACTIONS), {"refuse": 10}
-    made = capped.predict(X, dearer, capacity=limits)
+    doubled, limits = CostMatrix(2 * ARRAY, actions=ACTIONS), {"refuse": 10}
+    made = capped.predict(X, doubled, capacity=limits)
     assert (np.sum(made == "review"), np.sum(made == "refuse")) == (20, 10)
-    assert_array_equal(evaluated(capped, cost_matrix=dearer, capacity=limits), made)
+    assert_array_equal(evaluated(capped, cost_matrix=doubled, capacity=limits), made)
 
 
 @pytest.mark.parametrize("settings", [{"backend": "logistic"}, {"estimator": "confidence"}])
@@ -215,8 +215,8 @@ def test_an_action_without_capacity_is_never_taken(settings, tmp_path):
 def test_shares_that_add_up_to_one_fit_any_batch():
     rng = np.random.default_rng(0)
     for n_rows, shares in itertools.product(range(1, 12), ([0.5, 0.5], [0.34, 0.33, 0.33])):
-        chances = rng.dirichlet(np.ones(len(shares)), n_rows)
-        made = decide(chances, 1 - np.eye(len(shares)), capacity=dict(enumerate(shares)))
+        probabilities = rng.dirichlet(np.ones(len(shares)), n_rows)
+        made = decide(probabilities, 1 - np.eye(len(shares)), capacity=dict(enumerate(shares)))
         counts = np.bincount(made, minlength=len(shares))
         assert np.abs(counts - np.multiply(shares, n_rows)).max() < 1
     halves = {0: 0.5, 1: 0.5}

@@ -55,6 +55,13 @@ def prior_ratio(priors: Floats, trained: Floats, classes: NDArray[Any]) -> Float
     return np.divide(priors, trained, out=np.zeros_like(priors), where=trained > 0)
 
 
+def by_class(priors: PriorsLike, classes: NDArray[Any]) -> dict[Any, float] | None:
+    """Priors in any form, as a dict with every class's share; None if there are none."""
+    if priors is None:
+        return None
+    return dict(zip(classes.tolist(), read_priors(priors, classes).tolist(), strict=True))
+
+
 def weights_under(priors: PriorsLike, y: Ints, weights: Floats, classes: NDArray[Any]) -> Floats:
     """Reweight the rows so that the classes have the shares `priors`, if any are given."""
     if priors is None:

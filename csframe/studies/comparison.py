@@ -20,7 +20,7 @@ from csframe.costs.order import warn_of_order
 from csframe.costs.rows import RowCosts
 from csframe.data.columns.schema import Schema
 from csframe.decisions.capacity import Capacity
-from csframe.decisions.priors import read_priors, weights_under
+from csframe.decisions.priors import by_class, weights_under
 from csframe.models.inputs import as_table
 from csframe.protocols import Data
 from csframe.studies.cross_validation import (
@@ -140,7 +140,7 @@ def compare(
         "split": _split_name(cv, splits, grouped=groups is not None),
         "methods": list(models),
         "settings": {name: _setting(value) for name, value in settings.items()},
-        "priors": _priors(priors, rows),
+        "priors": by_class(priors, rows.classes),
         "capacity": capacity and dict(capacity),
         "prices": {source.name: source.price for source in sources},
         "weights": None if sample_weight is None else "given for each row",
@@ -159,13 +159,6 @@ def _split_name(cv: object, splits: Sequence[folds.Fold], *, grouped: bool) -> s
         return f"{len(splits)} splits in time order, each on rows later than its training rows"
     source = "" if isinstance(cv, int | Iterable) else f" from {type(cv).__name__}"
     return f"{len(splits)} folds{source}{', with groups' if grouped else ''}"
-
-
-def _priors(priors: Mapping[Any, float] | None, rows: RowCosts) -> dict[Any, float] | None:
-    """Every class's share, for the report."""
-    if priors is None:
-        return None
-    return dict(zip(rows.classes.tolist(), read_priors(priors, rows.classes).tolist(), strict=True))
 
 
 def _setting(value: object) -> object:

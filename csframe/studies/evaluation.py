@@ -17,7 +17,7 @@ from csframe.data.labels import as_labels, unlabeled
 from csframe.data.rows import row_weights, same_length
 from csframe.data.table import Table
 from csframe.decisions.capacity import Capacity
-from csframe.decisions.priors import weights_under
+from csframe.decisions.priors import by_class, weights_under
 from csframe.decisions.step import Decisions
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
@@ -129,6 +129,7 @@ def evaluate(
         unlimited=None if run.unlimited is None else run.unlimited.actions,
         rivals=compared,
         segments=SegmentAnalysis(decided, own, compared, everyone).segments(cuts),
+        priors=by_class(priors, rows.classes),
         volume=volume,
         model_name=type(model).__name__,
         seen=seen,

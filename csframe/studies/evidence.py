@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from csframe.core.jit import Ints
 from csframe.studies.decided import DecidedRows
@@ -18,7 +19,7 @@ class Evidence:
     """The measurements from which an `Evaluation` and its report are made.
 
     `decided` and `run` cover the labeled rows. `own`, the model's choices, and `everyone` cover all
-    the rows, labeled or not.
+    the rows, labeled or not. `priors` are the class shares to which the rows were weighted.
 
     `unlimited` holds the actions that the model gave all the rows before they were fitted into its
     capacity, if they had to be. `seen` is the share of the rows that were in training, and
@@ -33,6 +34,7 @@ class Evidence:
     unlimited: Ints | None
     rivals: Sequence[Rival]
     segments: Sequence[Segment]
+    priors: dict[Any, float] | None
     volume: float | None
     model_name: str
     seen: float

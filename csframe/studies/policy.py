@@ -11,7 +11,7 @@ from csframe.costs.matrix import CostMatrix
 from csframe.costs.rows import RowCosts
 from csframe.costs.table import same_costs
 from csframe.decisions.capacity import Capacity
-from csframe.decisions.priors import read_priors
+from csframe.decisions.priors import by_class
 from csframe.decisions.step import Decisions
 from csframe.models.fitted import Asking, FittedModel
 from csframe.models.inputs import Inputs, as_table
@@ -130,20 +130,15 @@ class Policy:
 
     def facts(self) -> dict[str, Any]:
         """The model's method, backend and settings, for the report."""
-        model, names = self.model, self.model.classes.tolist()
-        chosen = model.chosen
+        model, chosen = self.model, self.model.chosen
         settings = chosen.get("settings") or {}
-        priors: object = self.priors
-        if not isinstance(priors, dict):
-            shares = model.priors if priors is None else read_priors(priors, model.classes)
-            priors = None if shares is None else dict(zip(names, shares.tolist(), strict=True))
         facts = {
             "method": chosen.get("method"),
             "backend": chosen.get("backend"),
             "settings": None if "blend" in settings else settings,
             "decides_by": "expected cost" if model.has_expected_cost else "scores",
             "training_rows": model.training and model.training.n_rows,
-            "priors": priors,
+            "priors": by_class(model.priors, model.classes),
             "capacity": self.capacity,
         }
         return {name: fact for name, fact in facts.items() if fact}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from applicants import COSTS, REVIEW, applicants, lender, plain_lender
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -121,6 +122,15 @@ def test_the_result_records_priors_that_are_not_a_dict(model, priors):
         "bad": 0.25,
         "good": 0.75,
     }
+
+
+@pytest.mark.parametrize("kind", ["votes", "foreign"])
+def test_a_model_that_cannot_use_priors_still_reports_those_that_weigh_the_rows(kind, tmp_path):
+    model = lender("csovo") if kind == "votes" else DummyClassifier().fit(X, y)
+    result = csframe.evaluate(model, X, y, cost_matrix=COSTS, priors={"bad": 0.25})
+    assert result.model["priors"] == {"bad": 0.25, "good": 0.75}
+    result.report(tmp_path / "report.html")
+    assert "bad: 25%, good: 75%" in (tmp_path / "report.html").read_text()
 
 
 def test_priors_move_the_decisions_and_weigh_the_rows(model):

@@ -251,11 +251,12 @@ class Evaluation(Result):
         }
 
     def _facts(self) -> dict[str, Any]:
+        weighted = {"priors": priors} if (priors := self._evidence.priors) else {}
         if (policy := self._run.policy) is None:
-            return {"method": self._evidence.model_name}
+            return {"method": self._evidence.model_name} | weighted
         charged = zip(self.decided.actions.tolist(), self._surcharges.tolist(), strict=True)
         slots = {action: worth for action, worth in charged if action in (policy.capacity or ())}
-        return policy.facts() | ({"surcharges": slots} if slots else {})
+        return policy.facts() | weighted | ({"surcharges": slots} if slots else {})
 
     def _grids(self) -> list[Grid]:
         tables = self.rows, *self._own_tables.values(), self._rival_rows, self._segment_rows

@@ -26,7 +26,7 @@ from csframe.data.columns.column import Column
 from csframe.data.columns.spelling import match, spelt
 from csframe.data.table import Table
 from csframe.decisions.guarantees import Guarantee
-from csframe.decisions.policy import Policy
+from csframe.decisions.policy import CascadePolicy
 from csframe.decisions.replay import Replay
 from csframe.decisions.step import Surcharges
 from csframe.metrics.baseline import baseline
@@ -202,7 +202,7 @@ class _Fitter:
     ) -> CascadeModel:
         """The cascade, still without a policy."""
         parts = {own.name: getattr(first.model, own.name) for own in fields(first.model)}
-        policy = Policy(np.array([source.price for source in self.sources]), {})
+        policy = CascadePolicy(np.array([source.price for source in self.sources]), {})
         parts |= {"sources": self.sources, "typical": None}
         model = CascadeModel(**parts, readers=readers, policy=policy, relevance={})
         assert model.training is not None

@@ -11,7 +11,7 @@ from csframe.core.decisions import expected_cost, paid
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.core.trees import BLOCK_CELLS
 from csframe.decisions.information import cost_after, cost_now, fit_likelihoods
-from csframe.decisions.policy import Batch, Offer, Policy, Stage
+from csframe.decisions.policy import Batch, CascadePolicy, Offer, Stage
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.models.sources import Relevance
 from csframe.protocols import Data, Task
@@ -59,7 +59,7 @@ class Examples:
         return self.weights[rows] if ratio is None else self.weights[rows] * ratio[self.y[rows]]
 
 
-def fit_policy(examples: Examples, prices: Floats) -> Policy:
+def fit_policy(examples: Examples, prices: Floats) -> CascadePolicy:
     """Fit a stage for each set of sources, the smaller sets first, and the offers between them.
 
     With many sources only the sets of each size that decide most cheaply are kept (beam search).
@@ -84,7 +84,7 @@ def fit_policy(examples: Examples, prices: Floats) -> Policy:
             if (following := known | 1 << source) in stages:
                 rows = examples.having(following)
                 stage.offers[source] = _fit_offer(examples, stage, stages[following], rows)
-    return Policy(prices, stages)
+    return CascadePolicy(prices, stages)
 
 
 def _fit_stage(examples: Examples, known: int) -> Stage:
@@ -155,7 +155,9 @@ def _savings(
     return np.maximum(predicted, 0) * weights, saved * weights
 
 
-def fit_relevance(examples: Examples, policy: Policy, source: int, data: Data) -> Relevance | None:
+def fit_relevance(
+    examples: Examples, policy: CascadePolicy, source: int, data: Data
+) -> Relevance | None:
     """Regress the ratio of a source's real to its predicted saving on the free columns, `data`.
 
     That finds a source that is good for some rows and useless for others, such as an LLM that

@@ -22,7 +22,7 @@ from csframe.data.rows import same_length
 from csframe.data.table import Table
 from csframe.decisions.priors import shares_of
 from csframe.models.fitted import Training
-from csframe.models.inputs import Inputs, Source, as_table, plain_cells
+from csframe.models.inputs import InputForm, Inputs, as_table, plain_cells
 from csframe.protocols import Data
 from csframe.protocols.methods import Problem
 from csframe.utils import counts, folds
@@ -50,7 +50,7 @@ class TrainingSet:
 
     row_costs: RowCosts
     schema: Schema
-    source: Source | None
+    source: InputForm | None
     inputs: Inputs
     outcomes: dict[str, Floats]
     problem: Problem
@@ -99,7 +99,7 @@ class TrainingSet:
                 f"y has only 1 class, {listing(row_costs.classes.tolist())}; add rows of another,"
                 " or name the others in a labelled cost matrix"
             )
-        source = Source.of(X, withheld) if raw else None
+        source = InputForm.of(X, withheld) if raw else None
         amounts = costs.amounts(table, gaps=True) if costs else np.empty((len(table), 0))
         native = None if source is None else source.rows(X)
         inputs = Inputs(features, amounts, native[origins] if native and some else native)

@@ -107,7 +107,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Policy:
+class CascadePolicy:
     """The sources' `prices`, and the `stages` by their set of sources. The empty set is always one.
 
     A set of answers that has no stage, as when training rows never had them together, is read at

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from csframe.core.jit import Floats, Ints
 from csframe.data.table import Table
 from csframe.decisions.capacity import Capacity
-from csframe.decisions.policy import Batch, Limits, Policy
+from csframe.decisions.policy import Batch, CascadePolicy, Limits
 from csframe.decisions.step import Decisions, Surcharges
 from csframe.models.fitted import Asking, FittedModel
 from csframe.models.inputs import Answers, Inputs, as_table
@@ -30,7 +30,7 @@ class CascadeModel(FittedModel):
     """
 
     readers: list[AnswerReader]
-    policy: Policy
+    policy: CascadePolicy
     relevance: dict[int, Relevance]
 
     @cached_property

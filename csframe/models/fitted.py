@@ -20,7 +20,7 @@ from csframe.decisions.capacity import Capacity, allocate
 from csframe.decisions.guarantees import Guarantee, cell_surcharges
 from csframe.decisions.policy import Batch
 from csframe.decisions.step import Decisions, Surcharges, by_model, by_probabilities, joined
-from csframe.models.inputs import Inputs, Source, as_table
+from csframe.models.inputs import InputForm, Inputs, as_table
 from csframe.models.outcomes import Outcome, estimates
 from csframe.models.sources import PricedSource
 from csframe.protocols.output_kind import OutputKind
@@ -81,7 +81,7 @@ class FittedModel:
     surcharges: Floats | None = None
     outcomes: list[Outcome] = field(default_factory=list)
     typical: Floats | None = None
-    source: Source | None = None
+    source: InputForm | None = None
     reserve: tuple[str, Any] | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     guarantees: Sequence[Guarantee] = ()

@@ -68,7 +68,7 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Source:
+class InputForm:
     """The form of X on which a user's own estimator was fitted, so that new rows get the same.
 
     `columns` are the frame's, or None for an array or texts. `pandas` tells pandas from polars.
@@ -78,7 +78,7 @@ class Source:
     pandas: bool
 
     @classmethod
-    def of(cls, X: TableLike, withheld: list[Any]) -> "Source":
+    def of(cls, X: TableLike, withheld: list[Any]) -> "InputForm":
         """The form of X, without the `withheld` columns."""
         table = as_table(X)
         named = table.names is not None and not is_texts(X)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from csframe.decisions.information import cost_after, cost_now, fit_likelihoods
-from csframe.decisions.policy import Batch, Offer, Policy, Stage
+from csframe.decisions.policy import Batch, CascadePolicy, Offer, Stage
 from csframe.decisions.step import Surcharges
 
 COSTS = np.array([[0, 5, 1.5], [8, 0, 1.5]])
@@ -31,7 +31,9 @@ def test_looking_two_answers_ahead_finds_the_best_plan(n_classes, seed):
     prices = np.sort(rng.uniform(0, 0.3, 2))
     first, second = (rng.dirichlet(np.full(count, 0.7), n_classes) for count in (3, 4))
     offers = {0: {0: Offer(first, 1), 1: Offer(second, 1)}, 1: {1: Offer(second, 1)}, 2: {}, 3: {}}
-    policy = Policy(prices, {key: Stage([], None, None, 0, own) for key, own in offers.items()})
+    policy = CascadePolicy(
+        prices, {key: Stage([], None, None, 0, own) for key, own in offers.items()}
+    )
     batch = Batch(beliefs, [], np.zeros((5, 2), bool), matrices)
     savings = policy.assess(batch, batch.recorded, Surcharges())[1].max(axis=1, initial=0)
     sources = list(zip(prices, (first, second), strict=True))

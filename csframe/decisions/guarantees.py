@@ -119,8 +119,8 @@ def _rates(
         for action, limit in limits.items():
             if action not in actions:
                 raise InputError(f"max_rate: {unknown('action', action, actions, 'Actions')}")
-            share = _share(f"max_rate[{actual!r}][{action!r}]", limit, "0.05")
-            yield classes[classes.index(actual)], actions[actions.index(action)], share
+            cell = classes[classes.index(actual)], actions[actions.index(action)]
+            yield *cell, _share(f"max_rate[{cell[0]!r}][{cell[1]!r}]", limit, "0.05")
 
 
 def _share(name: str, value: object, example: str) -> float:

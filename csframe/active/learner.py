@@ -20,7 +20,7 @@ from csframe.active.table import table
 from csframe.core.jit import Floats, Ints
 from csframe.costs import forms
 from csframe.data.labels import as_labels, unlabeled
-from csframe.data.rows import same_length
+from csframe.data.rows import same_length, warn_if_reordered
 from csframe.models.fitted import FittedModel
 from csframe.utils.aliases import CostsLike, LabelsLike, NumbersLike, TableLike
 from csframe.utils.errors import InputError, whole_number
@@ -110,6 +110,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "an unlabeled row has no per-row costs; give cost_matrix, whose cells may name"
                 " known columns"
             )
+        warn_if_reordered(X, {"y": y})
         run = LabelingRun.start(X, self._settings(), y, holdout)
         run.history.append(run.learn())
         self._state = run

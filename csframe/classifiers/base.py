@@ -26,6 +26,7 @@ from csframe.costs.order import warn_of_order
 from csframe.costs.rows import RowCosts
 from csframe.costs.scaling import warn_if_scaled
 from csframe.costs.table import CostTable
+from csframe.data.rows import warn_if_reordered
 from csframe.methods.backends.frozen import FrozenBackend, is_frozen
 from csframe.methods.backends.guard import GuardedBackend
 from csframe.metrics.keywords import scored
@@ -112,6 +113,9 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sorted. Rows that share one of `groups` stay on one side of every split. X may be a Dask
         frame, and y then a Dask series.
         """
+        warn_if_reordered(
+            X, {"y": y, "costs": costs, "sample_weight": sample_weight, "groups": groups}
+        )
         listed = listed_order(self.cost_matrix)
         if self.actions is not None:
             listed.pop("actions", None)
@@ -158,6 +162,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         Those are a cost matrix or per-row costs. A model fitted on per-row costs needs them.
         """
+        warn_if_reordered(X, {"y": y, "costs": costs, "sample_weight": sample_weight})
         decided, spent = self._decide_and_spend(X, costs)
         rows, [made] = self._scored(X, y, decided, costs, sample_weight)
         return -float(rows.mean(rows.paid(made) + spent))

@@ -1,10 +1,17 @@
 """Validation of arguments that have one entry for each row."""
 
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from csframe.core.jit import Bools, Floats, Ints
 from csframe.utils.aliases import NumbersLike, TableLike
 from csframe.utils.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def row_weights(sample_weight: NumbersLike, n_rows: int) -> Floats:
@@ -31,6 +38,27 @@ def same_length(**counts: int) -> None:
     if len(set(counts.values())) > 1:
         sizes = " and ".join(f"{name} has {count:,}" for name, count in counts.items())
         raise InputError(f"inconsistent numbers of samples: {sizes} rows")
+
+
+def warn_if_reordered(X: TableLike, arguments: Mapping[str, object]) -> None:
+    """Warn of each argument, by name, whose pandas index holds X's labels in another order."""
+    if (rows := _pandas_index(X)) is None:
+        return
+    for name, argument in arguments.items():
+        own = _pandas_index(argument)
+        if own is None or len(own) != len(rows) or own.equals(rows):
+            continue
+        if own.is_unique and rows.is_unique and own.isin(rows).all():
+            warnings.warn(
+                f"{name} has the same index as the table, in another order. Rows are matched by"
+                " position; to match them by index, reorder it with .loc[table.index] first",
+                stacklevel=3,
+            )
+
+
+def _pandas_index(value: object) -> "pd.Index | None":
+    index = getattr(value, "index", None)
+    return index if hasattr(index, "get_indexer") else None
 
 
 class Rows:

@@ -19,6 +19,7 @@ from csframe.costs.matrix import CostMatrix, listed_order
 from csframe.costs.order import warn_of_order
 from csframe.costs.rows import RowCosts
 from csframe.data.columns.schema import Schema
+from csframe.data.rows import warn_if_reordered
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import by_class, weights_under
 from csframe.models.inputs import as_table
@@ -77,6 +78,7 @@ def compare(
     With `sources`, as for `Cascade`, the default is the cascade beside never and always asking. A
     model that reads a source's columns as ordinary ones pays its price on every row.
     """
+    warn_if_reordered(X, {"y": y, "costs": costs, "sample_weight": sample_weight, "groups": groups})
     rows = row_costs_of(X, y, cost_matrix, costs, actions, sample_weight)
     seed = seed_from(random_state)
     matrix = forms.as_matrix(cost_matrix, costs, actions)

@@ -14,7 +14,7 @@ from csframe.costs.rows import RowCosts
 from csframe.costs.scaling import altered_columns
 from csframe.costs.table import CostTable
 from csframe.data.labels import as_labels, unlabeled
-from csframe.data.rows import row_weights, same_length
+from csframe.data.rows import row_weights, same_length, warn_if_reordered
 from csframe.data.table import Table
 from csframe.decisions.capacity import Capacity
 from csframe.decisions.priors import by_class, weights_under
@@ -81,6 +81,8 @@ def evaluate(
         raise InputError("there are no rows to evaluate")
     if groups is not None:
         same_length(y=len(labels), groups=len(groups))
+    per_row = {"y": y, "costs": costs, "sample_weight": sample_weight, "groups": groups, "by": by}
+    warn_if_reordered(X, per_row | {f"the rival {name!r}": rivals[name] for name in rivals})
     volume = None if volume is None else _volume(volume)
     cuts = [] if by is None else segments_by(by, table)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from csframe.core.jit import Floats, Ints
 from csframe.data.labels import as_labels, unlabeled
-from csframe.data.rows import same_length
+from csframe.data.rows import same_length, warn_if_reordered
 from csframe.decisions.step import Decisions
 from csframe.models.fitted import FittedModel
 from csframe.models.inputs import as_table
@@ -65,6 +65,8 @@ def monitor(
         )
     if costs is not None and (fitted.costs is not None or reference_y is not None):
         raise InputError("costs= is for a model that has no cost matrix, and excludes reference_y")
+    warn_if_reordered(X, {"y": y, "by": by, "costs": costs})
+    warn_if_reordered(reference, {"reference_y": reference_y})
     cut = periods_by(by, as_table(X))
     old, old_outcomes = _decide(fitted, reference_read, reference_y, None, "reference_y", n_jobs)
     new, outcomes = _decide(fitted, X_read, y, costs, "y", n_jobs)

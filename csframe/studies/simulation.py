@@ -17,7 +17,7 @@ from csframe.costs import forms
 from csframe.costs.matrix import CostMatrix
 from csframe.costs.table import CostTable
 from csframe.data.labels import as_labels, encode
-from csframe.data.rows import same_length
+from csframe.data.rows import same_length, warn_if_reordered
 from csframe.data.table import Table
 from csframe.protocols.adapters import RuleAdapter
 from csframe.registry import registry
@@ -79,6 +79,7 @@ def simulate(
     """
     labels, seed = as_labels(y), seed_from(random_state)
     same_length(X=Table(X).n_rows, y=len(labels))
+    warn_if_reordered(X, {"y": y})
     matrix = forms.as_matrix(cost_matrix, None, settings.pop("actions", None))
     classes = forms.settle_classes(labels, matrix)
     codes = encode(labels, classes)

@@ -161,8 +161,8 @@ class Backend(Protocol):
     - `kinds`: the kinds of task that it serves. All three by default.
     - `candidates(kind) -> list[dict]`: hyperparameter settings for `tune=True` to try, the most
       promising first.
-    - `shortlist`: the one or two settings that `auto` blends with other backends' on a table. By
-      default it takes the first two or three candidates.
+    - `shortlist`: the one or two settings that `auto` blends with other backends' on a table of
+      three or more classes. By default it takes the first two or three candidates.
     - `comfortable_rows`: `auto` leaves it out of larger problems, unless the user names it.
     - `extremes`: two settings, a sharp one (lightly regularised) and a smooth one, whose models
       pairwise methods may blend in place of a search.

@@ -342,6 +342,19 @@ def test_auto_tries_a_shortlist_of_each_backend_unless_one_is_named():
     assert settings(backend="logistic") == {1, 0.1, 0.01}
 
 
+def test_auto_tries_a_regularised_forest_when_two_classes_are_noisy():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 8))
+    y = rng.random(1000) < np.where((X[:, 0] > 0) & (X[:, 1] > 0), 0.3, 0.05)
+    model = csframe.build("auto", cost_matrix=[[0, 1], [8, 0]], cv=2, random_state=0).fit(X, y)
+    forests = {
+        line["settings"]["min_samples_leaf"]: line["cost"]
+        for line in model.leaderboard_
+        if line["backend"] == "extra-trees" and "blend" not in line["settings"]
+    }
+    assert forests[20] < forests[1]
+
+
 @pytest.mark.parametrize("form", ["matrix", "prohibitive", "per-row"])
 def test_on_a_large_table_auto_tries_csovo_only_where_it_has_an_edge(form):
     X, y = blobs(3100, 5)

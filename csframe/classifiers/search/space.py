@@ -55,6 +55,9 @@ def auto_candidates(
     if problem.monotone:
         methods = [method for method in methods if method.optional.monotone]
 
+    # Shortlists save time, but lack the strong regularisation that noisy labels need. A two-class
+    # model is quick to fit, and with text the time goes to encoding, so those try every setting.
+    shortlists = len(backends) > 1 and problem.n_classes > 2 and not problem.data.has_text
     refusals = []
     queues: list[list[Candidate]] = [[] for _ in backends]
     for backend, queue in zip(backends, queues, strict=True):
@@ -67,7 +70,7 @@ def auto_candidates(
                 except InputError as error:
                     refusals.append(error)
                     continue
-                if len(backends) > 1 and not problem.data.has_text:
+                if shortlists:
                     candidates = _shortlist(method, backend) or candidates
                 queue += candidates[:count]
     if not any(queues):
